@@ -1,0 +1,95 @@
+"""Which fixes there are, and which of them are in force in this process."""
+
+import importlib
+import sys
+import warnings
+from collections.abc import Sequence
+
+from leakfree_envs.fixes.fix import Edits, Fix, UnrecognisedLibrary
+from leakfree_envs.fixes.import_hook import ImportHook
+
+# Each is a module of this package that defines FIX.
+NAMES = ("box2d", "gymnasium", "metadrive", "chrono")
+
+_in_force: dict[str, Edits] = {}
+
+
+def patch(*names: str) -> list[str]:
+    """Mend the known leaks of the named libraries, or of every one that is installed.
+
+    No library is imported for this: one that the program imports later is mended then. A
+    version that a fix does not recognise is left alone, with a `RuntimeWarning`.
+
+    Args:
+        names: Any of "box2d", "gymnasium", "metadrive" and "chrono".
+
+    Returns:
+        The names, of those asked for, whose fixes are now in force. Calling again changes
+        nothing and returns the same.
+
+    Raises:
+        ValueError: A name is unknown. Nothing has been applied.
+    """
+    chosen = _choose(names)
+    for name in chosen:
+        if name in _in_force:
+            continue
+        fix: Fix = importlib.import_module(f"{__package__}.{name}").FIX
+        if fix.is_installed():
+            _apply(name, fix)
+        elif names:
+            _warn(name, f"{fix.package} is not installed")
+    return [name for name in chosen if name in _in_force]
+
+
+def unpatch(*names: str) -> list[str]:
+    """Undo the named fixes, or all of them. Objects made while they were in force stay valid.
+
+    Returns:
+        The names of the fixes that were undone.
+
+    Raises:
+        ValueError: A name is unknown. Nothing has been undone.
+    """
+    undone = [name for name in _choose(names) if name in _in_force]
+    for name in reversed(undone):
+        _in_force.pop(name).undo()
+    return undone
+
+
+def _choose(names: Sequence[str]) -> list[str]:
+    for name in names:
+        if name not in NAMES:
+            raise ValueError(f"unknown fix {name!r}; the known ones are {', '.join(NAMES)}")
+    return [name for name in NAMES if name in names or not names]
+
+
+def _apply(name: str, fix: Fix) -> None:
+    try:
+        fix.check_version()
+    except UnrecognisedLibrary as reason:
+        _warn(name, reason)
+        return
+    edits = _in_force[name] = Edits()
+    if fix.module in sys.modules:
+        _mend(name, fix, edits)
+    else:
+        hook = ImportHook(fix.module, lambda: _mend(name, fix, edits))
+        hook.install()
+        edits.on_undo(hook.remove)
+
+
+def _mend(name: str, fix: Fix, edits: Edits) -> None:
+    try:
+        fix.mend(edits)
+    except UnrecognisedLibrary as reason:
+        unpatch(name)
+        _warn(name, reason)
+    except BaseException:
+        unpatch(name)
+        raise
+
+
+def _warn(name: str, reason: object) -> None:
+    message = f"leakfree_envs did not apply its {name!r} fix: {reason}"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
