@@ -1,0 +1,1 @@
+"""The tasks: their rules, their rewards and what their scenes hold."""

@@ -1,0 +1,107 @@
+"""The base class of environments that own native objects."""
+
+import functools
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import gymnasium as gym
+
+from leakfree_envs.pooling.scope import Scope
+
+ObsType = TypeVar("ObsType")
+ActType = TypeVar("ActType")
+
+
+class PooledEnv(gym.Env[ObsType, ActType]):
+    """A Gymnasium env with two scopes: one for the episode, one for the env's life.
+
+    Call `super().reset(seed=seed)` first in `reset`, and `super().close()` in any `close`. If
+    `reset` raises after that call, what it had acquired is released at once.
+    """
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "reset" in cls.__dict__:
+            cls.reset = _releasing_on_failure(cls.__dict__["reset"])  # type: ignore[method-assign]
+
+    @functools.cached_property
+    def _env_scopes(self) -> "_EnvScopes":
+        # Made on first use, since Gymnasium envs rarely call super().__init__().
+        return _EnvScopes(type(self).__name__)
+
+    @property
+    def episode_scope(self) -> Scope:
+        """Released by the next `reset()`, and by `close()`."""
+        return self._env_scopes.episode
+
+    @property
+    def lifetime_scope(self) -> Scope:
+        """Released by `close()`, after the episode's scope."""
+        return self._env_scopes.lifetime
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Seed the env, release the last episode's resources and reopen a closed env."""
+        super().reset(seed=seed)  # first, so that a bad seed leaves the episode as it was
+        self._env_scopes.begin_episode()
+
+    def close(self) -> None:
+        """Release both scopes. Idempotent; `reset()` opens the env again."""
+        self._env_scopes.close()
+
+
+class _EnvScopes:
+    """Both scopes of one env, and the safety net for an env that is never closed.
+
+    The finalizer is here and not on the env because EzPickle and `copy.copy` move one env's
+    attributes to another, and dropping the first must not release what the second now uses.
+    """
+
+    def __init__(self, owner: str) -> None:
+        self.episode = Scope()
+        self.lifetime = Scope()
+        self.episodes_begun = 0
+        self._owner = owner
+        self._pid = os.getpid()
+
+    def begin_episode(self) -> None:
+        self.episodes_begun += 1
+        self.lifetime._reopen()
+        self.episode._reopen()
+        self.episode.release()
+
+    def close(self) -> None:
+        try:
+            self.episode.close()
+        finally:
+            self.lifetime.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _EnvScopes, (self._owner,), {"episode": self.episode, "lifetime": self.lifetime}
+
+    def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        # At exit the engines may be half gone, and after a fork the handles are the parent's.
+        if _exiting() or os.getpid() != self._pid:
+            return
+        if len(self.episode) or len(self.lifetime):
+            try:
+                self.close()
+            finally:
+                warnings.warn(f"{self._owner} was dropped without close()", ResourceWarning, 2)
+
+
+def _releasing_on_failure(reset: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(reset)
+    def guarded_reset(self: PooledEnv[Any, Any], *args: Any, **kwargs: Any) -> Any:
+        episodes_before = self._env_scopes.episodes_begun
+        try:
+            return reset(self, *args, **kwargs)
+        except BaseException:
+            # A reset that refused its arguments before it began leaves the episode running.
+            if self._env_scopes.episodes_begun != episodes_before:
+                self.episode_scope.release()
+            raise
+
+    return guarded_reset

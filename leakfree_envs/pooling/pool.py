@@ -1,0 +1,246 @@
+"""A pool that lends out native objects and destroys each of them exactly once."""
+
+import contextlib
+import dataclasses
+import os
+import sys
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class PoolError(RuntimeError):
+    """A pool or a scope was misused. It is left as it was."""
+
+
+@dataclasses.dataclass(frozen=True)
+class PoolStats:
+    """A pool's counts in this process: `created == live + idle + destroyed`."""
+
+    created: int = 0
+    reused: int = 0
+    live: int = 0
+    idle: int = 0
+    destroyed: int = 0
+
+
+class ResourcePool(Generic[T]):
+    """Keeps released objects for the next borrower, and destroys those it has no room for.
+
+    Any thread may call any method. Hooks run outside the pool's lock, so they may be slow and may
+    use other pools. A forked child starts with an empty pool: what the parent made is neither
+    lent nor destroyed there, since the parent may still be using the handle behind it.
+
+    Args:
+        create: Makes an object.
+        destroy: Frees one. Leave it out if dropping the last reference is enough.
+        reset: Cleans an object on its way back in. If it raises, the object is destroyed.
+        max_idle: How many released objects to keep. With 0, nothing is ever reused.
+        name: Names the pool in errors and in the soak's report.
+    """
+
+    _closed = True  # until __init__ has succeeded, for __del__
+
+    def __init__(
+        self,
+        create: Callable[[], T],
+        destroy: Callable[[T], object] | None = None,
+        reset: Callable[[T], object] | None = None,
+        max_idle: int = 64,
+        *,
+        name: str | None = None,
+    ) -> None:
+        for role, hook in (("create", create), ("destroy", destroy), ("reset", reset)):
+            if not callable(hook) and (hook is not None or role == "create"):
+                raise TypeError(f"{role} must be callable, not {hook!r}")
+        if not isinstance(max_idle, int) or max_idle < 0:
+            raise ValueError(f"max_idle must be a whole number, 0 or more, not {max_idle!r}")
+        self._create = create
+        self._destroy = destroy
+        self._reset = reset
+        self._max_idle = max_idle
+        self._name = name or getattr(create, "__qualname__", type(create).__qualname__)
+        self._inherited_live: dict[Hashable, T] = {}
+        self._start_empty()
+        self._closed = False
+        _pools[id(self)] = self
+
+    def _start_empty(self) -> None:
+        # Re-entrant, because the collector can finalize a dropped env in the middle of a call.
+        self._lock = threading.RLock()
+        self._live: dict[Hashable, T] = {}
+        self._idle: dict[Hashable, T] = {}
+        self._created = self._reused = self._destroyed = 0
+
+    @property
+    def stats(self) -> PoolStats:
+        with self._lock:
+            created, idle, destroyed = self._created, len(self._idle), self._destroyed
+            # An object whose hook is still running counts as live.
+            return PoolStats(created, self._reused, created - idle - destroyed, idle, destroyed)
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def acquire(self) -> T:
+        """Lend the most recently released object, or a new one."""
+        with self._lock:
+            if self._closed:
+                raise PoolError(f"cannot acquire from pool {self._name!r}: it is closed")
+            if self._idle:
+                key, resource = self._idle.popitem()
+                self._live[key] = resource
+                self._reused += 1
+                return resource
+        resource = self._create()
+        key = _identity(resource)
+        with self._lock:
+            if key in self._live or key in self._idle:
+                raise PoolError(
+                    f"create() of pool {self._name!r} returned {resource!r}, which the pool "
+                    "already holds: it must make a new object on every call"
+                )
+            self._live[key] = resource
+            self._created += 1
+        return resource
+
+    def release(self, resource: T) -> None:
+        """Take `resource` back. A pool that is full or closed destroys it."""
+        if not self._take_back(resource):
+            return
+        kept = False
+        try:
+            if self._has_room():
+                if self._reset is not None:
+                    self._reset(resource)
+                with self._lock:
+                    kept = self._has_room()
+                    if kept:
+                        self._idle[_identity(resource)] = resource
+        finally:
+            if not kept:
+                self._dispose(resource)
+
+    def discard(self, resource: T) -> None:
+        """Take `resource` back and destroy it: for one that is broken."""
+        if self._take_back(resource):
+            self._dispose(resource)
+
+    @contextlib.contextmanager
+    def lease(self) -> Iterator[T]:
+        """Lend an object for the length of a `with` block."""
+        resource = self.acquire()
+        try:
+            yield resource
+        finally:
+            self.release(resource)
+
+    def close(self) -> None:
+        """Destroy the idle objects now, and the lent ones as they come back. Idempotent."""
+        with self._lock:
+            self._closed = True
+            idle, self._idle = self._idle, {}
+        with contextlib.ExitStack() as disposals:  # goes on past a hook that raises
+            for resource in idle.values():
+                disposals.callback(self._dispose, resource)
+
+    def __enter__(self) -> "ResourcePool[T]":
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<ResourcePool {self._name!r}{', closed' if self._closed else ''}: {self.stats}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A class sent to a worker by value takes its module's pools along: they arrive empty.
+        settings = (self._create, self._destroy, self._reset, self._max_idle, self._name)
+        return _empty_pool, settings
+
+    def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if self._closed or _exiting() or not self._idle or self._destroy is None:
+            return
+        self.close()
+        warnings.warn(f"pool {self._name!r} was dropped without close()", ResourceWarning, 2)
+
+    def _has_room(self) -> bool:
+        return not self._closed and len(self._idle) < self._max_idle
+
+    def _take_back(self, resource: T) -> bool:
+        """End the loan of `resource`, and say whether this process made it."""
+        key = _identity(resource)
+        with self._lock:
+            if key in self._live:
+                del self._live[key]
+                return True
+            if key in self._inherited_live:
+                del self._inherited_live[key]
+                return False
+            if key in self._idle:
+                raise PoolError(f"{resource!r} was already released to pool {self._name!r}")
+        raise PoolError(
+            f"{resource!r} is not on loan from pool {self._name!r}: "
+            "it came from elsewhere, or was already released"
+        )
+
+    def _dispose(self, resource: T) -> None:
+        with self._lock:
+            self._destroyed += 1
+        if self._destroy is not None:
+            self._destroy(resource)
+
+    def _disown_after_fork(self) -> None:
+        _kept_for_parent.extend([*self._live.values(), *self._idle.values()])
+        self._inherited_live.update(self._live)
+        self._start_empty()
+
+
+_pools: "weakref.WeakValueDictionary[int, ResourcePool[Any]]" = weakref.WeakValueDictionary()
+# Dropping these in a child would run their finalizers on the parent's handles.
+_kept_for_parent: list[object] = []
+
+
+def stats_by_name() -> dict[str, PoolStats]:
+    """The statistics of every pool in this process, summed over pools that share a name."""
+    totals: dict[str, PoolStats] = {}
+    for pool in _existing_pools():
+        so_far = dataclasses.astuple(totals.get(pool._name, PoolStats()))
+        counts = zip(so_far, dataclasses.astuple(pool.stats), strict=True)
+        totals[pool._name] = PoolStats(*map(sum, counts))
+    return totals
+
+
+def _existing_pools() -> list[ResourcePool[Any]]:
+    return [pool for reference in _pools.valuerefs() if (pool := reference()) is not None]
+
+
+def _empty_pool(
+    create: Callable[[], T],
+    destroy: Callable[[T], object] | None,
+    reset: Callable[[T], object] | None,
+    max_idle: int,
+    name: str,
+) -> ResourcePool[T]:
+    return ResourcePool(create, destroy, reset, max_idle, name=name)
+
+
+def _identity(resource: object) -> Hashable:
+    # Handles such as descriptors and pybullet's ids are the same resource when they are equal.
+    if type(resource) in (int, str, bytes):
+        return type(resource), resource
+    return id(resource)
+
+
+def _disown_all_after_fork() -> None:
+    for pool in _existing_pools():
+        pool._disown_after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all_after_fork)

@@ -1,0 +1,43 @@
+"""Our Gymnasium ids. Entry points are strings, so registering imports no engine."""
+
+from typing import Any
+
+import gymnasium as gym
+
+STOCK_TWINS = {
+    "CarRacing-v3": "LeakFreeCarRacing-v0",
+    "LunarLander-v3": "LeakFreeLunarLander-v0",
+    "LunarLanderContinuous-v3": "LeakFreeLunarLanderContinuous-v0",
+    "BipedalWalker-v3": "LeakFreeBipedalWalker-v0",
+    "BipedalWalkerHardcore-v3": "LeakFreeBipedalWalkerHardcore-v0",
+}
+
+
+def register_all() -> None:
+    car = "car_racing:CarRacing"
+    lander = "lunar_lander:LunarLander"
+    walker = "bipedal_walker:BipedalWalker"
+    _register("LeakFreeCarRacing-v0", car, 1000, 900)
+    _register("LeakFreeLunarLander-v0", lander, 1000, 200)
+    _register("LeakFreeLunarLanderContinuous-v0", lander, 1000, 200, continuous=True)
+    _register("LeakFreeBipedalWalker-v0", walker, 1600, 300)
+    _register("LeakFreeBipedalWalkerHardcore-v0", walker, 2000, 300, hardcore=True)
+    # These two keep their own time limits, to name the reason in `info`.
+    _register("LeakFreeTerrainDrive-v0", "terrain_drive:TerrainDrive")
+    _register("LeakFreeMetaDrive-v0", "metadrive:MetaDrive")
+
+
+def _register(
+    env_id: str,
+    entry_point: str,
+    max_episode_steps: int | None = None,
+    reward_threshold: float | None = None,
+    **kwargs: Any,
+) -> None:
+    gym.register(
+        env_id,
+        f"leakfree_envs.envs.{entry_point}",
+        max_episode_steps=max_episode_steps,
+        reward_threshold=reward_threshold,
+        kwargs=kwargs,
+    )
