@@ -1,0 +1,12 @@
+"""MetaDrive: an engine that is gone after `close()`, and a bound on the maps it stores."""
+
+from leakfree_envs.fixes.fix import Edits, Fix
+from leakfree_envs.fixes.metadrive import closing, maps
+
+
+def _mend(edits: Edits) -> None:
+    closing.mend(edits)
+    maps.mend(edits)
+
+
+FIX = Fix(module="metadrive", versions={"metadrive-simulator": ("0.4.3",)}, mend=_mend)
