@@ -1,0 +1,1 @@
+"""Tells whether any environment leaks: meters, scenarios, verdict, report."""

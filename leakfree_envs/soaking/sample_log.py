@@ -1,0 +1,40 @@
+"""A record of samples that stays the same size however long the run."""
+
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class SampleLog(Generic[T]):
+    """Keeps the first sample, the newest, and an even spread of those between.
+
+    When it fills up it drops every other sample, and from then on keeps half as many.
+    """
+
+    def __init__(self, capacity: int = 256) -> None:
+        if capacity < 4:
+            raise ValueError(f"capacity must be 4 or more, not {capacity}")
+        self._capacity = capacity
+        self._kept: list[T] = []
+        self._newest: list[T] = []  # the last sample, unless it is among those kept
+        self._stride = 1
+        self._seen = 0
+
+    def append(self, sample: T) -> None:
+        if len(self._kept) == self._capacity:
+            del self._kept[1::2]
+            self._stride *= 2
+        if self._seen % self._stride == 0:
+            self._kept.append(sample)
+            self._newest = []
+        else:
+            self._newest = [sample]
+        self._seen += 1
+
+    @property
+    def samples(self) -> list[T]:
+        """At most `capacity` samples, oldest first."""
+        return self._kept + self._newest
+
+    def __len__(self) -> int:
+        return len(self._kept) + len(self._newest)

@@ -1,0 +1,325 @@
+"""The verdict on one series of readings: a pure function of the numbers.
+
+What leaks never comes back, so a series is judged by its troughs, which a sawtooth or a spike
+doesn't move. A leak is a rise of the troughs that is spread over the run, stands clear of every
+fall, survives the removal of its largest steps and keeps its pace to the end.
+"""
+
+import dataclasses
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Verdict = Literal["leak", "flat", "bounded", "inconclusive"]
+
+MIN_SAMPLES = 12
+_TROUGHS = 16
+_ONE_OFFS = 3  # a table that doubles or a late import is one step: a leak needs more than these
+_SLOWING = 0.8  # a later pace under this share of the earlier one is a curve that may level off
+# Student's t for a two-sided 99% interval, by degrees of freedom from 1.
+_T_99 = (63.66, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17, 3.11, 3.05, 3.01, 2.98)
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    """What counts as growth on one meter.
+
+    Attributes:
+        floor: Total growth below this is the meter's grain, and never a leak.
+        tolerance: Steady growth above the floor is a leak if its slope is at least this,
+        material: or if it adds up to this. Unsteady growth below this is ignored.
+    """
+
+    floor: float
+    tolerance: float
+    material: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Trend:
+    """A verdict and its evidence. Slopes are in units of y for each unit of x.
+
+    Attributes:
+        slope: The pace after warm-up; for `bounded`, after the series levelled.
+        low: The lower end of the slope's 99% interval.
+        high: Its upper end.
+        detectable: The smallest steady slope that would have been called a leak.
+        growth: The last trough less the first reading.
+        reason: Why the verdict is `bounded` or `inconclusive`, as a phrase.
+    """
+
+    verdict: Verdict
+    slope: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    detectable: float = 0.0
+    growth: float = 0.0
+    reason: str = ""
+
+
+class _Point(NamedTuple):
+    x: float
+    y: float
+
+
+def judge(xs: Sequence[float], ys: Sequence[float], scale: Scale) -> Trend:
+    """Judge readings `ys`, taken at roughly even, rising `xs` (operations or seconds)."""
+    points = [_Point(x, y) for x, y in dict(zip(xs, ys, strict=True)).items()]
+    if len(points) < MIN_SAMPLES:
+        return _too_short(points)
+
+    body = points[len(points) // 4 :]  # the first quarter is left to warm-up
+    late = points[len(points) // 2 :]
+    growth = _troughs(body)[-1].y - points[0].y
+
+    def conclude(verdict: Verdict, window: list[_Point], reason: str = "") -> Trend:
+        troughs = _troughs(window)
+        slope, margin = _fit(troughs)
+        if verdict == "leak":  # rare strikes make a staircase, which a line fits too well
+            margin = max(margin, min(_step_margin(troughs), 0.9 * slope))
+        detectable = _detectable(_troughs(body), scale)
+        if verdict != "leak":
+            detectable = max(detectable, slope + margin)
+        return Trend(verdict, slope, slope - margin, slope + margin, detectable, growth, reason)
+
+    if window := _leaking_window(points, body, late, scale):
+        return conclude("leak", window)
+    if doubt := _doubt(body, late, scale):
+        return conclude("inconclusive", late, doubt)
+    plateau = _plateau(body)
+    settled = plateau if 4 <= len(plateau) < len(late) else late
+    if _swing(late) >= scale.material:
+        return conclude("bounded", settled, "rises and falls, and its troughs stay level")
+    if growth >= scale.material:
+        return conclude("bounded", settled, "grew, then levelled")
+    return conclude("flat", late)
+
+
+def _too_short(points: list[_Point]) -> Trend:
+    reason = f"has {len(points)} of the {MIN_SAMPLES} samples that a verdict needs"
+    if len(points) < 2:
+        return Trend("inconclusive", reason=reason)
+    slope, margin = _fit(points[len(points) // 4 :])
+    growth = points[-1].y - points[0].y
+    return Trend("inconclusive", slope, slope - margin, slope + margin, 0.0, growth, reason)
+
+
+def _leaking_window(
+    points: list[_Point], body: list[_Point], late: list[_Point], scale: Scale
+) -> list[_Point] | None:
+    """The part of the series that shows a leak, if one does."""
+    troughs = _troughs(body)
+    if _climbs(troughs, scale) and not _slows(troughs) and not _has_stalled(body):
+        # A pool that grows to hold the largest scene so far also takes a few late steps,
+        # but it has done most of its growing early.
+        keeps_pace = _pace(troughs) >= _pace([points[0], troughs[0]]) / 2
+        if _is_dense(troughs) or keeps_pace:
+            return body
+    if _climbs_under_sawtooth(body, scale):
+        return body
+
+    # A long warm-up or a late start leaves only the second half. The slow tooth of a saw looks
+    # the same, until it passes the tooth before it.
+    troughs = _troughs(late)
+    earlier_peak = max(point.y for point in body[: -len(late)])
+    passes_peak = troughs[-1].y - earlier_peak >= _rise(troughs) / 2
+    steady = _is_dense(troughs) and _pace_ratio(troughs) >= _SLOWING and not _has_stalled(late)
+    if len(late) >= MIN_SAMPLES and passes_peak and steady and _climbs(troughs, scale):
+        return late
+    return None
+
+
+def _doubt(body: list[_Point], late: list[_Point], scale: Scale) -> str:
+    """Why a series that shows no sure leak can't be cleared either; empty if it can."""
+    troughs = _troughs(body)
+    tail = _troughs(late[len(late) // 2 :])
+    tail_climbs = len(tail) >= 8 and _is_dense(tail) and _climbs(tail, scale)
+    if tail_climbs and tail[-1].y >= max(point.y for point in body[: -len(late) // 2]):
+        return "was still growing at the end, but not at a steady pace"
+
+    rise = _rise(troughs)
+    if rise >= scale.material and rise > 2 * _fall(troughs) and not _has_levelled(body):
+        return "grew in a few steps or at an uneven pace, and had not levelled by the end"
+
+    coarse = _troughs(body, 5)
+    slope, margin = _fit(coarse)
+    rising = slope > margin and min(_steps(coarse)) > 0 and _rise(coarse) >= scale.material
+    if rising and _is_sawtooth(body, coarse):
+        return "rises and falls, and its troughs may be rising"
+
+    faint = Scale(scale.floor / 8, scale.tolerance, math.inf)
+    straight = _is_dense(troughs) and _pace_ratio(troughs) >= _SLOWING
+    if straight and _climbs(troughs, faint) and not _has_stalled(body):
+        return "grew steadily, but by too little to be sure"
+    return ""
+
+
+def _climbs(troughs: list[_Point], scale: Scale) -> bool:
+    """Whether the troughs rise by enough, in more than a few steps, in every third."""
+    steps = _steps(_floor_of(troughs))
+    persistent = sum(sorted(steps)[:-_ONE_OFFS])
+    third = len(steps) // 3
+    thirds = (steps[:third], steps[third:-third], steps[-third:])
+    rise = sum(steps)
+    return (
+        persistent >= scale.floor
+        and persistent > 2 * _fall(troughs)
+        and all(sum(part) >= persistent / 12 for part in thirds)
+        and (persistent >= scale.material or rise >= scale.tolerance * _span(troughs))
+        and (persistent >= rise / 8 or _is_dense(troughs))
+    )
+
+
+def _climbs_under_sawtooth(body: list[_Point], scale: Scale) -> bool:
+    """Whether troughs taken far enough apart to skip whole teeth lie on a rising line."""
+    if len(body) < 24:
+        return False
+    troughs = _troughs(body, 7)
+    slope, margin = _fit(troughs)
+    return (
+        _is_sawtooth(body, troughs)
+        and min(_steps(troughs)) > 0
+        and slope > 5 * margin
+        and _climbs(troughs, scale)
+    )
+
+
+def _is_sawtooth(body: list[_Point], troughs: list[_Point]) -> bool:
+    return _fall(body) > _rise(troughs) / 4
+
+
+def _is_dense(troughs: list[_Point]) -> bool:
+    """Whether most steps carry a fair share of the rise, the largest few aside."""
+    steps = sorted(_steps(troughs))[:-_ONE_OFFS]
+    fair = max(sum(steps) / len(steps) / 4, 0.0)
+    return sum(step > fair for step in steps) >= 0.75 * len(steps)
+
+
+def _slows(troughs: list[_Point]) -> bool:
+    """Whether the second half is slower than the first by more than chance explains."""
+    paces = _paces(troughs)
+    early, late = paces[: len(paces) // 2], paces[len(paces) // 2 :]
+    error = math.sqrt(sum(statistics.variance(half) / len(half) for half in (early, late)))
+    loss = statistics.fmean(early) - statistics.fmean(late)
+    return _pace_ratio(troughs) < _SLOWING and loss > 2 * error
+
+
+def _has_stalled(window: list[_Point]) -> bool:
+    """Whether the series has stood still at the end for far longer than it ever did before."""
+    usual_step = sum(sorted(_steps(_floor_of(window)))[:-_ONE_OFFS]) / len(window)
+    pause, longest_before = _pauses(window, usual_step / 4)
+    return pause >= max(2, len(window) // 12) and pause > 3 * longest_before > 0
+
+
+def _has_levelled(body: list[_Point]) -> bool:
+    pause, longest_before = _pauses(body, _rise(body) / len(body) / 8)
+    return pause >= max(2, len(body) // 8) and pause > 2 * longest_before
+
+
+def _plateau(body: list[_Point]) -> list[_Point]:
+    """The readings since the last notable rise."""
+    pause, _ = _pauses(body, _rise(body) / len(body) / 8)
+    return body[-pause - 1 :]
+
+
+def _pauses(window: list[_Point], notable: float) -> tuple[int, int]:
+    """In samples: the wait since the last notable rise, and the longest wait between two."""
+    notable = max(notable, 1.5 * _fall(window[-len(window) // 4 :]))
+    levels = [point.y for point in reversed(_floor_of(window))]
+    rises, mark = [], levels[0]
+    for age, level in enumerate(levels):
+        if mark - level > notable:
+            rises.append(age)
+            mark = level
+    if not rises:
+        return len(window) - 1, 0
+    waits = [older - newer for newer, older in itertools.pairwise(rises)]
+    return rises[0] - 1, max(waits, default=0)
+
+
+def _detectable(troughs: list[_Point], scale: Scale) -> float:
+    steps = len(troughs) - 1
+    counted = _span(troughs) * (steps - _ONE_OFFS) / steps
+    above_noise = max(scale.floor, 2 * _fall(troughs)) / counted
+    return max(above_noise, min(scale.tolerance, scale.material / counted))
+
+
+def _troughs(points: list[_Point], count: int = _TROUGHS) -> list[_Point]:
+    """The lowest point in each of `count` equal parts."""
+    count = min(count, len(points))
+    edges = [len(points) * part // count for part in range(count + 1)]
+    parts = (points[start:stop] for start, stop in itertools.pairwise(edges))
+    return [min(part, key=lambda point: point.y) for part in parts]
+
+
+def _floor_of(points: list[_Point]) -> list[_Point]:
+    """At each point, the level that the series never again goes below."""
+    lows = list(itertools.accumulate((point.y for point in reversed(points)), min))
+    return [_Point(point.x, low) for point, low in zip(points, reversed(lows), strict=True)]
+
+
+def _heights(points: list[_Point]) -> list[float]:
+    return [point.y - low.y for point, low in zip(points, _floor_of(points), strict=True)]
+
+
+def _fall(points: list[_Point]) -> float:
+    """The most that was ever given back."""
+    return max(_heights(points))
+
+
+def _swing(points: list[_Point]) -> float:
+    """How much is commonly given back, spikes aside."""
+    return sorted(_heights(points))[len(points) * 4 // 5]
+
+
+def _rise(points: list[_Point]) -> float:
+    return points[-1].y - min(point.y for point in points)
+
+
+def _span(points: list[_Point]) -> float:
+    return points[-1].x - points[0].x
+
+
+def _pace(points: list[_Point]) -> float:
+    return (points[-1].y - points[0].y) / _span(points)
+
+
+def _steps(points: list[_Point]) -> list[float]:
+    return [later.y - earlier.y for earlier, later in itertools.pairwise(points)]
+
+
+def _paces(points: list[_Point]) -> list[float]:
+    return [_pace(list(pair)) for pair in itertools.pairwise(points)]
+
+
+def _pace_ratio(troughs: list[_Point]) -> float:
+    """The pace of the second half over that of the first."""
+    middle = len(troughs) // 2
+    early, late = _pace(troughs[: middle + 1]), _pace(troughs[middle:])
+    return late / early if early > 0 else math.inf
+
+
+def _fit(points: list[_Point]) -> tuple[float, float]:
+    """The least-squares slope, and half the width of its interval."""
+    xs, ys = [point.x for point in points], [point.y for point in points]
+    slope, intercept = statistics.linear_regression(xs, ys)
+    freedom = len(points) - 2
+    if freedom == 0:
+        return slope, abs(slope)
+    residual = sum((y - intercept - slope * x) ** 2 for x, y in points) / freedom
+    error = math.sqrt(residual / (statistics.pvariance(xs) * len(xs)))
+    return slope, _student(freedom) * error
+
+
+def _step_margin(troughs: list[_Point]) -> float:
+    """Half the width of the slope's interval, if each step were drawn on its own."""
+    pace = _pace(troughs)
+    misses = [b.y - a.y - pace * (b.x - a.x) for a, b in itertools.pairwise(troughs)]
+    error = statistics.stdev(misses) * math.sqrt(len(misses)) / _span(troughs)
+    return _student(len(misses) - 1) * error
+
+
+def _student(freedom: int) -> float:
+    return _T_99[min(freedom, len(_T_99)) - 1]
