@@ -12,6 +12,7 @@ from leakfree_envs.fixes.fix import Edits, require
 
 # ShowBase puts these in `builtins` and never takes them out, which keeps the last scene.
 SCENE_GLOBALS = ("render", "camera", "pixel2d", "render2dp", "aspect2dp", "pixel2dp")
+PIPELINE_STAGES = 3  # app, cull and draw
 
 
 def mend(edits: Edits) -> None:
@@ -69,8 +70,9 @@ def _stop_watching_keys(owner: Any) -> None:
 def _dismantle_scene(engine: Any) -> None:
     from metadrive.engine.core.image_buffer import ImageBuffer
 
-    # A light is a path from the root, so a lit root holds itself and the whole scene.
+    # The root's lights and the shadow cameras under it each hold a path back to the root.
     engine.render.clear_light()
+    engine.render.node().remove_all_children()
     ImageBuffer.line_borders.clear()
     for name in SCENE_GLOBALS:
         if getattr(builtins, name, None) is getattr(engine, name, None):
@@ -79,8 +81,11 @@ def _dismantle_scene(engine: Any) -> None:
 
 def _clear_state_caches() -> None:
     """MetaDrive turns off Panda3D's collector of states, and they hold textures and shaders."""
-    from panda3d.core import GeomCacheManager, RenderState, TransformState
+    from panda3d.core import GeomCacheManager, GraphicsEngine, RenderState, TransformState
 
+    # Threaded rendering keeps a copy of the scene for each stage until a frame replaces it.
+    for _ in range(PIPELINE_STAGES):
+        GraphicsEngine.get_global_ptr().render_frame()
     GeomCacheManager.get_global_ptr().flush()
     RenderState.clear_munger_cache()
     RenderState.clear_cache()
