@@ -1,0 +1,64 @@
+"""The options that every kind of recycled env takes, checked and in bytes and seconds."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import gymnasium as gym
+
+from leakfree_envs.units import parse_duration, parse_size
+
+_Amount = TypeVar("_Amount", int, float)
+
+SaveState = Callable[[gym.Env[Any, Any]], Any]
+LoadState = Callable[[gym.Env[Any, Any], Any], object]
+
+
+class Settings:
+    """See `Recycled` for the meaning of each."""
+
+    def __init__(
+        self,
+        max_memory: str | float | None = "2GB",
+        *,
+        max_episodes: int | None = None,
+        hard_memory_limit: str | float | None = None,
+        step_timeout: str | float | None = None,
+        reset_timeout: str | float | None = "10m",
+        max_failures: int = 10,
+        prewarm: bool = True,
+        save_state: SaveState | None = None,
+        load_state: LoadState | None = None,
+    ) -> None:
+        self.max_memory = _limit("max_memory", max_memory, parse_size)
+        self.max_episodes = _limit("max_episodes", max_episodes, _whole_number)
+        self.hard_memory_limit = _limit("hard_memory_limit", hard_memory_limit, parse_size)
+        self.step_timeout = _limit("step_timeout", step_timeout, parse_duration)
+        self.reset_timeout = _limit("reset_timeout", reset_timeout, parse_duration)
+        self.max_failures = _positive("max_failures", max_failures, _whole_number)
+        self.prewarm = prewarm
+        hooks = (save_state, load_state)
+        if hooks != (None, None) and not all(map(callable, hooks)):
+            raise TypeError("give both save_state(env) and load_state(env, state), or neither")
+        self.save_state = save_state
+        self.load_state = load_state
+
+
+def _limit(name: str, value: Any, parse: Callable[[Any], _Amount]) -> _Amount | None:
+    return None if value is None else _positive(name, value, parse)
+
+
+def _positive(name: str, value: Any, parse: Callable[[Any], _Amount]) -> _Amount:
+    try:
+        amount = parse(value)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    if amount <= 0:
+        raise ValueError(f"{name} must be above zero, not {value!r}")
+    return amount
+
+
+def _whole_number(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise ValueError(f"{value!r} is not a whole number")
+    return int(value)

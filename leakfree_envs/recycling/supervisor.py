@@ -1,0 +1,228 @@
+"""One env's life across many workers: when to replace one, and what to do when one is lost."""
+
+import logging
+import os
+import warnings
+import weakref
+from typing import Any, SupportsFloat
+
+from gymnasium.error import ClosedEnvironmentError, ResetNeeded
+
+from leakfree_envs.recycling.budget import Budget
+from leakfree_envs.recycling.carrying import Checkpoint
+from leakfree_envs.recycling.crew import CLOSING_GRACE, Crew
+from leakfree_envs.recycling.errors import WorkerError, WorkerLost
+from leakfree_envs.recycling.process import WorkerProcess
+from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.recycling.tasks import Task
+
+Info = dict[str, Any]
+Transition = tuple[Any, SupportsFloat, bool, bool, Info]
+
+_log = logging.getLogger("leakfree_envs.recycling")
+
+
+class Supervisor:
+    """The public methods are tasks; see `tasks`."""
+
+    def __init__(self, name: str, crew: Crew, settings: Settings, first_share: float) -> None:
+        self.name = name
+        self.observation: Any = None  # the latest, which a lost episode ends with
+        self._crew = crew
+        self._settings = settings
+        self._budget = self._first_budget = Budget(settings, first_share)
+        self._carried: Checkpoint = {}
+        self._last_options: Info | None = None
+        self._has_reset = False
+        self._mid_episode = False
+        self._lost_to: str | None = None  # the failure that the next step must report
+        self._needs_reset = False
+        self._failures_in_a_row = 0
+        self._closed = False
+        self._safety_net = weakref.finalize(self, _abandon, name, crew)
+        self._safety_net.atexit = False
+        self._at_exit = weakref.finalize(self, crew.disband)
+
+    def start(self) -> Task[dict[str, Any]]:
+        """Start the first worker. Returns the attributes that are mirrored in the trainer."""
+        description: dict[str, Any] = yield from self.request("describe")
+        assert self._crew.active is not None
+        self._budget = self._first_budget
+        self._budget.check_starting_size(self._crew.active.memory.read(), "once its env is made")
+        return description
+
+    def reset(self, seed: int | None = None, options: Info | None = None) -> Task[tuple[Any, Info]]:
+        self._check_usable()
+        yield from self._end_episode()
+        crashes = 0
+        while True:
+            worker = yield from self._worker()
+            try:
+                if crashes > 1:  # perhaps it is this very episode that the simulator can't load
+                    yield from self._ask(worker, "skip_draws", crashes)
+                self.observation, info = yield from self._ask(worker, "reset", seed, options)
+                break
+            except WorkerLost as cause:
+                crashes += 1
+                self._lose(worker, f"{cause} during reset")
+        self._last_options, self._lost_to, self._needs_reset = options, None, False
+        self._has_reset = self._mid_episode = True
+        self._budget.episodes += 1
+        if self._budget.episodes > 1:
+            self._failures_in_a_row = 0
+        elif self._budget is self._first_budget:
+            self._budget.check_starting_size(worker.memory.read(), "after its first reset")
+        self._crew.clear_away(wait=False)
+        self.prewarm()
+        return self.observation, info
+
+    def step(self, action: Any) -> Task[Transition]:
+        self._check_usable()
+        worker = self._crew.active
+        if self._lost_to is None:
+            if worker is None or self._needs_reset or not self._has_reset:
+                raise ResetNeeded(f"{self.name}: call reset() before step()")
+            try:
+                transition: Transition = yield from self._ask(worker, "step", action)
+            except WorkerLost as cause:
+                self._mid_episode = True  # the caller is still stepping, whatever the env said
+                self._lose(worker, f"{cause} during step")
+            else:
+                self.observation = transition[0]
+                self._mid_episode = not (transition[2] or transition[3])
+                self._failures_in_a_row = 0
+                return transition
+        failure, self._lost_to = self._lost_to, None
+        return self.observation, 0.0, False, True, {"worker_failure": failure}
+
+    def request(self, name: str, *args: Any) -> Task[Any]:
+        """Any other request of `worker.Host`. If the worker is lost, the next one is asked."""
+        self._check_usable()
+        while True:
+            worker = yield from self._worker(reset_first=self._has_reset)
+            try:
+                return (yield from self._ask(worker, name, *args))
+            except WorkerLost as cause:
+                about = args[0] if name in ("has", "get", "set", "call") else name
+                self._lose(worker, f"{cause} during access to {about!r}")
+
+    def prewarm(self) -> None:
+        if self._settings.prewarm:
+            self._crew.start_spare()
+
+    def close(self) -> Task[None]:
+        """Close the env and end every process, even if the env's close() raises."""
+        if self._closed or os.getpid() != self._crew.owner:
+            return
+        self._closed = True
+        self._safety_net.detach()
+        try:
+            worker = self._crew.active
+            if worker is not None and not worker.busy:
+                try:
+                    yield from self._ask(worker, "close")
+                except WorkerLost as cause:
+                    _log.warning("%s: the worker %s during close", self.name, cause)
+                    self._crew.dismiss(worker, grace=0)
+        finally:
+            self._crew.dismiss_all()
+
+    def wait_until_closed(self) -> None:
+        self._crew.disband()
+        self._at_exit.detach()
+
+    def _check_usable(self) -> None:
+        if self._closed:
+            raise ClosedEnvironmentError(f"{self.name} is closed")
+        if os.getpid() != self._crew.owner:
+            raise RuntimeError(f"{self.name} belongs to another process: make it after the fork")
+
+    def _ask(self, worker: WorkerProcess, *request: Any) -> Task[Any]:
+        if request[0] == "step":
+            worker.send(request, self._settings.step_timeout)
+        else:
+            worker.send(request, self._settings.reset_timeout)
+        yield
+        return self._result(worker)
+
+    def _result(self, worker: WorkerProcess) -> Any:
+        error, result, checkpoint = worker.receive()
+        if checkpoint is not None and worker is self._crew.active:
+            self._carried.update(checkpoint)
+        if error is not None:
+            error.raise_again()
+        return result
+
+    def _end_episode(self) -> Task[None]:
+        """Retire the worker if it has had its time, with its state in safe keeping."""
+        worker, cut_short = self._crew.active, self._mid_episode
+        self._mid_episode = False
+        if worker is None:
+            return
+        reason = self._budget.reason_to_replace(worker.memory.read())
+        try:
+            if reason is not None or cut_short:
+                yield from self._ask(worker, "checkpoint", reason is not None)
+        except WorkerLost as cause:
+            self._lose(worker, f"{cause} between episodes")
+            return
+        if reason is not None:
+            _log.info("%s: replacing the worker, as %s", self.name, reason)
+            self._crew.dismiss(worker, CLOSING_GRACE)
+
+    def _worker(self, *, reset_first: bool = False) -> Task[WorkerProcess]:
+        """The active worker; if there is none, a new one with the carried state."""
+        while self._crew.active is None:
+            prewarmed = self._crew.spare is not None
+            if not prewarmed:  # its predecessor may hold a port or a licence
+                yield
+                self._crew.clear_away(wait=True)
+            worker = self._crew.start_spare()
+            try:
+                yield
+                yield from self._break_in(worker, prewarmed, reset_first)
+            except WorkerLost as cause:
+                self._lose(worker, f"{cause} during start-up")
+            except BaseException:
+                self._crew.dismiss(worker, grace=0 if worker.busy else CLOSING_GRACE)
+                raise
+        return self._crew.active
+
+    def _break_in(self, spare: WorkerProcess, prewarmed: bool, reset_first: bool) -> Task[None]:
+        try:
+            self._result(spare)
+        except Exception as error:
+            if isinstance(error, WorkerLost) or not prewarmed:
+                raise
+            message = "%s: the spare could not start (%r). If only one can run, pass prewarm=False"
+            _log.warning(message, self.name, error)
+            self._crew.dismiss(spare, grace=0)
+            return
+        if reset_first:  # most envs can't render or answer questions before that
+            yield from self._ask(spare, "reset", None, self._last_options)
+        if self._carried:
+            yield from self._ask(spare, "restore", self._carried)
+        # They are right only for the episode that comes next; after a crash they would repeat it.
+        self._carried.pop("global generators", None)
+        self._budget = Budget(self._settings)
+        self._crew.promote_spare()
+
+    def _lose(self, worker: WorkerProcess, cause: str) -> None:
+        failure = f"the worker {cause}"
+        _log.warning("%s: %s", self.name, failure)
+        if self._mid_episode:
+            self._mid_episode, self._lost_to = False, failure
+        self._needs_reset = True
+        self._crew.dismiss(worker, grace=0)
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= self._settings.max_failures:
+            count, self._failures_in_a_row = self._failures_in_a_row, 0
+            raise WorkerError(
+                f"{self.name} is in a crash loop: {count} workers in a row failed with no "
+                f"successful step between them. The last one {cause}."
+            ) from None
+
+
+def _abandon(name: str, crew: Crew) -> None:
+    if os.getpid() == crew.owner:
+        warnings.warn(f"{name} was never closed", ResourceWarning, stacklevel=1)

@@ -1,0 +1,176 @@
+"""Gymnasium's vector API over recycled workers."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import batch_space, iterate
+
+from leakfree_envs.recycling.blueprint import EnvFactory
+from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.recycling.supervisor import Info, Transition
+from leakfree_envs.recycling.tasks import Batch, Task
+from leakfree_envs.recycling.team import Team
+
+# The values of gymnasium.vector.AutoresetMode, which Gymnasium 1.0 lacks.
+_MODES = _NEXT_STEP, _SAME_STEP, _DISABLED = "NextStep", "SameStep", "Disabled"
+
+
+class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
+    """Envs that step in parallel, each in a recycled worker of its own.
+
+    Args:
+        env_factories: One id, env class or function for each env.
+        max_memory: The budget of each worker.
+        autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value: "NextStep",
+            "SameStep" or "Disabled".
+        options: The other arguments of `Recycled`, which apply to each env.
+    """
+
+    def __init__(
+        self,
+        env_factories: Iterable[EnvFactory],
+        max_memory: str | float | None = "2GB",
+        *,
+        autoreset_mode: str | Enum = _NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        self.closed = True  # until there is something to close
+        self._mode = getattr(autoreset_mode, "value", autoreset_mode)
+        if self._mode not in _MODES:
+            raise ValueError(f"autoreset_mode must be one of {_MODES}, not {autoreset_mode!r}")
+        self._team = Team(env_factories, Settings(max_memory, **options))
+        self.closed = False
+
+        description = self._team.description
+        self.num_envs = len(self._team.members)
+        self.autoreset_mode = getattr(gym.vector, "AutoresetMode", str)(self._mode)
+        self.metadata = {**description["metadata"], "autoreset_mode": self.autoreset_mode}
+        self.render_mode = description["render_mode"]
+        self.single_observation_space = description["observation_space"]
+        self.single_action_space = description["action_space"]
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._ended = [False] * self.num_envs
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[Any, Info]:
+        """Reset every env, or those that `options["reset_mask"]` picks.
+
+        Env `i` gets `seed + i`, or `seed[i]` from a list.
+        """
+        seeds = self._seeds(seed)
+        indices: Sequence[int] = range(self.num_envs)
+        if options is not None and "reset_mask" in options:
+            options = dict(options)
+            indices = self._picked_by(options.pop("reset_mask"))
+        infos: Info = {}
+        results = Batch(self._reset_one(i, seeds[i], options) for i in indices).results()
+        for index, info in zip(indices, results, strict=True):
+            infos = self._add_info(infos, info, index)
+        return self._team.observations(), infos
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        actions = list(iterate(self.action_space, actions))
+        if len(actions) != self.num_envs:
+            raise ValueError(f"got {len(actions)} actions for {self.num_envs} envs")
+        if self._mode == _DISABLED and any(self._ended):
+            raise ResetNeeded(
+                f"the episode of env {self._ended.index(True)} has ended, and autoreset is "
+                'disabled: call reset(options={"reset_mask": ended}) first'
+            )
+        results = Batch(map(self._step_one, range(self.num_envs), actions)).results()
+        steps, reset_infos = zip(*results, strict=True)
+        observations, rewards, terminations, truncations, step_infos = zip(*steps, strict=True)
+        infos: Info = {}
+        for index, (info, reset_info) in enumerate(zip(step_infos, reset_infos, strict=True)):
+            if reset_info is not None:
+                infos = self._add_ending(infos, observations[index], info, index)
+                info = reset_info
+            if info:
+                infos = self._add_info(infos, info, index)
+        return (
+            self._team.observations(),
+            np.array([float(reward) for reward in rewards]),
+            np.array(terminations, dtype=np.bool_),
+            np.array(truncations, dtype=np.bool_),
+            infos,
+        )
+
+    def render(self) -> tuple[Any, ...]:
+        return self.call("render")
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of each env, or get an attribute that isn't callable."""
+        if name in ("reset", "step", "close"):
+            raise ValueError(f"use the vector env's own {name}(), not call({name!r})")
+        return tuple(self._team.request("call", name, args, kwargs))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute for good: from a list or tuple with a value for each env, or to one."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ValueError(f"got {len(values)} values of {name!r} for {self.num_envs} envs")
+        pairs = zip(self._team.members, values, strict=True)
+        Batch(member.request("set", name, value) for member, value in pairs).results()
+
+    @property
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        return self.get_attr("np_random")
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.get_attr("np_random_seed")
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._team.close()
+
+    def _reset_one(self, index: int, seed: int | None, options: Info | None) -> Task[Info]:
+        _, info = yield from self._team.members[index].reset(seed, options)
+        self._ended[index] = False
+        return info
+
+    def _step_one(self, index: int, action: Any) -> Task[tuple[Transition, Info | None]]:
+        """The step, and the info of the reset that followed it within this call, if one did."""
+        if self._ended[index]:
+            info = yield from self._reset_one(index, None, None)
+            return (None, 0.0, False, False, info), None
+        step = yield from self._team.members[index].step(action)
+        if step[2] or step[3]:
+            self._ended[index] = True
+            if self._mode == _SAME_STEP:
+                return step, (yield from self._reset_one(index, None, None))
+        return step, None
+
+    def _add_ending(self, infos: Info, observation: Any, info: Info, index: int) -> Info:
+        # By hand, because Gymnasium 1.0 would batch the observations.
+        infos.setdefault("final_obs", np.full(self.num_envs, None))[index] = observation
+        infos.setdefault("_final_obs", np.zeros(self.num_envs, np.bool_))[index] = True
+        return self._add_info(infos, {"final_info": info}, index)
+
+    def _seeds(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if isinstance(seed, int | numbers.Integral):
+            return range(seed, seed + self.num_envs)
+        if len(seed) != self.num_envs:
+            raise ValueError(f"got {len(seed)} seeds for {self.num_envs} envs")
+        return [None if each is None else int(each) for each in seed]
+
+    def _picked_by(self, mask: Any) -> list[int]:
+        mask = np.asarray(mask)
+        if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
+            raise ValueError(f"reset_mask must hold {self.num_envs} booleans, not {mask!r}")
+        if any(member.observation is None for member in self._team.members) and not mask.all():
+            raise ResetNeeded("reset every env once before picking some with a reset_mask")
+        return [int(index) for index in np.flatnonzero(mask)]
