@@ -1,0 +1,43 @@
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from leakfree_envs.drawing.scene import Scene
+
+class Layer:
+    """Convex polygons that move together, painted in order.
+
+    Args:
+        points: Shape (polygons, corners, 2), copied. A polygon with fewer corners repeats its
+            last one; one with a corner that isn't finite is not painted.
+        colors: One RGB colour, or one for each polygon.
+        on_screen: Points are window pixels from the top left, and ignore the camera.
+        bleed: How many pixels the paint spreads past an edge, across and down.
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        colors: ArrayLike,
+        *,
+        on_screen: bool = False,
+        bleed: tuple[float, float] = (0.0, 0.0),
+    ) -> None: ...
+    @property
+    def points(self) -> NDArray[np.float64]: ...
+    @property
+    def colors(self) -> NDArray[np.uint8]: ...
+    @property
+    def on_screen(self) -> bool: ...
+    @property
+    def x(self) -> float: ...
+    @property
+    def y(self) -> float: ...
+    @property
+    def angle(self) -> float: ...
+    def place(self, x: float, y: float, angle: float) -> None: ...
+    def set_box(self, index: int, x0: float, y0: float, x1: float, y1: float) -> None: ...
+    def hide(self, index: int) -> None: ...
+
+def paint(
+    scene: Scene, out_width: int, out_height: int, supersample: int, darken: float
+) -> NDArray[np.uint8]: ...

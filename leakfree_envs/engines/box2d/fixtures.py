@@ -1,0 +1,119 @@
+"""Fixtures from recycled definitions.
+
+Giving a shape to a `b2FixtureDef` makes SWIG disown it, and nothing ever frees it. Box2D copies
+both into the fixture, so a few pooled ones serve every fixture in the process.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from Box2D import (
+    b2_maxPolygonVertices,
+    b2Body,
+    b2CircleShape,
+    b2EdgeShape,
+    b2Fixture,
+    b2FixtureDef,
+    b2PolygonShape,
+    b2Shape,
+)
+
+from leakfree_envs.pooling import ResourcePool
+
+Point = Sequence[float]
+
+
+class FixtureMaker:
+    """Adds fixtures of one material to bodies. Get one from `fixture_maker()`."""
+
+    def __init__(self) -> None:
+        self._definition = b2FixtureDef()
+        self._polygon = b2PolygonShape()
+        self._edge = b2EdgeShape()
+        self._circle = b2CircleShape()
+        self._attached: b2Shape = None
+
+    def polygon(self, body: b2Body, vertices: Sequence[Point]) -> b2Fixture:
+        """Add the convex hull of `vertices`."""
+        if not 3 <= len(vertices) <= b2_maxPolygonVertices:
+            raise ValueError(
+                f"a polygon has 3 to {b2_maxPolygonVertices} vertices, not {len(vertices)}"
+            )
+        _require_finite(*itertools.chain.from_iterable(vertices))
+        self._polygon.vertices = [(float(x), float(y)) for x, y in vertices]
+        return self._add(body, self._polygon)
+
+    def box(self, body: b2Body, half_width: float, half_height: float) -> b2Fixture:
+        """Add a rectangle around the body's origin."""
+        _require_positive(half_width, half_height)
+        self._polygon.SetAsBox(float(half_width), float(half_height))
+        return self._add(body, self._polygon)
+
+    def edge(self, body: b2Body, start: Point, end: Point) -> b2Fixture:
+        """Add a line segment."""
+        (x1, y1), (x2, y2) = start, end
+        _require_finite(x1, y1, x2, y2)
+        self._edge.vertex1 = float(x1), float(y1)
+        self._edge.vertex2 = float(x2), float(y2)
+        return self._add(body, self._edge)
+
+    def circle(self, body: b2Body, radius: float, centre: Point = (0.0, 0.0)) -> b2Fixture:
+        """Add a disc."""
+        x, y = centre
+        _require_positive(radius)
+        _require_finite(x, y)
+        self._circle.radius = float(radius)
+        self._circle.pos = float(x), float(y)
+        return self._add(body, self._circle)
+
+    def _add(self, body: b2Body, shape: b2Shape) -> b2Fixture:
+        if shape is not self._attached:
+            self._definition.shape = self._attached = shape
+            shape.thisown = True  # we hold it for as long as the definition, so we may free it
+        return body.CreateFixture(self._definition)
+
+    def _free(self) -> None:
+        self._definition.shape = self._attached = None
+
+
+_makers = ResourcePool(FixtureMaker, FixtureMaker._free, max_idle=8, name="box2d fixture makers")
+
+
+@contextlib.contextmanager
+def fixture_maker(
+    *,
+    density: float = 0.0,
+    friction: float = 0.2,
+    restitution: float = 0.0,
+    isSensor: bool = False,
+    categoryBits: int = 0x0001,
+    maskBits: int = 0xFFFF,
+    groupIndex: int = 0,
+) -> Iterator[FixtureMaker]:
+    """Lend a maker for a `with` block. The names and defaults are `b2FixtureDef`'s."""
+    _require_finite(density, friction, restitution)
+    with _makers.lease() as maker:
+        definition = maker._definition
+        definition.density = float(density)
+        definition.friction = float(friction)
+        definition.restitution = float(restitution)
+        definition.isSensor = bool(isSensor)
+        collisions = definition.filter
+        collisions.categoryBits = categoryBits
+        collisions.maskBits = maskBits
+        collisions.groupIndex = groupIndex
+        yield maker
+
+
+def _require_finite(*numbers: float) -> None:
+    # Box2D's hull search never ends on a NaN, and it computes in single precision.
+    if not math.hypot(*numbers) < 1e18:
+        raise ValueError(f"a fixture needs finite numbers below 1e18, not {numbers}")
+
+
+def _require_positive(*lengths: float) -> None:
+    _require_finite(*lengths)
+    if min(lengths) <= 0:
+        raise ValueError(f"a fixture's size must be positive, not {lengths}")

@@ -1,0 +1,55 @@
+"""Worlds that a scope tears down."""
+
+import operator
+from collections.abc import Callable
+
+from Box2D import b2Contact, b2ContactListener, b2World
+
+from leakfree_envs.pooling import Scope
+
+
+def new_world(scope: Scope, gravity: tuple[float, float] = (0.0, -10.0)) -> b2World:
+    """A new `b2World` that is emptied when `scope` is released.
+
+    Worlds are not pooled: a used one orders its contacts differently, and so gives other episodes.
+    """
+    world = b2World(gravity=gravity)
+    scope.defer(_tear_down, world)
+    return world
+
+
+def _tear_down(world: b2World) -> None:
+    # Listeners first, or destroying a body calls them on a half-destroyed world.
+    for listener in ("contactListener", "destructionListener", "contactFilter", "renderer"):
+        if getattr(world, listener) is not None:
+            setattr(world, listener, None)
+    # Neither a dropped world nor DestroyBody lets go of all userData.
+    for joint in world.joints:
+        joint.ClearUserData()
+    locked = world.locked  # an exception in a listener leaves it so, and it then refuses changes
+    for body in world.bodies:
+        for fixture in body.fixtures:
+            fixture.ClearUserData()
+        body.ClearUserData()
+        if not locked:
+            world.DestroyBody(body)
+
+
+class ContactListener(b2ContactListener):  # type: ignore[misc]
+    """Reports contacts as they begin and end, by the `hash()` of their two fixtures.
+
+    A fixture's hash is its address, so state can live in plain dictionaries and not in userData.
+    """
+
+    # Box2D calls these for every touching pair on every step: a builtin is the cheapest no-op.
+    PreSolve = PostSolve = staticmethod(operator.is_)
+
+    def __init__(self, report: Callable[[int, int, bool], None]) -> None:
+        super().__init__()
+        self._report = report
+
+    def BeginContact(self, contact: b2Contact) -> None:
+        self._report(hash(contact.fixtureA), hash(contact.fixtureB), True)
+
+    def EndContact(self, contact: b2Contact) -> None:
+        self._report(hash(contact.fixtureA), hash(contact.fixtureB), False)
