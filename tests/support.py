@@ -17,7 +17,9 @@ FLAT = 16  # bytes per operation: half of malloc's smallest chunk
 def heap_in_use():
     """Bytes that malloc has lent out, once garbage and the interpreter's caches are gone."""
     gc.collect()
-    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    # On Python 3.10, clearing the type cache breaks Chrono's older SWIG bindings.
+    if sys.version_info >= (3, 11) or "pychrono" not in sys.modules:
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     heap = psutil.heap_info()
     return heap.heap_used + heap.mmap_used
 

@@ -14,6 +14,9 @@ def new_world(scope: Scope, gravity: tuple[float, float] = (0.0, -10.0)) -> b2Wo
     Worlds are not pooled: a used one orders its contacts differently, and so gives other episodes.
     """
     world = b2World(gravity=gravity)
+    # box2d-py keeps all worlds' listeners in one dictionary, where a second world's would replace
+    # and free the first's. This gives the world its own, as box2d does.
+    world._b2World__data = {}
     scope.defer(_tear_down, world)
     return world
 
