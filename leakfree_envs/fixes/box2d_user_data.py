@@ -1,0 +1,109 @@
+"""Release the userData of whatever Box2D destroys implicitly.
+
+The binding drops its reference only for the very object named in a Destroy call. A destroyed
+body's fixtures and joints keep theirs for good, and so does everything in a dropped world.
+"""
+
+import functools
+import sys
+from types import ModuleType
+from typing import Any
+
+from leakfree_envs.fixes.fix import Edits, require
+
+# The userData of the fixtures and joints that a running DestroyBody is about to free, by address.
+# It has to leave them before the call, yet listeners may read and set it during the call.
+_parked: dict[int, object] = {}
+
+
+def release_with_body(box2d: ModuleType, edits: Edits) -> None:
+    require(box2d, "b2World", "b2Body", "b2Fixture", "b2Joint")
+    require(box2d.b2World, "DestroyBody", "locked")
+    require(box2d.b2Body, "fixtures", "joints")
+    for part_type in (box2d.b2Fixture, box2d.b2Joint):
+        require(part_type, "userData", "ClearUserData")
+        edits.set(part_type, "userData", _seeing_parked(part_type.userData))
+    destroy = box2d.b2World.DestroyBody
+
+    def destroy_body(self: Any, body: Any) -> None:
+        if not isinstance(body, box2d.b2Body) or self.locked:
+            destroy(self, body)  # which refuses in its own words
+            return
+        addresses = [_park(part) for part in _parts(body) if part.userData is not None]
+        try:
+            destroy(self, body)
+        except BaseException:
+            # A listener raised, so the body lives on with the parts that were not yet reached.
+            for part in _parts(body):
+                if int(part.this) in _parked:
+                    part.userData = _parked.pop(int(part.this))
+            raise
+        finally:
+            # Held until all are out of the table, since releasing one can run any code.
+            released = [_parked.pop(address, None) for address in addresses]
+            del released
+
+    edits.set(box2d.b2World, "DestroyBody", destroy_body)
+
+
+def release_with_world(box2d: ModuleType, edits: Edits) -> None:
+    require(box2d.b2World, "bodies", "joints")
+    require(box2d.b2Body, "userData", "ClearUserData")
+    stock_init = box2d.b2World.__init__
+
+    @functools.wraps(stock_init)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        stock_init(self, *args, **kwargs)
+        self._leakfree_sweeper = _Sweeper(box2d.b2World, self.this)
+
+    edits.set(box2d.b2World, "__init__", __init__)
+
+
+class _Sweeper:
+    """Empties a world's userData as the world goes, and keeps it allocated until then.
+
+    A `__del__` on the world would not do: `body.world` and `copy.copy(world)` make further
+    proxies that die while the world lives, and a subclass may have a `__del__` of its own.
+    """
+
+    def __init__(self, world_type: type, pointer: object) -> None:
+        self._world: Any = object.__new__(world_type)
+        self._world.this = pointer
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if is_finalizing():
+            return
+        bodies = self._world.bodies
+        fixtures = [fixture for body in bodies for fixture in body.fixtures]
+        holders = [*bodies, *fixtures, *self._world.joints]
+        # Held until the walk is over, since releasing one can run code that destroys a body.
+        released = [holder.userData for holder in holders]
+        for holder in holders:
+            holder.ClearUserData()
+        del released
+
+
+def _parts(body: Any) -> list[Any]:
+    return [*body.fixtures, *(edge.joint for edge in body.joints)]
+
+
+def _park(part: Any) -> int:
+    address = int(part.this)
+    _parked[address] = part.userData
+    part.ClearUserData()
+    return address
+
+
+def _seeing_parked(stock: Any) -> property:
+    def get(part: Any) -> object:
+        if _parked and int(part.this) in _parked:
+            return _parked[int(part.this)]
+        return stock.fget(part)
+
+    def set_(part: Any, value: object) -> None:
+        if _parked and int(part.this) in _parked:
+            _parked[int(part.this)] = value
+        else:
+            stock.fset(part, value)
+
+    return property(get, set_, doc=stock.__doc__)
