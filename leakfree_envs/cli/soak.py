@@ -1,0 +1,213 @@
+"""`leakfree soak`: does this environment leak?"""
+
+import argparse
+import contextlib
+import json
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rich.console import Console
+
+from leakfree_envs.cli import UsageError
+from leakfree_envs.cli.soak_progress import showing_progress
+from leakfree_envs.soaking import bundled, documents, plan
+from leakfree_envs.soaking.machine import usable_cpus
+from leakfree_envs.soaking.result import exit_status, to_document
+from leakfree_envs.soaking.runner import Soak
+from leakfree_envs.soaking.terminal import print_results
+from leakfree_envs.soaking.web import render_html
+from leakfree_envs.units import parse_duration, parse_size
+
+T = TypeVar("T")
+_COULD_NOT_RUN = 2
+_INTERRUPTED = 130
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0 flat or bounded, 1 leak, 2 could not run, 3 inconclusive."
+    add = parser.add_argument
+    add(
+        "targets",
+        nargs="*",
+        metavar="TARGET",
+        help="a Gymnasium id, module:Id, module:factory or path/to/file.py:factory"
+        " (default: our Box2D environments beside the stock ones)",
+    )
+    add("--kwargs", type=_typed(_parse_kwargs), metavar="JSON", help="arguments for each target")
+    add(
+        "--scenario",
+        type=_typed(plan.parse_scenarios),
+        action="extend",
+        metavar="NAMES",
+        help="any of reset,step,render,lifecycle (default: all that apply)",
+    )
+    add("--duration", type=_positive(parse_duration), help="of each scenario (default: 20s)")
+    add(
+        "--max-memory",
+        type=_positive(parse_size),
+        metavar="SIZE",
+        help="stop a scenario when its processes hold this much (default: half of what is free)",
+    )
+    add(
+        "--timeout",
+        type=_positive(parse_duration),
+        default=plan.DEFAULT_TIMEOUT,
+        metavar="DURATION",
+        help="a call that takes longer has hung (default: 60s)",
+    )
+    add(
+        "--seeds",
+        type=_positive(int),
+        metavar="N",
+        help="cycle through seeds 0 to N-1 (default: ever new seeds)",
+    )
+    add("--explain", action="store_true", help="find the lines that allocate each leak")
+    add("--patch", action="store_true", help="run before and after leakfree_envs.patch()")
+    add("--json", metavar="FILE", help="save the results, with their samples")
+    add("--html", metavar="FILE", help="write a web page with the memory curves")
+
+
+def run(args: argparse.Namespace) -> int:
+    _check_outputs(args)
+    soak = Soak(_jobs(args))
+    saved = 0
+
+    def save_what_is_new() -> None:
+        nonlocal saved
+        if len(soak.results) > saved:
+            saved = len(soak.results)
+            with contextlib.suppress(documents.DocumentError):  # the last save will report it
+                _save(soak, args, complete=False, streams=False)
+
+    # Users' environments may hold a port or a GPU, so only the bundled ones run side by side.
+    parallel = 1 if args.targets else min(max(usable_cpus(), 2), 4)
+    interrupted = False
+    try:
+        with _terminate_like_ctrl_c(), showing_progress(soak) as show_progress:
+
+            def on_tick() -> None:
+                show_progress()
+                save_what_is_new()
+
+            soak.run(parallel, on_tick)
+    except KeyboardInterrupt:
+        interrupted = True
+
+    status = _INTERRUPTED if interrupted else exit_status(soak.results)
+    try:
+        _save(soak, args, complete=not interrupted, streams=True)
+    except documents.DocumentError as error:
+        print(f"leakfree: {error}", file=sys.stderr)
+        status = 1 if status == 1 else _COULD_NOT_RUN
+    to_stdout = "/dev/stdout" in (args.json, args.html)
+    print_results(soak.results, Console(stderr=to_stdout), brief=not args.targets)
+    if interrupted:
+        print("Interrupted: these are the results so far.", file=sys.stderr)
+    return status
+
+
+def _jobs(args: argparse.Namespace) -> list[plan.Job]:
+    settings = plan.Settings(
+        duration=args.duration or plan.DEFAULT_DURATION,
+        max_memory=args.max_memory,
+        timeout=args.timeout,
+        seeds=args.seeds,
+        explain=args.explain,
+    )
+    if args.targets:
+        roles = [(True, False), (False, True)] if args.patch else [(False, False)]
+        runs = [(target, *role) for target in dict.fromkeys(args.targets) for role in roles]
+    elif args.patch:
+        raise UsageError("--patch needs a target, as in: leakfree soak --patch LunarLander-v3")
+    else:
+        runs = [(target, control, False) for target, control in bundled.bundled_targets()]
+        if args.duration is None:
+            settings = bundled.within_three_minutes(settings)
+    return [
+        job
+        for target, control, patched in runs
+        for job in plan.jobs_for(
+            target, settings, args.scenario, args.kwargs, control=control, patched=patched
+        )
+    ]
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    paths = [path for path in (args.json, args.html) if path is not None]
+    try:
+        for path in paths:
+            documents.check_writable(path)
+    except documents.DocumentError as error:
+        raise UsageError(str(error)) from None
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise UsageError("--json and --html name the same file")
+
+
+def _save(soak: Soak, args: argparse.Namespace, *, complete: bool, streams: bool) -> None:
+    if not (args.json or args.html):
+        return
+    results = soak.results
+    document = to_document(
+        results, complete=complete, bundled=not args.targets, kwargs=args.kwargs or {}
+    )
+    if args.json and (streams or not documents.is_stream(args.json)):
+        documents.write_document(args.json, document)
+    if args.html and (streams or not documents.is_stream(args.html)):
+        documents.write_text(args.html, render_html(results, document))
+
+
+@contextlib.contextmanager
+def _terminate_like_ctrl_c() -> Iterator[None]:
+    """Raise KeyboardInterrupt for the first signal only: a second must not cut the clean-up."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    numbers = (signal.SIGINT, signal.SIGTERM)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _parse_kwargs(text: str) -> dict[str, Any]:
+    example = """write it like '{"continuous": true}'"""
+    try:
+        kwargs = json.loads(text)
+    except ValueError as error:
+        raise ValueError(f"{text!r} is not JSON ({error}): {example}") from None
+    if not isinstance(kwargs, dict):
+        raise ValueError(f"{text!r} is not a JSON object: {example}")
+    return kwargs
+
+
+def _typed(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """Let argparse show the parser's own message, not "invalid value"."""
+
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def _positive(parse: Callable[[str], float]) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        if (value := parse(text)) <= 0:
+            raise ValueError(f"{text!r} must be more than zero")
+        return value
+
+    return _typed(convert)
