@@ -47,9 +47,14 @@ class Scope:
     def release(self) -> None:
         """Release everything. The scope can be filled again."""
         cleanups, self._cleanups = self._cleanups, []
-        with contextlib.ExitStack() as stack:
-            for cleanup in cleanups:
-                stack.callback(cleanup)
+        try:
+            while cleanups:
+                cleanups.pop()()
+        finally:
+            if cleanups:  # one raised; ExitStack runs the rest and chains their errors
+                with contextlib.ExitStack() as stack:
+                    for cleanup in cleanups:
+                        stack.callback(cleanup)
 
     def close(self) -> None:
         """Release everything and accept nothing more. Idempotent."""

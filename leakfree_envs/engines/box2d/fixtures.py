@@ -4,10 +4,9 @@ Giving a shape to a `b2FixtureDef` makes SWIG disown it, and nothing ever frees 
 both into the fixture, so a few pooled ones serve every fixture in the process.
 """
 
-import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from Box2D import (
     b2_maxPolygonVertices,
@@ -23,6 +22,7 @@ from Box2D import (
 from leakfree_envs.pooling import ResourcePool
 
 Point = Sequence[float]
+_LARGEST = 1e18  # Box2D squares lengths in single precision
 
 
 class FixtureMaker:
@@ -41,8 +41,9 @@ class FixtureMaker:
             raise ValueError(
                 f"a polygon has 3 to {b2_maxPolygonVertices} vertices, not {len(vertices)}"
             )
-        _require_finite(*itertools.chain.from_iterable(vertices))
-        self._polygon.vertices = [(float(x), float(y)) for x, y in vertices]
+        corners = [(float(x), float(y)) for x, y in vertices]
+        _require_finite(*itertools.chain(*corners))
+        self._polygon.vertices = corners
         return self._add(body, self._polygon)
 
     def box(self, body: b2Body, half_width: float, half_height: float) -> b2Fixture:
@@ -54,7 +55,8 @@ class FixtureMaker:
     def edge(self, body: b2Body, start: Point, end: Point) -> b2Fixture:
         """Add a line segment."""
         (x1, y1), (x2, y2) = start, end
-        _require_finite(x1, y1, x2, y2)
+        if not math.hypot(x1, y1, x2, y2) < _LARGEST:  # inline: terrain has hundreds of edges
+            _require_finite(x1, y1, x2, y2)
         self._edge.vertex1 = float(x1), float(y1)
         self._edge.vertex2 = float(x2), float(y2)
         return self._add(body, self._edge)
@@ -74,6 +76,12 @@ class FixtureMaker:
             shape.thisown = True  # we hold it for as long as the definition, so we may free it
         return body.CreateFixture(self._definition)
 
+    def __enter__(self) -> "FixtureMaker":
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        _makers.release(self)
+
     def _free(self) -> None:
         self._definition.shape = self._attached = None
 
@@ -81,7 +89,6 @@ class FixtureMaker:
 _makers = ResourcePool(FixtureMaker, FixtureMaker._free, max_idle=8, name="box2d fixture makers")
 
 
-@contextlib.contextmanager
 def fixture_maker(
     *,
     density: float = 0.0,
@@ -91,10 +98,11 @@ def fixture_maker(
     categoryBits: int = 0x0001,
     maskBits: int = 0xFFFF,
     groupIndex: int = 0,
-) -> Iterator[FixtureMaker]:
+) -> FixtureMaker:
     """Lend a maker for a `with` block. The names and defaults are `b2FixtureDef`'s."""
     _require_finite(density, friction, restitution)
-    with _makers.lease() as maker:
+    maker = _makers.acquire()
+    try:
         definition = maker._definition
         definition.density = float(density)
         definition.friction = float(friction)
@@ -104,13 +112,15 @@ def fixture_maker(
         collisions.categoryBits = categoryBits
         collisions.maskBits = maskBits
         collisions.groupIndex = groupIndex
-        yield maker
+    except BaseException:
+        _makers.release(maker)
+        raise
+    return maker
 
 
 def _require_finite(*numbers: float) -> None:
-    # Box2D's hull search never ends on a NaN, and it computes in single precision.
-    if not math.hypot(*numbers) < 1e18:
-        raise ValueError(f"a fixture needs finite numbers below 1e18, not {numbers}")
+    if not math.hypot(*numbers) < _LARGEST:
+        raise ValueError(f"a fixture needs finite numbers below {_LARGEST}, not {numbers}")
 
 
 def _require_positive(*lengths: float) -> None:

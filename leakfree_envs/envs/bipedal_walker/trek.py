@@ -7,7 +7,7 @@ import itertools
 import math
 
 import numpy as np
-from Box2D import b2Body, b2RevoluteJoint
+from Box2D import b2Body, b2BodyDef, b2RevoluteJoint
 
 from leakfree_envs.drawing.shapes import Point
 from leakfree_envs.engines.box2d import fixture_maker, new_world
@@ -51,13 +51,13 @@ class Trek:
 
     def _add_terrain(self) -> Lidar:
         # A body each: sharing one changes how Box2D times impacts.
-        faces = []
+        faces, at_origin = [], b2BodyDef()
         with fixture_maker(friction=2.5) as make:
             for corners in self.terrain.blocks:
-                shape = make.polygon(self.world.CreateStaticBody(), corners).shape
+                shape = make.polygon(self.world.CreateBody(at_origin), corners).shape
                 faces.append(np.hstack([shape.vertices, shape.normals]))
             for start, end in itertools.pairwise(self.terrain.points):
-                make.edge(self.world.CreateStaticBody(), start, end)
+                make.edge(self.world.CreateBody(at_origin), start, end)
         return Lidar(RAYS, self.terrain.points, faces)
 
     def _add_leg(self, side: int) -> int:

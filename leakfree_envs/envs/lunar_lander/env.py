@@ -12,7 +12,6 @@ from leakfree_envs.drawing import Scene
 from leakfree_envs.engines.box2d.views import BodyView
 from leakfree_envs.envs.actions import continuous_action, discrete_action
 from leakfree_envs.envs.box2d_env import (
-    FPS,
     POSITION_ITERATIONS,
     TIME_STEP,
     VELOCITY_ITERATIONS,
@@ -22,10 +21,8 @@ from leakfree_envs.envs.box2d_env import (
 from leakfree_envs.envs.limbs import FootView
 from leakfree_envs.envs.lunar_lander import moon, scenery
 from leakfree_envs.envs.lunar_lander.exhaust import Exhaust
-from leakfree_envs.envs.lunar_lander.flight import LEG_DROP, Flight, gust
+from leakfree_envs.envs.lunar_lander.flight import Flight, gust
 
-_HALF_WIDTH, _HALF_HEIGHT = moon.WIDTH / 2, moon.HEIGHT / 2
-_LANDED_HEIGHT = moon.PAD_HEIGHT + LEG_DROP
 # The main and side throttles for: nothing, left engine, main engine, right engine.
 _DISCRETE_THROTTLES = [(0.0, 0.0), (0.0, -1.0), (1.0, 0.0), (0.0, 1.0)]
 
@@ -103,7 +100,7 @@ class LunarLander(Box2DEnv[Flight]):
         scope, rng = self.episode_scope, self.np_random
         flight = Flight(scope, rng, self.gravity)
         if self.render_mode is not None:
-            flight.exhaust = Exhaust(scope, flight.skyline, self.gravity)
+            flight.rocket.exhaust = Exhaust(scope, flight.skyline, self.gravity)
         if self.enable_wind:
             self.wind_idx, self.torque_idx = (int(rng.integers(-9999, 9999)) for _ in range(2))
         self.lander = BodyView(scope, flight.hull)
@@ -118,38 +115,30 @@ class LunarLander(Box2DEnv[Flight]):
             main, side = _throttles(*continuous_action(action, 2))
         else:
             main, side = _DISCRETE_THROTTLES[discrete_action(action, 4)]
-        contacts = flight.contacts
+        rocket, contacts = flight.rocket, flight.contacts
         if self.enable_wind and not any(contacts.feet_down):
             flight.blow(
                 gust(self.wind_idx) * self.wind_power, gust(self.torque_idx) * self.turbulence_power
             )
             self.wind_idx += 1
             self.torque_idx += 1
-        flight.fire(main, side, self.np_random)
+        rocket.fire(main, side, self.np_random)
         flight.world.Step(TIME_STEP, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
 
-        hull, position, velocity = flight.hull, flight.position, flight.velocity
-        x = (position.x - _HALF_WIDTH) / _HALF_WIDTH
-        y = (position.y - _LANDED_HEIGHT) / _HALF_HEIGHT
-        vx, vy = velocity.x * _HALF_WIDTH / FPS, velocity.y * _HALF_HEIGHT / FPS
-        angle, spin = hull.angle, 20.0 * hull.angularVelocity / FPS
-        left, right = contacts.feet_down
-        observation = np.array((x, y, vx, vy, angle, spin, left, right), np.float32)
-
-        distance, speed = math.sqrt(x * x + y * y), math.sqrt(vx * vx + vy * vy)
-        shaping = -100 * distance - 100 * speed - 100 * abs(angle) + 10 * left + 10 * right
+        observation = rocket.observe(contacts.feet_down)
+        shaping = rocket.shaping
         progress = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
         self.prev_shaping = shaping
         self.game_over = contacts.crashed
-        if not hull.awake:
+        if not flight.hull.awake:
             reward, terminated = 100.0, True
-        elif contacts.crashed or abs(x) >= 1.0:
+        elif contacts.crashed or rocket.off_screen:
             reward, terminated = -100.0, True
         else:
             reward, terminated = progress - main * 0.30 - abs(side) * 0.03, False
 
-        if flight.exhaust is not None:
-            flight.exhaust.advance()
+        if rocket.exhaust is not None:
+            rocket.exhaust.advance()
         if self.render_mode == "human":
             self.render()
         return observation, reward, terminated, False, {}
