@@ -9,8 +9,8 @@ from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError
 
 from leakfree_envs.recycling.blueprint import EnvFactory
 from leakfree_envs.recycling.settings import Settings
-from leakfree_envs.recycling.supervisor import Info
-from leakfree_envs.recycling.tasks import Batch, Task, run
+from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
+from leakfree_envs.recycling.tasks import Batch, run
 from leakfree_envs.recycling.team import Team
 
 try:
@@ -44,7 +44,7 @@ class RecycledVecEnv(VecEnv):
         **options: Any,
     ) -> None:
         self._team = Team(env_factories, Settings(max_memory, **options))
-        self._steps: Batch[tuple[float, bool, Info]] | None = None
+        self._steps: Batch[tuple[Transition, Info | None]] | None = None
         description = self._team.description
         try:
             super().__init__(
@@ -70,19 +70,23 @@ class RecycledVecEnv(VecEnv):
         self._check_idle()
         if len(actions) != self.num_envs:
             raise ValueError(f"got {len(actions)} actions for {self.num_envs} envs")
-        self._steps = Batch(map(self._step_one, range(self.num_envs), actions))
+        self._steps = Batch(map(Supervisor.step_and_reset, self._team.members, actions))
 
     def step_wait(self) -> tuple[Any, np.ndarray[Any, Any], np.ndarray[Any, Any], list[Info]]:
         steps, self._steps = self._steps, None
         if steps is None:
             raise NoAsyncCallError("call step_async() before step_wait()", "step")
-        rewards, dones, infos = zip(*steps.results(), strict=True)
-        return (
-            self._team.observations(),
-            np.array(rewards, dtype=np.float32),
-            np.array(dones, dtype=np.bool_),
-            list(infos),
-        )
+        rewards, dones = np.zeros(self.num_envs, np.float32), np.zeros(self.num_envs, np.bool_)
+        infos = []
+        for index, (step, reset_info) in enumerate(steps.results()):
+            observation, rewards[index], terminated, truncated, info = step
+            info["TimeLimit.truncated"] = bool(truncated and not terminated)
+            if reset_info is not None:
+                dones[index] = True
+                info["terminal_observation"] = observation
+                self.reset_infos[index] = reset_info
+            infos.append(info)
+        return self._team.observations(), rewards, dones, infos
 
     def close(self) -> None:
         self._steps = None
@@ -122,15 +126,6 @@ class RecycledVecEnv(VecEnv):
         # By name: to unpickle SB3's Monitor, a worker that has no use for it would import torch.
         name = (wrapper_class.__module__, wrapper_class.__name__)
         return [name in names for names in self._request(indices, "wrapper_classes")]
-
-    def _step_one(self, index: int, action: Any) -> Task[tuple[float, bool, Info]]:
-        member = self._team.members[index]
-        observation, reward, terminated, truncated, info = yield from member.step(action)
-        info["TimeLimit.truncated"] = bool(truncated and not terminated)
-        if terminated or truncated:
-            info["terminal_observation"] = observation
-            _, self.reset_infos[index] = yield from member.reset()
-        return float(reward), terminated or truncated, info
 
     def _method(self, name: str, index: int) -> Any:
         return lambda *args, **kwargs: self.env_method(name, *args, indices=index, **kwargs)[0]

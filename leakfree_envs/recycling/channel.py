@@ -1,22 +1,21 @@
 """Messages between a trainer and one worker, who take strict turns.
 
-Every message is one short write to a socket. Whatever doesn't fit goes in shared memory first,
+Every message is one atomic write to a pipe. Whatever doesn't fit goes in shared memory first,
 so neither side can be left waiting for half of a message.
 """
 
-import io
 import mmap
 import os
 import pickle
+import select
 import struct
 import tempfile
 from typing import Any
 
-import cloudpickle
-import numpy as np
-
-_INLINE_BYTES = 2048
-_INLINE, _SHARED = b"i", b"s"
+# A notice is either a small pickle, or this. Both end as pickles do, and a hang-up doesn't.
+_IN_MEMORY = struct.Struct("=cQQc")  # the mark, the number of parts, their total size, the end
+_MARK, _END, _HANG_UP = b"m", pickle.STOP, b"!"
+_LONGEST_NOTICE = select.PIPE_BUF - len(_HANG_UP)
 
 
 def unnamed_memory() -> int:
@@ -30,15 +29,16 @@ def unnamed_memory() -> int:
 class Channel:
     """One end, over descriptors that the caller owns."""
 
-    def __init__(self, socket: int, memory: int) -> None:
-        self.socket = socket
+    def __init__(self, inbox: int, outbox: int, memory: int) -> None:
+        self.inbox = inbox
+        self._outbox = outbox
         self._memory = memory
         self._mapping: mmap.mmap | None = None
 
     def send(self, parts: list[Any]) -> None:
-        """Send what `pack` made."""
-        if len(parts) == 1 and len(parts[0]) < _INLINE_BYTES:
-            os.write(self.socket, _INLINE + parts[0])
+        """Send what `packing.pack` made."""
+        if len(parts) == 1 and len(parts[0]) <= _LONGEST_NOTICE:
+            os.write(self._outbox, parts[0])
             return
         sizes = [len(part) for part in parts]
         index = struct.pack(f"{len(sizes)}Q", *sizes)
@@ -46,16 +46,16 @@ class Channel:
         mapping.seek(0)
         for part in (index, *parts):
             mapping.write(part)
-        os.write(self.socket, _SHARED + struct.pack("2Q", len(sizes), mapping.tell()))
+        os.write(self._outbox, _IN_MEMORY.pack(_MARK, len(sizes), mapping.tell(), _END))
 
     def receive(self) -> list[Any]:
-        """The next message, for `unpack`. None of it refers to the shared memory."""
-        notice = os.read(self.socket, _INLINE_BYTES)
-        if not notice:
+        """The next message, for `packing.unpack`. None of it refers to the shared memory."""
+        notice = os.read(self.inbox, select.PIPE_BUF)
+        if not notice.endswith(_END):
             raise EOFError
-        if notice.startswith(_INLINE):
-            return [notice[1:]]
-        count, total = struct.unpack("2Q", notice[1:])
+        if not notice.startswith(_MARK):
+            return [notice]
+        _, count, total, _ = _IN_MEMORY.unpack(notice)
         parts = []
         with memoryview(self._mapped(total)) as memory:
             start = 8 * count
@@ -63,6 +63,10 @@ class Channel:
                 parts.append(bytearray(memory[start : start + size]))
                 start += size
         return parts
+
+    def hang_up(self) -> None:
+        """Closing would not do, as a fork of this process may hold the pipe open."""
+        os.write(self._outbox, _HANG_UP)
 
     def unmap(self) -> None:
         self._mapping = None
@@ -73,53 +77,3 @@ class Channel:
                 os.ftruncate(self._memory, 2 * size)  # pages cost nothing until they are used
             self._mapping = mmap.mmap(self._memory, 0)
         return self._mapping
-
-
-class _Unusual(Exception):
-    pass
-
-
-class _PlainPickler(pickle.Pickler):
-    """Pickles builtin types and NumPy's numbers, the stuff of most steps, and refuses the rest.
-
-    NumPy's own pickles rebuild the dtype, which costs as much as a small env's whole step.
-    """
-
-    def reducer_override(self, value: Any) -> Any:
-        if value is _array or value is _scalar:
-            return NotImplemented
-        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size:
-            if value.nbytes < _INLINE_BYTES:
-                return _array, (bytearray(value.data), value.dtype.str, value.shape)
-            data = pickle.PickleBuffer(np.ascontiguousarray(value))
-            return _array, (data, value.dtype.str, value.shape)
-        if isinstance(value, np.generic) and value.dtype.char in "?bBhHiIlLqQfd":
-            return _scalar, (value.dtype.char, value.item())
-        raise _Unusual
-
-
-def _array(data: bytearray | memoryview, dtype: str, shape: tuple[int, ...]) -> Any:
-    # The data of an array that was read-only arrives as a read-only view of our bytearray.
-    return np.ndarray(shape, dtype, data.obj if isinstance(data, memoryview) else data)
-
-
-def _scalar(dtype: str, value: float) -> Any:
-    return np.dtype(dtype).type(value)
-
-
-def pack(message: object) -> list[Any]:
-    """A pickle of `message`, followed by the data of its large arrays, uncopied."""
-    file = io.BytesIO()
-    arrays: list[pickle.PickleBuffer] = []
-    try:
-        _PlainPickler(file, 5, buffer_callback=arrays.append).dump(message)
-    except _Unusual:
-        arrays.clear()
-        pickled = cloudpickle.dumps(message, 5, buffer_callback=arrays.append)
-    else:
-        pickled = file.getvalue()
-    return [pickled, *(array.raw() for array in arrays)]
-
-
-def unpack(parts: list[Any]) -> Any:
-    return pickle.loads(parts[0], buffers=parts[1:])

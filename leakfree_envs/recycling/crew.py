@@ -1,31 +1,27 @@
 """The processes behind one env: the worker at work, its spare, and those on their way out."""
 
-import os
-
 from leakfree_envs.recycling.blueprint import Blueprint
 from leakfree_envs.recycling.keeper import BRIEF_GRACE
-from leakfree_envs.recycling.process import Surroundings, WorkerProcess
+from leakfree_envs.recycling.launcher import Launcher
+from leakfree_envs.recycling.process import WorkerProcess
 from leakfree_envs.recycling.settings import Settings
-
-CLOSING_GRACE = 30.0  # seconds for an env's close(), which may have a video to write
 
 
 class Crew:
     """Owns every process from its start until it has been waited for."""
 
-    def __init__(self, blueprint: Blueprint, surroundings: Surroundings, settings: Settings):
-        self.owner = os.getpid()
+    def __init__(self, blueprint: Blueprint, launcher: Launcher, settings: Settings) -> None:
         self.active: WorkerProcess | None = None
         self.spare: WorkerProcess | None = None
         self._leaving: list[WorkerProcess] = []
         self._blueprint = blueprint
-        self._surroundings = surroundings
+        self._launcher = launcher
         self._settings = settings
 
     def start_spare(self) -> WorkerProcess:
         """The spare, which is making its env or has made it. That reply is still unread."""
         if self.spare is None:
-            self.spare = WorkerProcess(self._surroundings, self._settings.hard_memory_limit)
+            self.spare = WorkerProcess(self._launcher)
             self.spare.send(("build", self._blueprint), self._settings.reset_timeout)
         return self.spare
 
@@ -52,9 +48,4 @@ class Crew:
         for worker in (self.active, self.spare):
             if worker is not None:
                 idle = not worker.busy or worker.has_answered()
-                self.dismiss(worker, CLOSING_GRACE if idle else BRIEF_GRACE)
-
-    def disband(self) -> None:
-        if os.getpid() == self.owner:  # a fork's copy must leave the workers alone
-            self.dismiss_all()
-            self.clear_away(wait=True)
+                self.dismiss(worker, self._settings.closing_timeout if idle else BRIEF_GRACE)

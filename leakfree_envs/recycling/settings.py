@@ -8,6 +8,8 @@ import gymnasium as gym
 
 from leakfree_envs.units import parse_duration, parse_size
 
+_CLOSING_TIMEOUT = 30.0  # seconds for an env's close(), which may have a video to write
+
 _Amount = TypeVar("_Amount", int, float)
 
 SaveState = Callable[[gym.Env[Any, Any]], Any]
@@ -35,6 +37,7 @@ class Settings:
         self.hard_memory_limit = _limit("hard_memory_limit", hard_memory_limit, parse_size)
         self.step_timeout = _limit("step_timeout", step_timeout, parse_duration)
         self.reset_timeout = _limit("reset_timeout", reset_timeout, parse_duration)
+        self.closing_timeout = min(self.reset_timeout or _CLOSING_TIMEOUT, _CLOSING_TIMEOUT)
         self.max_failures = _positive("max_failures", max_failures, _whole_number)
         self.prewarm = prewarm
         hooks = (save_state, load_state)

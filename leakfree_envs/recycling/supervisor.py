@@ -2,16 +2,15 @@
 
 import logging
 import os
-import warnings
-import weakref
 from typing import Any, SupportsFloat
 
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
 from leakfree_envs.recycling.budget import Budget
 from leakfree_envs.recycling.carrying import Checkpoint
-from leakfree_envs.recycling.crew import CLOSING_GRACE, Crew
+from leakfree_envs.recycling.crew import Crew
 from leakfree_envs.recycling.errors import WorkerError, WorkerLost
+from leakfree_envs.recycling.packing import flatten, unflatten
 from leakfree_envs.recycling.process import WorkerProcess
 from leakfree_envs.recycling.settings import Settings
 from leakfree_envs.recycling.tasks import Task
@@ -28,27 +27,25 @@ class Supervisor:
     def __init__(self, name: str, crew: Crew, settings: Settings, first_share: float) -> None:
         self.name = name
         self.observation: Any = None  # the latest, which a lost episode ends with
+        self.episode_ended = False
         self._crew = crew
         self._settings = settings
         self._budget = self._first_budget = Budget(settings, first_share)
         self._carried: Checkpoint = {}
         self._last_options: Info | None = None
         self._has_reset = False
-        self._mid_episode = False
+        self._can_step = False  # the active worker has been reset for the caller
         self._lost_to: str | None = None  # the failure that the next step must report
-        self._needs_reset = False
         self._failures_in_a_row = 0
         self._closed = False
-        self._safety_net = weakref.finalize(self, _abandon, name, crew)
-        self._safety_net.atexit = False
-        self._at_exit = weakref.finalize(self, crew.disband)
+        self._owner = os.getpid()
 
     def start(self) -> Task[dict[str, Any]]:
         """Start the first worker. Returns the attributes that are mirrored in the trainer."""
         description: dict[str, Any] = yield from self.request("describe")
         assert self._crew.active is not None
         self._budget = self._first_budget
-        self._budget.check_starting_size(self._crew.active.memory.read(), "once its env is made")
+        self._budget.check_starting_size(self._crew.active.memory(), "once its env is made")
         return description
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> Task[tuple[Any, Info]]:
@@ -60,18 +57,22 @@ class Supervisor:
             try:
                 if crashes > 1:  # perhaps it is this very episode that the simulator can't load
                     yield from self._ask(worker, "skip_draws", crashes)
-                self.observation, info = yield from self._ask(worker, "reset", seed, options)
+                request = ("reset", seed, options)
+                worker.send(request, self._settings.reset_timeout, by_name=options is None)
+                yield
+                observation, info = self._result(worker)
                 break
             except WorkerLost as cause:
                 crashes += 1
                 self._lose(worker, f"{cause} during reset")
-        self._last_options, self._lost_to, self._needs_reset = options, None, False
-        self._has_reset = self._mid_episode = True
+        self.observation, self._last_options, self._lost_to = unflatten(observation), options, None
+        self._has_reset = self._can_step = True
+        self.episode_ended = False
         self._budget.episodes += 1
         if self._budget.episodes > 1:
             self._failures_in_a_row = 0
         elif self._budget is self._first_budget:
-            self._budget.check_starting_size(worker.memory.read(), "after its first reset")
+            self._budget.check_starting_size(worker.memory(), "after its first reset")
         self._crew.clear_away(wait=False)
         self.prewarm()
         return self.observation, info
@@ -80,20 +81,33 @@ class Supervisor:
         self._check_usable()
         worker = self._crew.active
         if self._lost_to is None:
-            if worker is None or self._needs_reset or not self._has_reset:
+            if worker is None or not self._can_step:
                 raise ResetNeeded(f"{self.name}: call reset() before step()")
             try:
-                transition: Transition = yield from self._ask(worker, "step", action)
+                flat = flatten(action)
+                by_name = flat[0] is not None or type(action) is int
+                worker.send(("step", flat), self._settings.step_timeout, by_name)
+                yield
+                observation, reward, terminated, truncated, info = self._result(worker)
             except WorkerLost as cause:
-                self._mid_episode = True  # the caller is still stepping, whatever the env said
                 self._lose(worker, f"{cause} during step")
             else:
-                self.observation = transition[0]
-                self._mid_episode = not (transition[2] or transition[3])
+                self.observation = unflatten(observation)
+                self.episode_ended = terminated or truncated
                 self._failures_in_a_row = 0
-                return transition
-        failure, self._lost_to = self._lost_to, None
+                return self.observation, reward, terminated, truncated, info
+        failure, self._lost_to, self.episode_ended = self._lost_to, None, True
         return self.observation, 0.0, False, True, {"worker_failure": failure}
+
+    def step_and_reset(self, action: Any) -> Task[tuple[Transition, Info | None]]:
+        """A step, and if that ends the episode, the info of the reset that follows at once."""
+        if self.episode_ended:  # the last call's reset raised
+            yield from self.reset()
+        transition = yield from self.step(action)
+        if not self.episode_ended:
+            return transition, None
+        _, info = yield from self.reset()
+        return transition, info
 
     def request(self, name: str, *args: Any) -> Task[Any]:
         """Any other request of `worker.Host`. If the worker is lost, the next one is asked."""
@@ -111,37 +125,27 @@ class Supervisor:
             self._crew.start_spare()
 
     def close(self) -> Task[None]:
-        """Close the env and end every process, even if the env's close() raises."""
-        if self._closed or os.getpid() != self._crew.owner:
+        """Close the env by request, so that an exception of its close() reaches the caller."""
+        was_closed, self._closed = self._closed, True
+        worker = self._crew.active
+        if was_closed or worker is None or worker.busy or os.getpid() != self._owner:
             return
-        self._closed = True
-        self._safety_net.detach()
         try:
-            worker = self._crew.active
-            if worker is not None and not worker.busy:
-                try:
-                    yield from self._ask(worker, "close")
-                except WorkerLost as cause:
-                    _log.warning("%s: the worker %s during close", self.name, cause)
-                    self._crew.dismiss(worker, grace=0)
-        finally:
-            self._crew.dismiss_all()
-
-    def wait_until_closed(self) -> None:
-        self._crew.disband()
-        self._at_exit.detach()
+            worker.send(("close",), self._settings.closing_timeout)
+            yield
+            self._result(worker)
+        except WorkerLost as cause:
+            _log.warning("%s: the worker %s during close", self.name, cause)
+            self._crew.dismiss(worker, grace=0)
 
     def _check_usable(self) -> None:
         if self._closed:
             raise ClosedEnvironmentError(f"{self.name} is closed")
-        if os.getpid() != self._crew.owner:
+        if os.getpid() != self._owner:
             raise RuntimeError(f"{self.name} belongs to another process: make it after the fork")
 
     def _ask(self, worker: WorkerProcess, *request: Any) -> Task[Any]:
-        if request[0] == "step":
-            worker.send(request, self._settings.step_timeout)
-        else:
-            worker.send(request, self._settings.reset_timeout)
+        worker.send(request, self._settings.reset_timeout)
         yield
         return self._result(worker)
 
@@ -155,11 +159,11 @@ class Supervisor:
 
     def _end_episode(self) -> Task[None]:
         """Retire the worker if it has had its time, with its state in safe keeping."""
-        worker, cut_short = self._crew.active, self._mid_episode
-        self._mid_episode = False
+        worker, cut_short = self._crew.active, self._can_step and not self.episode_ended
+        self._can_step = False
         if worker is None:
             return
-        reason = self._budget.reason_to_replace(worker.memory.read())
+        reason = self._budget.reason_to_replace(worker.memory())
         try:
             if reason is not None or cut_short:
                 yield from self._ask(worker, "checkpoint", reason is not None)
@@ -168,7 +172,7 @@ class Supervisor:
             return
         if reason is not None:
             _log.info("%s: replacing the worker, as %s", self.name, reason)
-            self._crew.dismiss(worker, CLOSING_GRACE)
+            self._crew.dismiss(worker, self._settings.closing_timeout)
 
     def _worker(self, *, reset_first: bool = False) -> Task[WorkerProcess]:
         """The active worker; if there is none, a new one with the carried state."""
@@ -184,7 +188,9 @@ class Supervisor:
             except WorkerLost as cause:
                 self._lose(worker, f"{cause} during start-up")
             except BaseException:
-                self._crew.dismiss(worker, grace=0 if worker.busy else CLOSING_GRACE)
+                self._crew.dismiss(
+                    worker, grace=0 if worker.busy else self._settings.closing_timeout
+                )
                 raise
         return self._crew.active
 
@@ -210,9 +216,8 @@ class Supervisor:
     def _lose(self, worker: WorkerProcess, cause: str) -> None:
         failure = f"the worker {cause}"
         _log.warning("%s: %s", self.name, failure)
-        if self._mid_episode:
-            self._mid_episode, self._lost_to = False, failure
-        self._needs_reset = True
+        if self._can_step:
+            self._can_step, self._lost_to = False, failure
         self._crew.dismiss(worker, grace=0)
         self._failures_in_a_row += 1
         if self._failures_in_a_row >= self._settings.max_failures:
@@ -221,8 +226,3 @@ class Supervisor:
                 f"{self.name} is in a crash loop: {count} workers in a row failed with no "
                 f"successful step between them. The last one {cause}."
             ) from None
-
-
-def _abandon(name: str, crew: Crew) -> None:
-    if os.getpid() == crew.owner:
-        warnings.warn(f"{name} was never closed", ResourceWarning, stacklevel=1)

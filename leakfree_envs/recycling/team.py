@@ -1,17 +1,20 @@
 """The supervisors of envs that start, work and close together."""
 
 import os
+import warnings
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Box
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from leakfree_envs.recycling import worker
 from leakfree_envs.recycling.blueprint import Blueprint, EnvFactory, registered_specs
 from leakfree_envs.recycling.crew import Crew
-from leakfree_envs.recycling.process import Surroundings
+from leakfree_envs.recycling.launcher import Launcher
 from leakfree_envs.recycling.settings import Settings
 from leakfree_envs.recycling.supervisor import Supervisor
 from leakfree_envs.recycling.tasks import Batch, run
@@ -29,12 +32,19 @@ class Team:
         factories = list(factories)
         if not factories:
             raise ValueError("give at least one env factory")
-        specs, surroundings = registered_specs(), Surroundings()
-        blueprints = [Blueprint.draw(factory, settings, specs) for factory in factories]
+        specs, launcher = registered_specs(), Launcher(settings.hard_memory_limit)
+        crews = [
+            Crew(Blueprint.draw(factory, settings, specs), launcher, settings)
+            for factory in factories
+        ]
+        # It also runs when the team is collected, and when the program exits.
+        self._disband = weakref.finalize(self, _disband, crews, launcher, os.getpid())
+        self._complain = weakref.finalize(self, _complain, _name(factories[0]), os.getpid())
+        self._complain.atexit = False
         self.members = [
             Supervisor(
                 _name(factory) + (f"[{index}]" if len(factories) > 1 else ""),
-                Crew(blueprints[index], surroundings, settings),
+                crews[index],
                 settings,
                 first_share=largest_share * (1 - index / len(factories)),
             )
@@ -64,14 +74,37 @@ class Team:
         """Each member's latest observation, in a new batch."""
         space = self.description["observation_space"]
         latest = [member.observation for member in self.members]
-        return concatenate(space, latest, create_empty_array(space, len(latest), fn=np.empty))
+        if type(space) is Box:  # a tenth of the general way's cost
+            batch: Any = np.array(latest)
+            if batch.dtype == space.dtype and batch.shape[1:] == space.shape:
+                return batch
+        batch = create_empty_array(space, len(latest), fn=np.empty)
+        return concatenate(space, latest, batch)
 
     def close(self) -> None:
+        """End every process, even if an env's close() raises."""
+        self._complain.detach()
         try:
             Batch(member.close() for member in self.members).results()
         finally:
-            for member in self.members:
-                member.wait_until_closed()
+            self._disband()
+
+
+def _disband(crews: list[Crew], launcher: Launcher, owner: int) -> None:
+    if os.getpid() != owner:  # a fork's copy must leave the workers alone
+        return
+    try:
+        for crew in crews:
+            crew.dismiss_all()
+        for crew in crews:
+            crew.clear_away(wait=True)
+    finally:
+        launcher.close()
+
+
+def _complain(name: str, owner: int) -> None:
+    if os.getpid() == owner:
+        warnings.warn(f"{name} was never closed", ResourceWarning, stacklevel=1)
 
 
 def _check_this_process() -> None:

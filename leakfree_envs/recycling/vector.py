@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from leakfree_envs.recycling.blueprint import EnvFactory
 from leakfree_envs.recycling.settings import Settings
-from leakfree_envs.recycling.supervisor import Info, Transition
+from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Batch, Task
 from leakfree_envs.recycling.team import Team
 
@@ -56,7 +56,6 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_action_space = description["action_space"]
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._ended = [False] * self.num_envs
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -71,30 +70,21 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
             options = dict(options)
             indices = self._picked_by(options.pop("reset_mask"))
         infos: Info = {}
-        results = Batch(self._reset_one(i, seeds[i], options) for i in indices).results()
-        for index, info in zip(indices, results, strict=True):
-            infos = self._add_info(infos, info, index)
+        results = Batch(self._team.members[i].reset(seeds[i], options) for i in indices).results()
+        for index, (_, info) in zip(indices, results, strict=True):
+            self._add_info(infos, info, index)
         return self._team.observations(), infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
         actions = list(iterate(self.action_space, actions))
         if len(actions) != self.num_envs:
             raise ValueError(f"got {len(actions)} actions for {self.num_envs} envs")
-        if self._mode == _DISABLED and any(self._ended):
-            raise ResetNeeded(
-                f"the episode of env {self._ended.index(True)} has ended, and autoreset is "
-                'disabled: call reset(options={"reset_mask": ended}) first'
-            )
-        results = Batch(map(self._step_one, range(self.num_envs), actions)).results()
-        steps, reset_infos = zip(*results, strict=True)
-        observations, rewards, terminations, truncations, step_infos = zip(*steps, strict=True)
         infos: Info = {}
-        for index, (info, reset_info) in enumerate(zip(step_infos, reset_infos, strict=True)):
-            if reset_info is not None:
-                infos = self._add_ending(infos, observations[index], info, index)
-                info = reset_info
-            if info:
-                infos = self._add_info(infos, info, index)
+        if self._mode == _SAME_STEP:
+            steps = self._step_with_resets(actions, infos)
+        else:
+            steps = self._step(actions, infos)
+        _, rewards, terminations, truncations, _ = zip(*steps, strict=True)
         return (
             self._team.observations(),
             np.array([float(reward) for reward in rewards]),
@@ -124,7 +114,7 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         pairs = zip(self._team.members, values, strict=True)
         Batch(member.request("set", name, value) for member, value in pairs).results()
 
-    @property
+    @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
         return self.get_attr("np_random")
 
@@ -135,28 +125,35 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
     def close_extras(self, **kwargs: Any) -> None:
         self._team.close()
 
-    def _reset_one(self, index: int, seed: int | None, options: Info | None) -> Task[Info]:
-        _, info = yield from self._team.members[index].reset(seed, options)
-        self._ended[index] = False
-        return info
+    def _step(self, actions: list[Any], infos: Info) -> Sequence[Transition]:
+        tasks = []
+        for index, member in enumerate(self._team.members):
+            if not member.episode_ended:
+                tasks.append(member.step(actions[index]))
+            elif self._mode == _NEXT_STEP:
+                tasks.append(_reset_as_step(member))
+            else:
+                raise ResetNeeded(
+                    f"the episode of env {index} has ended, and autoreset is disabled: "
+                    'call reset(options={"reset_mask": ended}) first'
+                )
+        steps = Batch(tasks).results()
+        for index, (_, _, _, _, info) in enumerate(steps):
+            if info:
+                self._add_info(infos, info, index)
+        return steps
 
-    def _step_one(self, index: int, action: Any) -> Task[tuple[Transition, Info | None]]:
-        """The step, and the info of the reset that followed it within this call, if one did."""
-        if self._ended[index]:
-            info = yield from self._reset_one(index, None, None)
-            return (None, 0.0, False, False, info), None
-        step = yield from self._team.members[index].step(action)
-        if step[2] or step[3]:
-            self._ended[index] = True
-            if self._mode == _SAME_STEP:
-                return step, (yield from self._reset_one(index, None, None))
-        return step, None
-
-    def _add_ending(self, infos: Info, observation: Any, info: Info, index: int) -> Info:
-        # By hand, because Gymnasium 1.0 would batch the observations.
-        infos.setdefault("final_obs", np.full(self.num_envs, None))[index] = observation
-        infos.setdefault("_final_obs", np.zeros(self.num_envs, np.bool_))[index] = True
-        return self._add_info(infos, {"final_info": info}, index)
+    def _step_with_resets(self, actions: list[Any], infos: Info) -> Sequence[Transition]:
+        results = Batch(map(Supervisor.step_and_reset, self._team.members, actions)).results()
+        for index, ((observation, _, _, _, info), reset_info) in enumerate(results):
+            if reset_info is None:
+                self._add_info(infos, info, index)
+                continue
+            # By hand, because Gymnasium 1.0 would batch the observations.
+            infos.setdefault("final_obs", np.full(self.num_envs, None))[index] = observation
+            infos.setdefault("_final_obs", np.zeros(self.num_envs, np.bool_))[index] = True
+            self._add_info(infos, {"final_info": info, **reset_info}, index)
+        return [step for step, _ in results]
 
     def _seeds(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
         if seed is None:
@@ -174,3 +171,8 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         if any(member.observation is None for member in self._team.members) and not mask.all():
             raise ResetNeeded("reset every env once before picking some with a reset_mask")
         return [int(index) for index in np.flatnonzero(mask)]
+
+
+def _reset_as_step(member: Supervisor) -> Task[Transition]:
+    observation, info = yield from member.reset()
+    return observation, 0.0, False, False, info

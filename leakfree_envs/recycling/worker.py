@@ -3,7 +3,7 @@
 import faulthandler
 import inspect
 import os
-import sys
+import signal
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +12,13 @@ import numpy as np
 from leakfree_envs.recycling import attributes
 from leakfree_envs.recycling.blueprint import Blueprint
 from leakfree_envs.recycling.carrying import Carrier, Checkpoint
-from leakfree_envs.recycling.channel import Channel, pack, unpack
+from leakfree_envs.recycling.channel import Channel
 from leakfree_envs.recycling.errors import ErrorReport
+from leakfree_envs.recycling.packing import Flat, flatten, pack, unflatten, unpack
 
 MIRRORED = ("observation_space", "action_space", "metadata", "render_mode", "spec")
+
+_EXIT_SECONDS = 3
 
 is_this_process = False
 
@@ -40,13 +43,13 @@ class Host:
         extra = {} if options is None else {"options": options}
         observation, info = self._env.reset(seed=seed, **extra)
         self.checkpoint()
-        return observation, info
+        return flatten(observation), info
 
-    def step(self, action: Any) -> Any:
-        observation, reward, terminated, truncated, info = self._env.step(action)
+    def step(self, action: Flat) -> Any:
+        observation, reward, terminated, truncated, info = self._env.step(unflatten(action))
         if terminated or truncated:
             self.checkpoint()
-        return observation, reward, terminated, truncated, info
+        return flatten(observation), reward, terminated, truncated, info
 
     def checkpoint(self, complete: bool = False) -> None:
         self.unsent = self._carrier.checkpoint(complete=complete)
@@ -106,7 +109,7 @@ def _answer(host: Host, request: list[Any]) -> list[Any]:
         method: Callable[..., Any] = getattr(host, name)
         result = method(*args)
         try:
-            return pack((None, result, host.unsent))
+            return pack((None, result, host.unsent), by_name=True)
         except Exception as error:
             what = repr(args[0]) if name in ("get", "call") else f"the result of {name}"
             raise TypeError(f"{what} can't leave the env's worker process: {error}") from error
@@ -116,11 +119,11 @@ def _answer(host: Host, request: list[Any]) -> list[Any]:
         host.unsent = None
 
 
-def main() -> None:
+def serve(*descriptors: int) -> None:
+    """Answer the trainer's requests until it has no more."""
     global is_this_process
     is_this_process = True
     faulthandler.enable()
-    descriptors = [int(argument) for argument in sys.argv[1:]]
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     channel, host, worker = Channel(*descriptors), Host(), os.getpid()
@@ -131,4 +134,8 @@ def main() -> None:
         pass
     finally:
         if os.getpid() == worker:  # and not a fork of the env's that is on its way out
-            host.close()
+            try:
+                host.close()
+            finally:  # a thread that the env has left running would hold up the exit for good
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.alarm(_EXIT_SECONDS)

@@ -1,0 +1,142 @@
+"""The process from which workers are forked: a new interpreter that never runs a simulator.
+
+A fork of the trainer hangs once GL or OpenMP has run in it. A new interpreter for each worker
+would be safe, but forks of a clean one start in milliseconds and share their pages. They also
+share one address layout, which makes a small env's step twice as fast when cores are shared.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+
+from leakfree_envs.child_process import python_command
+from leakfree_envs.recycling import keeper, process_tree, worker
+
+_EXIT_PATIENCE = keeper.BRIEF_GRACE + 1  # seconds for keepers to finish once the trainer has
+
+
+class Launcher:
+    """The trainer's handle. A launcher that dies is started again, with the same surroundings."""
+
+    def __init__(self, hard_limit: int | None) -> None:
+        self._command = [*python_command(__name__), str(os.getpid()), str(hard_limit or 0)]
+        self._folder = os.getcwd()
+        # A worker that saw these would take itself for a rank of the trainer's MPI job.
+        self._variables = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("OMPI_", "PMI_", "PMIX_"))
+        }
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def launch(self, lifeline: int, requests: int, replies: int, memory: int) -> None:
+        """Order a worker, without waiting. If none comes, the descriptors' peers see the end."""
+        if self._running is not None and self._running[0].poll() is not None:
+            self.close()
+        _, orders = self._running = self._running or self._start()
+        with contextlib.suppress(ConnectionError):
+            socket.send_fds(orders, [b"+"], [lifeline, requests, replies, memory])
+
+    def kill(self) -> None:
+        """For one that is stuck. Its workers carry on."""
+        if self._running is not None:
+            self._running[0].kill()
+            self.close()
+
+    def close(self) -> None:
+        if self._running is None:
+            return
+        process, orders = self._running
+        with contextlib.suppress(OSError):
+            orders.shutdown(socket.SHUT_RDWR)
+        orders.close()
+        try:
+            process.wait(2 * _EXIT_PATIENCE)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+        self._running = None
+
+    def _start(self) -> tuple["subprocess.Popen[bytes]", socket.socket]:
+        ours, theirs = socket_pair()
+        with theirs, contextlib.ExitStack() as on_error:
+            on_error.enter_context(ours)
+            # In a session of its own, so that Ctrl-C reaches only the trainer, which may still
+            # want something from its envs.
+            process = subprocess.Popen(
+                [*self._command, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                cwd=self._folder if os.path.isdir(self._folder) else None,
+                env=self._variables,
+                start_new_session=True,
+            )
+            on_error.pop_all()
+        return process, ours
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        end.setblocking(True)  # whatever socket.setdefaulttimeout() says
+    return pair
+
+
+def _fork_on_order(orders: socket.socket, trainer: psutil.Process) -> list[int] | None:
+    """Return in each fork, with its descriptors; and here, with None, once orders have ended."""
+    waiting = select.poll()
+    waiting.register(orders, select.POLLIN)
+    while process_tree.is_alive(trainer):
+        _reap()
+        if not waiting.poll(1000 * keeper.TICK):
+            continue
+        _, descriptors, _, _ = socket.recv_fds(orders, 1, 4)
+        if not descriptors:
+            break
+        if os.fork() == 0:
+            return descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+    return None
+
+
+def _reap() -> bool:
+    """Reap the children that have ended. Returns whether any is left."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def main() -> None:
+    trainer_pid, hard_limit, orders_descriptor = map(int, sys.argv[1:])
+    try:
+        trainer = psutil.Process(trainer_pid)
+    except psutil.NoSuchProcess:
+        return
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a trainer that ignores it hides exit codes
+    process_tree.adopt_orphans()
+    with socket.socket(fileno=orders_descriptor) as orders:
+        descriptors = _fork_on_order(orders, trainer)
+
+    if descriptors is None:
+        deadline = time.monotonic() + _EXIT_PATIENCE
+        while _reap() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        process_tree.kill_descendants()
+        os._exit(0)  # close() is waiting, and there is nothing to flush
+
+    lifeline, *channel = descriptors
+    keeper.fork_worker(trainer, lifeline, hard_limit)
+    np.random.seed()  # unlike Python's, NumPy's global generator is not renewed by a fork
+    worker.serve(*channel)
