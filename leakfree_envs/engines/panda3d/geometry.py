@@ -11,7 +11,7 @@ from leakfree_envs.engines.panda3d import library
 Floats = NDArray[np.floating[Any]]
 
 # Measured: a triangle's vertices and indices, and its share of the bounding-volume tree.
-MESH_SHAPE_BYTES_PER_TRIANGLE = 130
+MESH_SHAPE_BYTES_PER_TRIANGLE = 95
 _HEIGHT_LEVELS = 2**16 - 1
 
 _PAINTED_VERTEX = np.dtype([("vertex", "f4", 3), ("color", "u1", 4)])

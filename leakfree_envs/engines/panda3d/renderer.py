@@ -1,6 +1,7 @@
 """One graphics engine on one pipe, with the offscreen buffers that all its cameras share."""
 
 import concurrent.futures
+import ctypes
 import functools
 import queue
 import threading
@@ -25,6 +26,7 @@ _ADVICE = {
     "egl": "It needs Linux and an EGL driver (Debian: libegl1 libgl1 libegl-mesa0 "
     "libgl1-mesa-dri, or NVIDIA's). pipe='software' needs neither",
 }
+_EGL_OPENGL_API = 0x30A2
 _BUFFER_BUDGET = 64_000_000
 _BYTES_PER_PIXEL = 12  # colour, depth and the copy that is read back
 _MIN_BUFFER_BYTES = 4_000_000  # every frame visits every buffer, so keep few however small
@@ -37,14 +39,19 @@ class Renderer:
         self._core = library.load("core")
         self._pipe_name = pipe
         self._pipe = _connect(pipe)
+        if pipe == "egl":
+            # Panda3D chooses the API only on the thread that connects. Others would get OpenGL ES.
+            ctypes.CDLL("libEGL.so.1").eglBindAPI(_EGL_OPENGL_API)
         # Not the global engine, which may be drawing a ShowBase's windows.
         self._engine = self._core.GraphicsEngine(self._pipe)
         self._host = self._open((1, 1), host=None)  # owns the context that all buffers share
-        self.buffers: BudgetCache[Any] = BudgetCache(_BUFFER_BUDGET, _buffer_bytes, self._remove)
+        self._buffers: BudgetCache[Any] = BudgetCache(_BUFFER_BUDGET, _buffer_bytes, self._remove)
+        if pipe == "egl":
+            self._prime()
 
     def draw(self, camera: Any, size: tuple[int, int], background: Any) -> NDArray[np.uint8]:
         with Scope() as frame:
-            buffer = self.buffers.acquire(frame, size, lambda: self._add(size))
+            buffer = self._buffers.acquire(frame, size, lambda: self._add(size))
             region = buffer.get_display_region(1)
             # What was culled refers to the scene's meshes, and would keep evicted ones alive.
             frame.defer(region.clear_cull_result)
@@ -57,9 +64,16 @@ class Renderer:
             return _rgb(buffer.get_texture())
 
     def close(self) -> None:
-        self.buffers.clear()
+        self._buffers.clear()
         self._engine.remove_all_windows()
-        del self._host, self._engine, self.buffers
+        del self._host, self._engine, self._buffers
+
+    def _prime(self) -> None:
+        """Draw something: a new context misplaces what shares the camera's pose until it has."""
+        scene = self._core.NodePath(self._core.CardMaker("card").generate())
+        camera = scene.attach_new_node(self._core.Camera("camera"))
+        camera.set_y(-5)
+        self.draw(camera, (1, 1), self._core.LColor())
 
     def _add(self, size: tuple[int, int]) -> Any:
         buffer = self._open(size, self._host)
@@ -166,7 +180,9 @@ def _buffer_bytes(buffer: Any) -> int:
 def _rgb(texture: Any) -> NDArray[np.uint8]:
     """A copy of the texture, which is BGR or BGRA with its bottom row first."""
     height, width = texture.get_y_size(), texture.get_x_size()
-    stored = np.frombuffer(texture.get_ram_image(), np.uint8).reshape(height, width, -1)
+    # Not a view of the RAM image: Panda3D loses 32 bytes on each one that it gives out.
+    pixels = texture.get_ram_image().get_data()
+    stored = np.frombuffer(pixels, np.uint8).reshape(height, width, -1)
     image = np.empty((height, width, 3), np.uint8)
     for channel in range(3):  # several times faster than one copy that reverses the channels
         image[:, :, channel] = stored[::-1, :, 2 - channel]

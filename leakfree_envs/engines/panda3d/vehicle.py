@@ -70,6 +70,7 @@ class CarWorld:
         for mount in spec.wheel_mounts:
             _fit(self._vehicle.create_wheel(), mount, spec)
         self._wheel_count = len(spec.wheel_mounts)
+        self._tick = 0.0
 
     def place(self, position: Vector, heading: float) -> None:
         """Put the car level at `position`, turned `heading` degrees anticlockwise from +y."""
@@ -90,19 +91,22 @@ class CarWorld:
         for _ in range(steps):
             # Not Bullet's own substeps, whose count would depend on rounding.
             self._world.do_physics(tick, 0)
+        self._tick = tick
         collect_states()
 
     def motion(self) -> Motion:
         pose = self._chassis.get_transform()
         rotation = pose.get_norm_quat()
         to_car = rotation.conjugate()
+        # Bullet has added the springs' push for the next tick, but not the gravity that it offsets.
+        velocity = self._chassis.get_linear_velocity() - (0, 0, GRAVITY * self._tick)
         return Motion(
             position=tuple(pose.get_pos()),
             rotation=tuple(rotation),
             right=tuple(rotation.get_right()),
             forward=tuple(rotation.get_forward()),
             up=tuple(rotation.get_up()),
-            velocity=tuple(to_car.xform(self._chassis.get_linear_velocity())),
+            velocity=tuple(to_car.xform(velocity)),
             spin=tuple(to_car.xform(self._chassis.get_angular_velocity())),
         )
 

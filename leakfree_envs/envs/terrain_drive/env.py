@@ -109,6 +109,7 @@ class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
 
         self._episode: Episode | None = None
         self._view: View | None = None
+        self._window: Any = None
         self._keep_terrain = False
 
     def reset(
@@ -158,7 +159,7 @@ class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
         return None
 
     def close(self) -> None:
-        self._episode = self._view = None
+        self._episode = self._view = self._window = None
         super().close()
 
     def _observe(self, episode: Episode) -> Any:
@@ -188,4 +189,8 @@ class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
         return self._view
 
     def _show(self, frame: NDArray[np.uint8]) -> None:
-        raise NotImplementedError
+        from leakfree_envs.engines.pyglet import windows  # only a window needs pyglet
+
+        if self._window is None:
+            self._window = self.lifetime_scope.acquire(windows)
+        self._window.show_image(frame, "TerrainDrive", self.metadata["render_fps"])

@@ -101,11 +101,12 @@ def height_at(heights: Floats, x: Any, y: Any) -> Floats:
     u, v = u - column, v - row
     east, north = heights[row, column + 1], heights[row + 1, column]
     near, far = heights[row, column], heights[row + 1, column + 1]
-    return np.where(
+    height: Floats = np.where(
         u + v <= 1,
         near + u * (east - near) + v * (north - near),
         far + (1 - u) * (north - far) + (1 - v) * (east - far),
     )
+    return height
 
 
 def noise(rng: np.random.Generator, axis: Floats, wavelength: float) -> Floats:

@@ -70,7 +70,7 @@ class Sensors:
         entries = seen.real - np.sqrt(np.abs(half_chords_squared))
         hit = (half_chords_squared >= 0) & (seen.real > 0)
         np.minimum(ranges, entries.min(axis=0, where=hit, initial=RANGE), out=ranges)
-        return np.maximum(ranges, 0.0)
+        return ranges.clip(min=0.0)
 
 
 def _unit(vector: complex) -> complex:

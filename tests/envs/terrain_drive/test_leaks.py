@@ -1,0 +1,79 @@
+"""With a camera, memory is flat. benchmarks/terrain_memory.py runs the same meters for longer.
+
+Each measurement has a process to itself, since freed memory that others left would hide growth.
+"""
+
+import json
+
+import pytest
+
+from tests.envs.terrain_drive.meters import Growth
+from tests.support import FLAT, run_python
+
+pytest.importorskip("panda3d")
+
+MAX_HEAP, MAX_RSS, MAX_STATES = 256, 8000, 0.05
+
+
+def measure(call, sabotage=""):
+    code = "\n".join(
+        [
+            "import json",
+            "from tests.envs.terrain_drive.meters import *",
+            sabotage,
+            f"print(json.dumps({call}))",
+        ]
+    )
+    return Growth(*json.loads(run_python(code)))
+
+
+def assert_flat(growth, max_heap):
+    assert growth.heap < max_heap, growth
+    assert growth.rss < MAX_RSS, growth
+    assert growth.states < MAX_STATES, growth
+
+
+def slow(call):
+    return pytest.param(call, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "cycles(200)",
+        "steps(600)",
+        slow("cycles(1000)"),
+        slow("cycles(400, 'egl')"),
+        slow("steps(2000, 'egl')"),
+    ],
+)
+def test_nothing_is_lost_on_a_cycle_or_a_step(call):
+    assert_flat(measure(call), max_heap=FLAT)
+
+
+@pytest.mark.parametrize("call", ["new_seeds(300)", slow("new_seeds(5000)")])
+def test_new_seeds_are_flat_once_the_cache_is_full(call):
+    assert_flat(measure(call), max_heap=MAX_HEAP)
+
+
+def test_the_meters_catch_a_cache_with_no_bound():
+    growth = measure("new_seeds(20)", sabotage="engine.set_terrain_cache_size('1TB')")
+    assert growth.heap > 100 * MAX_HEAP
+    assert growth.rss > 100 * MAX_RSS
+
+
+def test_the_meters_catch_states_that_are_never_collected():
+    sabotage = """
+from leakfree_envs.engines.panda3d import rendering, vehicle
+rendering.collect_states = vehicle.collect_states = lambda: None
+"""
+    assert measure("steps(100)", sabotage).states > 100 * MAX_STATES
+
+
+def test_the_meters_catch_envs_that_are_never_let_go():
+    sabotage = """
+from leakfree_envs.envs.terrain_drive import TerrainDrive
+open_envs = []
+TerrainDrive.close = lambda env: open_envs.append(env)
+"""
+    assert measure("cycles(20)", sabotage).heap > 100 * MAX_HEAP
