@@ -59,7 +59,7 @@ def go_offline(mode="physics"):
     if mode == "physics":
         return config
 
-    _use_stand_ins()
+    use_stand_ins()
     _suit_software_gl({"camera": "p3headlessgl", "window": "pandagl"}[mode])
     config.update(map_region_size=256, preload_models=False)
     if mode == "camera":
@@ -69,7 +69,8 @@ def go_offline(mode="physics"):
     return config
 
 
-def _use_stand_ins():
+def use_stand_ins():
+    """Point MetaDrive at the installed stand-ins."""
     from metadrive.engine.asset_loader import AssetLoader
 
     if not STAND_INS.is_dir():

@@ -4,7 +4,7 @@ import functools
 from numbers import Integral
 from typing import Any
 
-from leakfree_envs.fixes.fix import Edits, require
+from leakfree_envs.fixes.fix import Edits, UnrecognisedLibrary, require
 
 BOUND_KEY = "max_stored_maps"
 DEFAULT_BOUND = 32  # about 5 MB each
@@ -15,6 +15,8 @@ def mend(edits: Edits) -> None:
     from metadrive.manager.pg_map_manager import PGMapManager
     from metadrive.manager.scenario_map_manager import ScenarioMapManager
 
+    if BOUND_KEY in BASE_DEFAULT_CONFIG:
+        raise UnrecognisedLibrary(f"this MetaDrive has {BOUND_KEY} already, so it has been changed")
     BASE_DEFAULT_CONFIG[BOUND_KEY] = DEFAULT_BOUND
     edits.on_undo(lambda: BASE_DEFAULT_CONFIG.pop(BOUND_KEY, None))
     _bound_store(edits, PGMapManager, "maps")

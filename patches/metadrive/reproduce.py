@@ -1,0 +1,32 @@
+"""Bytes that MetaDrive leaves behind. Run: python patches/metadrive/reproduce.py [camera|window]
+
+Nothing is downloaded. The camera and the window need the stand-ins of tests/metadrive_offline.py.
+"""
+
+import itertools
+import statistics
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from metadrive_offline import go_offline
+from meter import report
+
+if __name__ == "__main__":
+    mode = sys.argv[1] if len(sys.argv) > 1 else "physics"
+    config = {**go_offline(mode), "map": "S"}
+    from metadrive import MetaDriveEnv
+
+    def make_reset_close():
+        env = MetaDriveEnv(config)
+        env.reset()
+        env.close()
+
+    report(mode, "make/reset/close", make_reset_close, calls=2)
+
+    if mode == "physics":
+        env = MetaDriveEnv({**config, "num_scenarios": 1000, "traffic_density": 0})
+        seeds = itertools.count()
+        report("stored maps", "new scenario", lambda: env.reset(next(seeds)), 20, statistics.mean)
+        env.close()
