@@ -25,8 +25,7 @@ def within_three_minutes(settings: Settings) -> Settings:
         if result.verdict == "inconclusive":
             return result.control and time.monotonic() > deadline
         plainly_flat = result.passed and abs(result.per_op or 0) < FLAT_BYTES / 2
-        caught = result.control and result.verdict == "leak"
-        return plainly_flat or caught or time.monotonic() > deadline
+        return plainly_flat or result.control or time.monotonic() > deadline
 
     return dataclasses.replace(
         settings, duration=_LONGEST, min_duration=_SHORTEST, is_settled=is_settled

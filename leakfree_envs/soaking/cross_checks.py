@@ -36,6 +36,8 @@ def judge_meters(run: Run) -> dict[str, Trend]:
         trends["child_rss"] = _unless_touched(
             trends["child_rss"], trends["child_mapped"], ops, series["child_mapped"]
         )
+        for mapped, rss in (("mapped", "rss"), ("child_mapped", "child_rss")):
+            trends[mapped] = _unless_only_reserved(trends[mapped], trends[rss])
     if within_episodes and run.after_reset is not None:
         for name, trend in trends.items():
             trends[name] = _unless_freed_by_reset(trend, name, run, aligned)
@@ -64,20 +66,29 @@ def _unless_touched(rss: Trend, mapped: Trend, ops: Sequence[int], size: Sequenc
     return dataclasses.replace(rss, verdict="bounded", reason=TOUCHED)
 
 
+def _unless_only_reserved(mapped: Trend, rss: Trend) -> Trend:
+    """Threads reserve stacks and arenas now and then, in large steps that cost no memory."""
+    if mapped.verdict == "leak" or rss.verdict in _SUSPECT:
+        return mapped
+    return dataclasses.replace(mapped, verdict="flat", reason="")
+
+
 def _unless_freed_by_reset(trend: Trend, name: str, run: Run, aligned: list[Sample]) -> Trend:
     """With few episodes in a run, what an episode gathers looks like a leak until a reset."""
     last, closing = run.log.samples[-1], aligned[-1]
     rise = trend.slope * last.ops / 2
     freed = last.reading[name] - closing.reading[name]
-    if trend.verdict not in _SUSPECT or rise <= 0 or freed < rise:
+    if trend.verdict == "bounded" or rise <= 0 or freed < rise:
         return trend
 
     opening = aligned[1] if len(aligned) > 2 else aligned[0]
     kept = closing.reading[name] - opening.reading[name]
-    slope = kept / max(closing.ops - opening.ops, 1)
-    margin = max(abs(slope), trend.detectable)
+    ops = max(closing.ops - opening.ops, 1)
+    slope, margin = max(kept, 0) / ops, max(abs(kept), METERS[name].scale.floor) / ops
     across_resets = Trend("flat", slope, slope - margin, slope + margin, slope + margin, kept)
     material = METERS[name].scale.material
+    if trend.verdict == "flat":
+        return across_resets if slope < trend.slope else trend
     if kept >= material:
         reason = "grows during an episode, and reset frees only part of that"
         return dataclasses.replace(trend, verdict="inconclusive", reason=reason)

@@ -50,7 +50,7 @@ class Guard:
     def update(self, ops: int, reading: Reading) -> None:
         """Take a reading made after `ops` operations in all, and size the next batch."""
         usage, batch = _usage(reading), ops - self._ops
-        safe = float(max(self.safe_ops, 2 * batch))
+        safe = float(max(self.safe_ops, 4 * batch))
         for name in self._limits.keys() & usage:
             rise = usage[name] - self._latest.get(name, usage[name])
             if rise > 0 and batch:

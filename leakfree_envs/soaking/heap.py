@@ -9,11 +9,13 @@ import sys
 import tempfile
 from typing import Any
 
+import numpy as np
 import psutil
 
 from leakfree_envs.pooling.pool import stats_by_name
 
 _SMALL_OBJECT_BYTES = re.compile(rb"# bytes in allocated blocks\s*=\s*([\d,]+)")
+_NUMPY_CACHED_SIZES, _NUMPY_CACHE_DEPTH = range(1, 1024), 7
 
 
 class HeapMeters:
@@ -21,8 +23,11 @@ class HeapMeters:
 
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (lives with the process)
+        # Python 3.10 allocates a cache for each function on its 1,024th call.
+        getattr(sys, "_deactivate_opcache", lambda: None)()
 
     def read(self) -> dict[str, Any]:
+        _fill_numpy_cache()
         before = self._heap()
         settle()
         heap, objects = self._heap(), sys.getallocatedblocks()
@@ -72,6 +77,13 @@ def settle() -> None:
         (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     if gc.isenabled():  # where the target has turned it off, its garbage does stay for good
         gc.collect()
+
+
+def _fill_numpy_cache() -> None:
+    """NumPy keeps a few freed blocks of each small size. Filling slowly, that looks like a leak."""
+    for size in _NUMPY_CACHED_SIZES:
+        blocks = [np.empty(size, np.uint8) for _ in range(_NUMPY_CACHE_DEPTH)]
+        blocks.clear()
 
 
 def flush_output() -> None:

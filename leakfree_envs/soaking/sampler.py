@@ -123,7 +123,7 @@ class Sampler:
     def _interval(self) -> float:
         """Seconds between samples: they may take a third of the run, or more if it is short."""
         duration = self._settings.min_duration or self._settings.duration
-        longest = max(duration / _FEWEST_SAMPLES - self._sample_seconds, 0.0)
+        longest = max(duration / _FEWEST_SAMPLES - self._sample_seconds, self._sample_seconds / 2)
         return max(duration / _SAMPLES, min(2 * self._sample_seconds, longest))
 
     def _has_time_for_new_seeds(self) -> bool:

@@ -31,7 +31,7 @@ class Scenario(abc.ABC):
         self.env_seconds = 0.0
 
     def open(self) -> None:
-        self._env = self._make()
+        self._env = targets.make(self._factory, self._kwargs)
         self._env.action_space.seed(_FIXED_SEED)
         self.align()
 
@@ -58,9 +58,6 @@ class Scenario(abc.ABC):
     @abc.abstractmethod
     def operate(self, align: bool) -> bool:
         """Do one operation, ending aligned if that is asked for and possible. Say if it did."""
-
-    def _make(self) -> Any:
-        return targets.make(self._factory, self._kwargs)
 
     def _reset(self, align: bool) -> None:
         seed = _FIXED_SEED if align else next(self._resets)
@@ -118,7 +115,9 @@ class Render(Step):
 
     def open(self) -> None:
         try:
-            super().open()
+            self._env = targets.make_rendering(self._factory, self._kwargs)
+            self._env.action_space.seed(_FIXED_SEED)
+            super()._reset(align=True)
             if getattr(self._env, "render_mode", None) is not None:
                 self._env.render()
             elif not self._draws_without_a_mode():
@@ -126,8 +125,10 @@ class Render(Step):
         except gym.error.DependencyNotInstalled as error:
             raise targets.NotApplicable(f"it cannot render here: {error}") from None
 
-    def _make(self) -> Any:
-        return targets.make_rendering(self._factory, self._kwargs)
+    def _reset(self, align: bool) -> None:
+        super()._reset(align)
+        if align:  # or the renderer would still hold the last frame of the episode before
+            self._env.render()
 
     def _step(self) -> bool:
         ended = super()._step()
@@ -151,7 +152,7 @@ class Lifecycle(Scenario):
         self.operate(align=True)
 
     def operate(self, align: bool) -> bool:
-        self._env = self._make()
+        self._env = targets.make(self._factory, self._kwargs)
         self._reset(align)
         self.close()
         return align

@@ -14,10 +14,13 @@ from typing import Any
 
 import psutil
 
-_DEPTH = 3
+_DEPTH = 5
 _SITES = 8
 _SMALLEST_SHARE = 0.02
 _OWN_FOLDER = str(Path(__file__).parent)
+_WRAPPERS = re.compile(
+    r"gymnasium[/\\](wrappers[/\\]common|utils[/\\]passive_env_checker|core)\.py"
+)
 _INTERPRETER = re.compile(r"_?Py|.*vectorcall|cfunction_|slot_|type_call|method_|builtin_")
 
 Stack = tuple[tuple[str, int], ...]
@@ -99,7 +102,8 @@ def _stack(frames: Iterable[tuple[str, int]]) -> Stack:
     for path, line in frames:
         if path.startswith(_OWN_FOLDER):
             break
-        stack.append((path, line))
+        if not stack or not _WRAPPERS.search(path):  # as callers, they only pass the call on
+            stack.append((path, line))
     return tuple(stack[:_DEPTH])
 
 

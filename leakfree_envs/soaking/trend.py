@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 Verdict = Literal["leak", "flat", "bounded", "inconclusive"]
 
 MIN_SAMPLES = 12
-_TROUGHS = 16
+_TROUGHS, _COARSE_TROUGHS = 16, 7
 _ONE_OFFS = 3  # a table that doubles or a late import is one step: a leak needs more than these
 _SLOWING = 0.8  # a later pace under this share of the earlier one is a curve that may level off
 # Student's t for a two-sided 99% interval, by degrees of freedom from 1.
@@ -90,6 +90,8 @@ def judge(xs: Sequence[float], ys: Sequence[float], scale: Scale) -> Trend:
         return conclude("inconclusive", late, doubt)
     plateau = _plateau(body)
     settled = plateau if 4 <= len(plateau) < len(late) else late
+    if _creeps(_troughs(settled), scale):
+        return conclude("inconclusive", settled, "was still creeping up at the end")
     if _swing(late) >= scale.material:
         return conclude("bounded", settled, "rises and falls, and its troughs stay level")
     if growth >= scale.material:
@@ -118,15 +120,14 @@ def _leaking_window(
         if _is_dense(troughs) or keeps_pace:
             return body
     if _climbs_under_sawtooth(body, scale):
-        return body
+        return _troughs(body, _COARSE_TROUGHS)
 
     # A long warm-up or a late start leaves only the second half. The slow tooth of a saw looks
     # the same, until it passes the tooth before it.
     troughs = _troughs(late)
     earlier_peak = max(point.y for point in body[: -len(late)])
     passes_peak = troughs[-1].y - earlier_peak >= _rise(troughs) / 2
-    steady = _is_dense(troughs) and _pace_ratio(troughs) >= _SLOWING and not _has_stalled(late)
-    if len(late) >= MIN_SAMPLES and passes_peak and steady and _climbs(troughs, scale):
+    if len(late) >= MIN_SAMPLES and passes_peak and _climbs_steadily(late, scale):
         return late
     return None
 
@@ -150,10 +151,22 @@ def _doubt(body: list[_Point], late: list[_Point], scale: Scale) -> str:
         return "rises and falls, and its troughs may be rising"
 
     faint = Scale(scale.floor / 8, scale.tolerance, math.inf)
-    straight = _is_dense(troughs) and _pace_ratio(troughs) >= _SLOWING
-    if straight and _climbs(troughs, faint) and not _has_stalled(body):
+    if any(_climbs_steadily(window, faint) for window in (body, late)):
         return "grew steadily, but by too little to be sure"
     return ""
+
+
+def _creeps(troughs: list[_Point], scale: Scale) -> bool:
+    """Whether the slope is surely above the tolerance, and not just for a few steps."""
+    slope, margin = _fit(troughs)
+    persistent = sum(sorted(_steps(_floor_of(troughs)))[:-_ONE_OFFS])
+    return slope - margin > scale.tolerance and persistent >= max(scale.floor, _fall(troughs))
+
+
+def _climbs_steadily(window: list[_Point], scale: Scale) -> bool:
+    troughs = _troughs(window)
+    straight = _is_dense(troughs) and _pace_ratio(troughs) >= _SLOWING
+    return straight and _climbs(troughs, scale) and not _has_stalled(window)
 
 
 def _climbs(troughs: list[_Point], scale: Scale) -> bool:
@@ -176,7 +189,7 @@ def _climbs_under_sawtooth(body: list[_Point], scale: Scale) -> bool:
     """Whether troughs taken far enough apart to skip whole teeth lie on a rising line."""
     if len(body) < 24:
         return False
-    troughs = _troughs(body, 7)
+    troughs = _troughs(body, _COARSE_TROUGHS)
     slope, margin = _fit(troughs)
     return (
         _is_sawtooth(body, troughs)

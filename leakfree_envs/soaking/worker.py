@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import json
 import os
 import pickle
@@ -42,6 +43,9 @@ class Worker:
         applied = leakfree_envs.patch() if patch else []
         target, kwargs = parcel.open()
         self._scenario = SCENARIOS[scenario](targets.load(target), kwargs, seeds)
+        # What importing made will stay, and walking it at every sample would take most of the run.
+        gc.collect()
+        gc.freeze()
         return {"fixes": applied}
 
     def open(self) -> Reply:

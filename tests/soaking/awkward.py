@@ -1,0 +1,116 @@
+"""Environments that misbehave, or that merely aren't like Gymnasium's own."""
+
+import ctypes
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import psutil
+
+from tests.soaking.specimens import KEPT, Descriptors, Plain
+
+
+class Raises(Plain):
+    def on_step(self):
+        raise RuntimeError("the [bold]solver[/bold] \x1b[2J<script>diverged</script>")
+
+
+class Segfaults(Plain):
+    def on_step(self):
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        print("about to read nothing", flush=True)
+        ctypes.string_at(0)
+
+
+class Exits(Plain):
+    def on_step(self):
+        os._exit(7)
+
+
+class Hangs(Plain):
+    def on_step(self):
+        time.sleep(3600)
+
+
+class OldApi(Plain):
+    def step(self, action):
+        return 0, 0.0, False, {}
+
+
+class FewSeeds(Plain):
+    def on_reset(self, seed):
+        assert seed < 3, "no such scenario"
+
+
+class Slow(Plain):
+    def on_step(self):
+        time.sleep(0.3)
+
+
+class Gushes(Plain):
+    """Loses 5 MB a step, and notes the most it ever held."""
+
+    def __init__(self, log):
+        super().__init__()
+        self.log = Path(log)
+
+    def on_step(self):
+        KEPT.append(b"x" * 5_000_000)
+        self.log.write_text(str(psutil.Process().memory_info().rss))
+
+
+class FewDescriptors(Descriptors):
+    def __init__(self):
+        super().__init__(leak=True)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+
+
+class Unusual(gym.Env):
+    """Nested spaces, one-step episodes, no render mode, and a lot to say."""
+
+    observation_space = gym.spaces.Tuple([gym.spaces.Text(5), gym.spaces.Discrete(2)])
+    action_space = gym.spaces.Dict(
+        move=gym.spaces.Box(-1, 1, (2,)), use=gym.spaces.Tuple([gym.spaces.MultiBinary(3)])
+    )
+    running = False
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.running = True
+        return ("a", 0), {}
+
+    def step(self, action):
+        assert self.running, "stepped past the end of an episode"
+        assert action in self.action_space
+        self.running = False
+        print("stepping with", action["use"][0][0])
+        os.write(1, b"\xff native output\n")
+        sys.stdin.read()
+        return ("a", 0), 0.0, True, False, {}
+
+
+class Spawns(Plain):
+    """Starts a child, an orphan and a daemon, and lists them once the soak is under way."""
+
+    def __init__(self, log):
+        super().__init__()
+        self.log = Path(log)
+        self.children = [
+            subprocess.Popen(["sleep", "600"], start_new_session=alone) for alone in (False, True)
+        ]
+        orphan = subprocess.check_output("sleep 600 > /dev/null & echo $!", shell=True)
+        self.pids = [os.getpid(), int(orphan), *(child.pid for child in self.children)]
+
+    def on_reset(self, seed):
+        if seed and seed > 50 and not self.log.exists():
+            draft = self.log.with_suffix(".draft")
+            draft.write_text(" ".join(map(str, self.pids)))
+            draft.rename(self.log)
+
+
+def not_an_environment():
+    return 42

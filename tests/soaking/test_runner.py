@@ -1,0 +1,124 @@
+"""Limits, failures and unusual targets."""
+
+import dataclasses
+import math
+
+import gymnasium as gym
+import psutil
+import pytest
+
+from leakfree_envs.soaking.plan import Settings, jobs_for
+from leakfree_envs.soaking.runner import Soak
+from tests.soaking import awkward, specimens
+
+
+def run(target, scenarios="reset", kwargs=None, **settings):
+    settings = Settings(**{"duration": math.inf, "max_ops": 2000, **settings})
+    return Soak(jobs_for(target, settings, scenarios, kwargs)).run()
+
+
+@pytest.mark.parametrize("scenario", ["reset", "step"])
+def test_a_run_stops_at_an_exact_count(scenario):
+    (result,) = run(specimens.Plain, scenario, max_ops=10_007)
+    assert result.ops == result.samples["ops"][-1] == 10_007
+    assert (result.verdict, result.missing_meters) == ("flat", [])
+    assert abs(result.bytes_per_op) < 0.1, "the soak's own bookkeeping was counted"
+
+
+def test_nested_spaces_one_step_episodes_and_output(capfd):
+    results = run(awkward.Unusual, scenarios=None, max_ops=300)
+    verdicts = {result.scenario: result.verdict for result in results}
+    assert verdicts == {"reset": "flat", "step": "flat", "lifecycle": "flat"}
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.slow
+def test_a_vector_environment():
+    (result,) = run(lambda: gym.make_vec("CartPole-v1", 2, "async"), "step", max_ops=500)
+    assert result.passed, result.message
+    assert result.samples["processes"][-1] >= 2
+
+
+def test_a_slow_environment_is_told_how_long_to_run():
+    (result,) = run(awkward.Slow, duration=0.5)
+    assert result.verdict == "inconclusive"
+    assert "Run again with --scenario reset --duration" in result.message
+
+
+def test_a_fast_leak_stops_at_the_memory_limit(tmp_path):
+    log = tmp_path / "rss"
+    (result,) = run(awkward.Gushes, "step", {"log": log}, max_memory=200_000_000)
+    assert (result.verdict, result.stopped) == ("leak", "limit")
+    assert result.bytes_per_op == pytest.approx(5e6, rel=0.1)
+    assert int(log.read_text() or 0) < 220e6
+
+
+def test_a_fast_leak_stops_before_descriptors_run_out():
+    (result,) = run(awkward.FewDescriptors)
+    assert (result.verdict, result.meter, result.stopped) == ("leak", "descriptors", "limit")
+    assert max(result.samples["descriptors"]) < 100
+    assert "descriptors run out" in result.message
+
+
+@pytest.mark.parametrize(
+    ("target", "settings", "expected"),
+    [
+        (awkward.Raises, {}, ["RuntimeError: the [bold]solver", "in on_step"]),
+        (awkward.Segfaults, {}, ["SIGSEGV", "in on_step", "about to read nothing"]),
+        (awkward.Exits, {}, ["exited with status 7"]),
+        (awkward.Hangs, {"timeout": 2}, ["hung", "--timeout", "in on_step"]),
+        (awkward.OldApi, {}, ["five values"]),
+        (awkward.FewSeeds, {}, ["no such scenario", "reset(seed=3)", "--seeds"]),
+        (awkward.not_an_environment, {}, ["returned int"]),
+        (specimens.Plain, {"max_memory": 1_000_000}, ["just to start", "--max-memory"]),
+        ("CartPol-v1", {}, ["unknown id", "CartPole"]),
+        ("no_such_module:Env", {}, ["No module named 'no_such_module'"]),
+        ("gymnasium:Nothing", {}, ["defines no 'Nothing'"]),
+        ("missing.py:Env", {}, ["there is no file missing.py"]),
+        ("env.py", {}, ["names no factory"]),
+    ],
+    ids=lambda value: getattr(value, "__name__", value if isinstance(value, str) else ""),
+)
+def test_a_failure_names_its_cause(target, settings, expected):
+    (result,) = run(target, **settings)
+    assert result.verdict == "error"
+    for phrase in expected:
+        assert phrase in result.message + result.detail
+
+
+def test_asking_to_render_what_cannot_is_an_error():
+    (result,) = run(specimens.Plain, "render")
+    assert result.verdict == "error"
+    assert "no render mode" in result.message
+
+
+def test_a_platform_without_a_heap_meter_says_so_and_uses_the_rest():
+    def make():
+        del psutil.heap_info, psutil.heap_trim
+        return specimens.PythonObjects(leak=True)
+
+    (result,) = run(make)
+    assert result.missing_meters == ["heap"]
+    assert (result.verdict, result.meter) == ("leak", "python_objects")
+    assert result.count_per_op == pytest.approx(2, rel=0.05)
+
+
+def test_pool_statistics_are_kept():
+    class Borrows(specimens.Plain):
+        def __init__(self):
+            from leakfree_envs import ResourcePool
+
+            self.pool = ResourcePool(object, name="things")
+
+        def on_reset(self, seed):
+            self.pool.acquire()
+
+    (result,) = run(Borrows)
+    assert result.meters["pooled"] == "leak"
+    assert result.pools["things"]["live"] >= 2000
+
+
+@pytest.mark.parametrize("name", ["duration", "max_ops", "max_memory", "timeout", "seeds"])
+def test_settings_must_be_positive(name):
+    with pytest.raises(ValueError, match=name):
+        dataclasses.replace(Settings(), **{name: 0})
