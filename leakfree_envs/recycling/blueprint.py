@@ -43,7 +43,7 @@ class Blueprint:
                 f"the env factory or a hook can't be sent to a worker: {error}. "
                 "Create that object inside the function."
             ) from error
-        return cls(list(sys.argv), list(fixes._in_force), specs, pickled)
+        return cls(list(sys.argv), fixes.in_force(), specs, pickled)
 
     def build(self) -> tuple[gym.Env[Any, Any], SaveState | None, LoadState | None]:
         """In the worker: the env and the hooks."""

@@ -6,6 +6,7 @@ share one address layout, which makes a small env's step twice as fast when core
 """
 
 import contextlib
+import gc
 import os
 import select
 import signal
@@ -126,6 +127,7 @@ def main() -> None:
         return
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a trainer that ignores it hides exit codes
     process_tree.adopt_orphans()
+    gc.freeze()  # or each fork's collector would visit, and so copy, every shared page
     with socket.socket(fileno=orders_descriptor) as orders:
         descriptors = _fork_on_order(orders, trainer)
 

@@ -1,0 +1,127 @@
+"""Nothing outlives its trainer, however the trainer ends."""
+
+import contextlib
+import gc
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import psutil
+import pytest
+
+from leakfree_envs import Recycled
+from tests.recycling.envs import Walk, WithHelpers, is_gone, strike, wait_for
+from tests.support import ROOT
+
+TRAINER = """
+import os, signal, sys, time
+from leakfree_envs import Recycled
+from tests.recycling.envs import WithHelpers, strike
+
+def announce_and_hang(core):
+    print("hanging", flush=True)
+    strike("hang")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+env = Recycled(WithHelpers)
+env.reset()
+if sys.argv[1] == "forked" and os.fork() == 0:  # a data loader, say, that holds our descriptors
+    sys.stdin.read()
+    os._exit(0)
+if sys.argv[1] == "unclosed":
+    print("done", flush=True)
+    sys.stdin.readline()
+else:
+    env.run(announce_and_hang)
+"""
+
+
+@pytest.mark.parametrize(
+    ("mode", "ending"),
+    [
+        ("hanging", signal.SIGKILL),
+        ("forked", signal.SIGKILL),
+        ("hanging", signal.SIGINT),
+        ("unclosed", None),
+    ],
+)
+def test_no_process_outlives_the_trainer(mode, ending):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [sys.executable, "-c", TRAINER, mode]
+    with subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes) as trainer:
+        assert trainer.stdout.readline()
+        (launcher,) = (
+            child
+            for child in psutil.Process(trainer.pid).children()
+            if os.getsid(child.pid) != trainer.pid
+        )
+        # Twice a keeper, a worker, its child and its daemon.
+        wait_for(lambda: [each.name() for each in launcher.children(True)].count("sleep") == 4)
+        processes = [launcher, *launcher.children(recursive=True)]
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                assert process.net_connections("inet") == []
+                assert not any(held.path.startswith("/dev/shm") for held in process.memory_maps())
+        if ending == signal.SIGINT:
+            os.killpg(trainer.pid, ending)  # as a terminal does
+        elif ending:
+            trainer.send_signal(ending)
+        else:
+            trainer.stdin.close()
+        assert trainer.wait(60) == -(ending or 0)
+        wait_for(lambda: all(is_gone(process.pid) for process in processes))
+
+
+class Closing(WithHelpers):
+    def __init__(self, log, fault=None):
+        super().__init__()
+        self.log, self.fault = log, fault
+
+    def close(self):
+        with open(self.log, "a") as log:
+            print(os.getpid(), file=log)
+        strike(self.fault)
+
+
+def test_every_env_is_closed_once_and_its_helpers_end(tmp_path):
+    workers, pids = [], []
+    with Recycled(lambda: Closing(tmp_path / "log"), max_episodes=1, prewarm=False) as env:
+        for _ in range(3):
+            env.reset()
+            workers.append(env.pid)
+            pids += env.pids
+    assert list(map(int, (tmp_path / "log").read_text().split())) == workers
+    assert not any(map(psutil.pid_exists, pids))
+
+
+def test_an_exception_in_close_is_raised_after_cleaning_up(tmp_path):
+    env = Recycled(lambda: Closing(tmp_path / "log", "raise"))
+    with pytest.raises(ZeroDivisionError):
+        env.close()
+    env.close()
+
+
+@pytest.mark.slow
+def test_a_close_that_hangs_is_cut_off(tmp_path, caplog):
+    Recycled(lambda: Closing(tmp_path / "log", "hang"), reset_timeout=5, prewarm=False).close()
+    assert "timed out after 5 s during close" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_thread_that_never_ends_does_not_keep_a_retired_worker(tmp_path):
+    with Recycled(Walk, max_episodes=1) as env:
+        env.reset()
+        env.run(lambda core: threading.Thread(target=time.sleep, args=[600]).start())
+        worker = env.pid
+        env.reset()
+        wait_for(lambda: is_gone(worker), seconds=25)
+
+
+def test_an_env_that_is_dropped_warns_and_cleans_up():
+    env = Recycled(Walk)
+    with pytest.warns(ResourceWarning, match="never closed"):
+        del env
+        gc.collect()
