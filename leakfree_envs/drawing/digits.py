@@ -51,8 +51,7 @@ class Digits:
         height = max(glyph.shape[0] for glyph in glyphs)
         image = np.zeros((height, lefts[-1] + glyphs[-1].shape[1]), dtype=np.uint8)
         for left, glyph in zip(lefts, glyphs, strict=True):
-            area = image[: glyph.shape[0], left : left + glyph.shape[1]]
-            np.maximum(area, glyph[:, : area.shape[1]], out=area)
+            image[: glyph.shape[0], left : left + glyph.shape[1]] |= glyph  # margins may overlap
         return image
 
 

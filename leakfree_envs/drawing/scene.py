@@ -20,8 +20,7 @@ class Scene:
         size: The window's width and height.
         camera: Zoom, turn and shift: a world point is scaled and turned about the origin, then
             moved by that many pixels from the window's bottom left.
-        label: A grey image and the pixel of its top left corner. It must lie on black, and is
-            not scaled by supersampling.
+        label: A grey image and the pixel of its top left corner. It must lie on black.
         snap: Truncate corners to whole pixels, as pygame does.
     """
 
@@ -32,9 +31,9 @@ class Scene:
     label: tuple[Image, int, int] | None = None
     snap: bool = False
 
-    def paint(self, size: tuple[int, int], supersample: int = 1, darken: float = -0.5) -> Image:
-        """A new image of `size`, each pixel its area's mean colour less `darken`, rounded down."""
-        return _raster.paint(self, size[0], size[1], supersample, darken)
+    def paint(self, size: tuple[int, int], darken: int = 0) -> Image:
+        """A new image of `size`, each pixel the mean colour of its area, less `darken` levels."""
+        return _raster.paint(self, size[0], size[1], darken)
 
     def triangles(self) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
         """Every triangle's corners, in pixels from the bottom left, and each corner's colour."""

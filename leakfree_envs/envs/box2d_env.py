@@ -61,7 +61,7 @@ class Box2DEnv(PooledEnv[Any, Any], EzPickle, Generic[Episode], abc.ABC):
         """The picture of this moment."""
 
     def _frame(self, scene: Scene) -> Image:
-        return scene.paint(FRAME_SIZE, supersample=3)
+        return scene.paint(FRAME_SIZE)
 
     def _begin(self, episode: Episode) -> None:
         self._episode = episode

@@ -17,8 +17,8 @@ from leakfree_envs.envs.car_racing.views import CarView
 
 _STATE_SIZE = (96, 96)
 # pygame's shrinking filter truncates, turning a flat 102 into 100 at 96×96 and 101 at 600×400.
-_STATE_DARKENING = 1.01
-_FRAME_DARKENING = 0.01
+_STATE_DARKENING = 2
+_FRAME_DARKENING = 1
 # Steering (to the left), gas and brake for: nothing, right, left, gas, brake.
 _DISCRETE_CONTROLS = [
     (0.0, 0.0, 0.0),
@@ -108,9 +108,7 @@ class CarRacing(Box2DEnv[Race]):
     def step(self, action: Any) -> tuple[Image, float, bool, bool, dict[str, Any]]:
         """Take `action`. With None, time passes, the controls stay and the step is not scored."""
         race = self._running()
-        if action is not None:
-            race.car.control(*self._controls(action))
-        for tile in race.advance():
+        for tile in race.advance(None if action is None else self._controls(action)):
             self._score_tile(tile)
         self.t += TIME_STEP
         scene = race.scenery.scene(race.car, self.t, self.reward, with_skids=False)

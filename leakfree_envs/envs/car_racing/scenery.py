@@ -7,33 +7,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Layer, Scene, shapes
-from leakfree_envs.envs.car_racing import car as parts
+from leakfree_envs.envs.car_racing._moving_parts import move_wheel
+from leakfree_envs.envs.car_racing.car import Car, Skid
 from leakfree_envs.envs.car_racing.dashboard import Dashboard
+from leakfree_envs.envs.car_racing.outlines import HULL_PARTS, WHEEL_OUTLINE
 from leakfree_envs.envs.car_racing.track import PLAYFIELD, SCALE, Track
 
-WINDOW_SIZE = (1000, 800)
+_WINDOW_SIZE = (1000, 800)
 _CAR_ON_SCREEN = (500.0, 200.0)
 _FIRST_ZOOM, _ZOOM = 0.1 * SCALE, 2.7 * SCALE
 
 # How far pygame's paint spreads past an edge, with and without its anti-aliased outline.
 _SMOOTH_BLEED = (0.6, 0.55)
-_PLAIN_BLEED = (0.5, 0.0)
+_PLAIN_BLEED = (0.3, 0.0)
 
 _HULL_RED, _TYRE_BLACK, _STRIPE_GREY = (204, 0, 0), (0, 0, 0), (77, 77, 77)
 _MUD, _KERB_COLORS = (102, 102, 0), np.array([(255, 255, 255), (255, 0, 0)])
-_STRIPE_ARC = 1.2  # radians of the tyre
 _SKID_PIXELS = 2
 
 _PATCH = PLAYFIELD / 20.0
-_FIELD = np.array(
-    [shapes.box(-PLAYFIELD, -PLAYFIELD, PLAYFIELD, PLAYFIELD)]
-    + [
+_FIELD = [shapes.box(-PLAYFIELD, -PLAYFIELD, PLAYFIELD, PLAYFIELD)]
+_PATCHES = np.array(
+    [
         shapes.box(_PATCH * x, _PATCH * y, _PATCH * x + _PATCH, _PATCH * y + _PATCH)
         for x in range(-20, 20, 2)
         for y in range(-20, 20, 2)
     ]
 )
-_HULL = shapes.padded(parts.HULL_PARTS)
+_HULL = shapes.padded(HULL_PARTS)
 
 Color = NDArray[np.number]
 
@@ -42,8 +43,8 @@ class Scenery:
     """The layers of one episode. They are built once, and moved for each frame."""
 
     def __init__(self, track: Track, road: Color, ground: Color, grass: Color) -> None:
-        field = Layer(_FIELD, grass, bleed=_SMOOTH_BLEED)
-        field.colors[0] = ground
+        field = Layer(_FIELD, ground, bleed=_SMOOTH_BLEED)
+        patches = Layer(_PATCHES, grass, bleed=_SMOOTH_BLEED)
 
         tiles = np.arange(len(track.tiles))
         fresh_colors = road + 0.01 * (tiles[:, None] % 3) * 255
@@ -56,25 +57,24 @@ class Scenery:
         self._worn_color = road.astype(np.uint8)
 
         self._wheels = [
-            Layer([parts.WHEEL_OUTLINE] * 2, [_TYRE_BLACK, _STRIPE_GREY], bleed=_PLAIN_BLEED)
+            Layer([WHEEL_OUTLINE] * 2, [_TYRE_BLACK, _STRIPE_GREY], bleed=_PLAIN_BLEED)
             for _ in range(4)
         ]
         self._hull = Layer(_HULL, _HULL_RED, bleed=_PLAIN_BLEED)
-        self._dashboard = Dashboard(WINDOW_SIZE, _PLAIN_BLEED)
-        self._below_skids = (field, self._road)
+        self._dashboard = Dashboard()
+        self._below_skids = (field, patches, self._road)
         self._above_skids = (*self._wheels, self._hull, self._dashboard.gauges)
-        self._scene = Scene(WINDOW_SIZE, background=(0, 0, 0), snap=True)
+        self._scene = Scene(_WINDOW_SIZE, background=(0, 0, 0), snap=True)
 
     def wear(self, tile: int) -> None:
         """Take the fresh tint off a tile that the car has touched."""
         self._road.colors[self._polygon_of_tile[tile]] = self._worn_color
 
-    def scene(self, car: parts.Car, seconds: float, score: float, with_skids: bool) -> Scene:
+    def scene(self, car: Car, seconds: float, score: float, with_skids: bool) -> Scene:
         x, y, angle = car.position.x, car.position.y, car.hull.angle
         self._hull.place(x, y, angle)
         for layer, wheel in zip(self._wheels, car.wheels, strict=True):
-            layer.place(wheel.position.x, wheel.position.y, wheel.body.angle)
-            _turn_stripe(layer, wheel.phase)
+            move_wheel(layer, wheel)
 
         scene = self._scene
         zoom = _FIRST_ZOOM * (1 - seconds) + _ZOOM * seconds if seconds < 1 else _ZOOM
@@ -88,25 +88,12 @@ class Scenery:
         return scene
 
 
-def _turn_stripe(wheel: Layer, phase: float) -> None:
-    """Show the part of the tyre's stripe that is on top."""
-    end = phase + _STRIPE_ARC
-    start_hidden, end_hidden = math.sin(phase) > 0, math.sin(end) > 0
-    if start_hidden and end_hidden:
-        wheel.hide(1)
-        return
-    y0 = math.copysign(1.0, math.cos(phase)) if start_hidden else math.cos(phase)
-    y1 = math.copysign(1.0, math.cos(end)) if end_hidden else math.cos(end)
-    half_width, radius = parts.WHEEL_HALF_WIDTH, parts.WHEEL_RADIUS
-    wheel.set_box(1, -half_width, radius * y0, half_width, radius * y1)
-
-
-def _skid_marks(skids: Iterable[parts.Skid], width: float) -> Layer:
+def _skid_marks(skids: Iterable[Skid], width: float) -> Layer:
     starts: list[shapes.Point] = []
     ends: list[shapes.Point] = []
     colors: list[shapes.Color] = []
-    for skid in skids:
-        starts += skid.points[:-1]
-        ends += skid.points[1:]
-        colors += [_MUD if skid.on_grass else _TYRE_BLACK] * (len(skid.points) - 1)
+    for on_grass, points in skids:
+        starts += points[:-1]
+        ends += points[1:]
+        colors += [_MUD if on_grass else _TYRE_BLACK] * (len(points) - 1)
     return Layer(shapes.strokes(starts, ends, width), np.reshape(colors, (-1, 3)))

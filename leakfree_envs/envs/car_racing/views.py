@@ -1,7 +1,9 @@
 """The car as wrappers read it, under the names of Gymnasium's."""
 
 from leakfree_envs.engines.box2d.views import BodyView, JointView, View
-from leakfree_envs.envs.car_racing.car import WHEEL_RADIUS, Car, Wheel
+from leakfree_envs.envs.car_racing._tyre import Wheel
+from leakfree_envs.envs.car_racing.car import Car
+from leakfree_envs.envs.car_racing.outlines import WHEEL_RADIUS
 from leakfree_envs.pooling import Scope
 
 
