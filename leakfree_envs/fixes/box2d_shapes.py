@@ -33,7 +33,7 @@ _HELD = "_leakfree_shape"
 
 
 class _Ledger:
-    """The shapes that are safe to free, by address, so that any proxy of one finds its owner."""
+    """The shapes that are safe to free, by address, each with the proxy that made it."""
 
     def __init__(self) -> None:
         self._owners: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -44,9 +44,9 @@ class _Ledger:
 
     def take_back(self, shape: Any) -> None:
         address = int(shape.this)
-        if self._owners.get(address) is shape:
-            shape.thisown = True
+        if address in self._owners and self._owners[address] is shape:
             self._lent[address] = shape
+            shape.thisown = True
 
     def give_up(self, shape: Any) -> None:
         """Leave the shape as unmended Box2D would have."""

@@ -66,8 +66,8 @@ class _Sweeper:
     proxies that die while the world lives, and a subclass may have a `__del__` of its own.
     """
 
-    def __init__(self, world_type: type, pointer: object) -> None:
-        self._world: Any = object.__new__(world_type)
+    def __init__(self, world_type: Any, pointer: object) -> None:
+        self._world: Any = world_type.__new__(world_type)
         self._world.this = pointer
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:

@@ -22,9 +22,10 @@ def _mend(edits: Edits) -> None:
     require(chrono.ChWheeledTrailer, "GetAxles")
     require(chrono.ChAxle, "GetWheels")
     require(chrono.ChWheel, "GetTire", "SetTire")
-    for name, owner in list(vars(chrono).items()):
+    classes: dict[str, Any] = {n: c for n, c in vars(chrono).items() if isinstance(c, type)}
+    for name, owner in classes.items():
         # The abstract Ch* classes are left out: their proxies are views of another's vehicle.
-        if not isinstance(owner, type) or name.startswith("Ch"):
+        if name.startswith("Ch"):
             continue
         is_vehicle = issubclass(owner, (chrono.ChWheeledVehicle, chrono.ChWheeledTrailer))
         is_model = hasattr(owner, "GetVehicle") and hasattr(owner, "Initialize")

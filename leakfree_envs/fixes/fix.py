@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+_ABSENT = object()
+
 
 class UnrecognisedLibrary(Exception):
     """The installed library is not one that the fix was written for."""
@@ -20,19 +22,36 @@ class Edits:
 
     def set(self, owner: object, name: str, value: object) -> None:
         """Set an attribute of a class or module, whether it has one of that name or not."""
-        if name in vars(owner):
-            original = vars(owner)[name]
-            setattr(owner, name, value)
-            self._undo.callback(setattr, owner, name, original)
-        else:
-            setattr(owner, name, value)
-            self._undo.callback(delattr, owner, name)
+        original = vars(owner).get(name, _ABSENT)
+        _assign(owner, name, value)
+        self._undo.callback(_assign, owner, name, original)
 
     def on_undo(self, callback: Callable[[], object]) -> None:
         self._undo.callback(callback)
 
     def undo(self) -> None:
         self._undo.close()
+
+
+def _assign(owner: object, name: str, value: object) -> None:
+    if isinstance(owner, type):
+        _mark_as_cached(owner)
+    if value is _ABSENT:
+        delattr(owner, name)
+    else:
+        setattr(owner, name, value)
+
+
+def _mark_as_cached(cls: type) -> None:
+    """Make sure that changing a class empties Python's cache of its attributes.
+
+    SWIG 4.0 and older clear the flag that says a class is in that cache. Python 3.10 and 3.11
+    then skip the emptying, go on using the old attribute after it is freed, and crash. A lookup
+    that misses the cache sets the flag again, and a newly built string always misses.
+    """
+    getattr(cls, f"_absent_{id(cls)}", None)
+    for subclass in cls.__subclasses__():
+        _mark_as_cached(subclass)
 
 
 def require(owner: object, *names: str) -> None:

@@ -57,6 +57,11 @@ def unpatch(*names: str) -> list[str]:
     return undone
 
 
+def in_force() -> list[str]:
+    """The fixes that a worker process needs in order to behave as this one."""
+    return list(_in_force)
+
+
 def _choose(names: Sequence[str]) -> list[str]:
     for name in names:
         if name not in NAMES:
