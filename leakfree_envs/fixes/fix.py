@@ -50,7 +50,8 @@ def _mark_as_cached(cls: type) -> None:
     that misses the cache sets the flag again, and a newly built string always misses.
     """
     getattr(cls, f"_absent_{id(cls)}", None)
-    for subclass in cls.__subclasses__():
+    subclasses: list[type] = cls.__subclasses__()
+    for subclass in subclasses:
         _mark_as_cached(subclass)
 
 
