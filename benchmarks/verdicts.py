@@ -7,6 +7,7 @@ Exits with 1 if a clean environment was called a leak, or a leak was not.
 
 import argparse
 import collections
+import concurrent.futures
 import contextlib
 import statistics
 import subprocess
@@ -33,11 +34,16 @@ def busy_cores(count):
             spinner.wait()
 
 
-def repeat(case, repeats, duration):
+def repeat(case, args):
     """The verdicts, and each leak's measured size over its true size."""
+
+    def once(_):
+        return soak(case.env, kwargs=case.kwargs, scenarios=case.scenario, duration=args.duration)
+
+    with concurrent.futures.ThreadPoolExecutor(args.parallel) as threads:
+        runs = list(threads.map(once, range(args.repeats)))
     verdicts, sizes = collections.Counter(), []
-    for _ in range(repeats):
-        (result,) = soak(case.env, kwargs=case.kwargs, scenarios=case.scenario, duration=duration)
+    for (result,) in runs:
         verdicts[result.verdict] += 1
         if result.verdict not in case.verdicts:
             print(result, file=sys.stderr)
@@ -52,6 +58,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--duration", default="2s")
     parser.add_argument("--busy", type=int, default=1, help="cores to keep busy")
+    parser.add_argument("--parallel", type=int, default=1, help="soaks to run at once")
     args = parser.parse_args()
     cases = [*LEAKS, *TWINS, *LOOK_ALIKES]
     if unknown := set(args.names) - {case.name for case in cases}:
@@ -63,7 +70,7 @@ def main():
         for case in cases:
             if args.names and case.name not in args.names:
                 continue
-            verdicts, sizes = repeat(case, args.repeats, args.duration)
+            verdicts, sizes = repeat(case, args)
             runs += args.repeats
             wrong += sum(n for verdict, n in verdicts.items() if verdict not in case.verdicts)
             if case in LEAKS:

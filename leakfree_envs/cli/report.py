@@ -5,13 +5,12 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
 from rich.text import Text
 
 from leakfree_envs.cli import UsageError
 from leakfree_envs.soaking import documents, wording
 from leakfree_envs.soaking.result import from_document
-from leakfree_envs.soaking.terminal import print_results
+from leakfree_envs.soaking.terminal import open_console, print_results
 from leakfree_envs.soaking.text import printable
 from leakfree_envs.soaking.web import render_html
 
@@ -53,7 +52,7 @@ def _show_soak(document: dict[str, Any], as_page: bool) -> str | None:
     results = from_document(document)
     if as_page:
         return render_html(results, document)
-    console = Console()
+    console = open_console()
     print_results(results, console, brief=document.get("bundled") is True)
     if document.get("complete") is False:
         console.print("\nThis soak was stopped before its end.")
@@ -67,5 +66,5 @@ def _show_watch(document: dict[str, Any], as_page: bool) -> str | None:
     report.validate(document)
     if as_page:
         return str(report.render_html(document))
-    report.print_report(document, Console())
+    report.print_report(document, open_console())
     return None

@@ -10,15 +10,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rich.console import Console
-
 from leakfree_envs.cli import UsageError
 from leakfree_envs.cli.soak_progress import showing_progress
 from leakfree_envs.soaking import bundled, documents, plan
 from leakfree_envs.soaking.machine import usable_cpus
 from leakfree_envs.soaking.result import exit_status, to_document
 from leakfree_envs.soaking.runner import Soak
-from leakfree_envs.soaking.terminal import print_results
+from leakfree_envs.soaking.terminal import open_console, print_results
 from leakfree_envs.soaking.web import render_html
 from leakfree_envs.units import parse_duration, parse_size
 
@@ -104,7 +102,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"leakfree: {error}", file=sys.stderr)
         status = 1 if status == 1 else _COULD_NOT_RUN
     to_stdout = "/dev/stdout" in (args.json, args.html)
-    print_results(soak.results, Console(stderr=to_stdout), brief=not args.targets)
+    print_results(soak.results, open_console(stderr=to_stdout), brief=not args.targets)
     if interrupted:
         print("Interrupted: these are the results so far.", file=sys.stderr)
     return status
@@ -113,6 +111,7 @@ def run(args: argparse.Namespace) -> int:
 def _jobs(args: argparse.Namespace) -> list[plan.Job]:
     settings = plan.Settings(
         duration=args.duration or plan.DEFAULT_DURATION,
+        overtime=0.0 if args.duration or not args.targets else plan.DEFAULT_OVERTIME,
         max_memory=args.max_memory,
         timeout=args.timeout,
         seeds=args.seeds,

@@ -5,7 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from leakfree_envs.soaking import wording
-from leakfree_envs.soaking.plan import DEFAULT_DURATION, DEFAULT_TIMEOUT, Settings, jobs_for
+from leakfree_envs.soaking.plan import (
+    DEFAULT_DURATION,
+    DEFAULT_OVERTIME,
+    DEFAULT_TIMEOUT,
+    Settings,
+    jobs_for,
+)
 from leakfree_envs.soaking.result import Result
 from leakfree_envs.soaking.runner import Soak
 from leakfree_envs.units import parse_duration, parse_size
@@ -57,8 +63,8 @@ def soak(
             an environment.
         kwargs: Arguments for the target.
         scenarios: Any of "reset", "step", "render" and "lifecycle". By default, all that apply.
-        duration: How long to run each: seconds, or text such as "5m". By default 20 s, cut
-            short after 5 s if the scenario is flat.
+        duration: How long to run each: seconds, or text such as "5m". By default 20 s: cut
+            to 5 s if the scenario is flat, and up to 3 minutes for a very slow environment.
         max_memory: Stop a scenario when its processes hold this much: bytes, or text such as "2GB".
         timeout: A call into the environment that takes longer than this has hung.
         seeds: Cycle through this many seeds. By default, they are ever new.
@@ -75,6 +81,7 @@ def soak(
         raise ValueError(f"seeds is how many seeds to cycle through, not {seeds!r}")
     settings = Settings(
         duration=DEFAULT_DURATION if duration is None else parse_duration(duration),
+        overtime=DEFAULT_OVERTIME if duration is None else 0.0,
         min_duration=_ENOUGH_IF_FLAT if duration is None else None,
         max_memory=None if max_memory is None else parse_size(max_memory),
         timeout=parse_duration(timeout),

@@ -15,6 +15,7 @@ from leakfree_envs.units import format_duration, format_size
 # Each of these drags memory along with it, so it is the better name for the leak.
 _HANDLES = ("processes", "threads", "descriptors")
 _NOTABLE_GARBAGE = 16e6
+_SHOWS_IN_RSS = 32e6
 
 
 def assess(job: Job, run: Run) -> Result:
@@ -31,7 +32,7 @@ def assess(job: Job, run: Run) -> Result:
     if verdict == "bounded" and METERS[name].unit:  # it has levelled, so the bytes say more
         name = next(iter(trends))
     trend, counted = trends[name], bool(METERS[name].unit)
-    exhaustion = _exhaustion(run, showing) if verdict == "leak" else None
+    exhaustion = _exhaustion(run, trends)
     if exhaustion is not None:
         seconds, what = exhaustion
         message += f" At this pace, {what} in {format_duration(seconds)}."
@@ -94,14 +95,16 @@ def _facts(job: Job, run: Run, verdict: str) -> Result:
 
 def _blame_breach(trends: dict[str, Trend], breach: Breach, run: Run) -> None:
     """A run that was stopped at a limit may be too short to judge, but its growth is plain."""
-    if any(trend.verdict == "leak" for trend in trends.values()):
-        return
     name = breach.resource
     if name == "memory":
         name = max(("rss", "child_rss"), key=lambda meter: trends[meter].growth)
-        if not breach.newly_mapped and trends[name].reason == TOUCHED:
-            return
-    if breach.pace is None or (breach.resource == "memory" and not breach.newly_mapped):
+    sudden = breach.pace is not None and breach.pace > 2 * trends[name].slope
+    if any(trend.verdict == "leak" for trend in trends.values()) and not sudden:
+        return
+    only_touched = breach.resource == "memory" and not breach.newly_mapped
+    if only_touched and trends[name].reason == TOUCHED:
+        return
+    if breach.pace is None or only_touched:
         reason = "reached the limit before it could be told from a warm-up"
         trends[name] = dataclasses.replace(trends[name], verdict="inconclusive", reason=reason)
         return
@@ -133,9 +136,10 @@ def _resource(name: str, trends: dict[str, Trend]) -> str:
 
 def _message(job: Job, run: Run, name: str, trend: Trend, resource: str) -> str:
     show, operation = METERS[name].format, OPERATIONS[job.scenario]
+    count = "1 operation" if run.ops == 1 else f"{run.ops:,} operations"
     slope = (
         f"{show(trend.slope)} per {operation}"
-        f" (99% interval {show(trend.low)} to {show(trend.high)}, over {run.ops:,} operations)"
+        f" (99% interval {show(trend.low)} to {show(trend.high)}, over {count})"
     )
     could_see = f"The smallest leak it could have seen: {show(trend.detectable)} per {operation}."
     if trend.verdict == "leak":
@@ -159,20 +163,22 @@ def _message(job: Job, run: Run, name: str, trend: Trend, resource: str) -> str:
     return f"{finding} Run again with --scenario {job.scenario} --duration {duration}."
 
 
-def _exhaustion(run: Run, leaking: dict[str, Trend]) -> tuple[float, str] | None:
+def _exhaustion(run: Run, trends: dict[str, Trend]) -> tuple[float, str] | None:
     """Seconds until the first thing runs out, with the operations done back to back."""
-    if not run.running_seconds:
+    leaks = {name: trend.slope for name, trend in trends.items() if trend.verdict == "leak"}
+    size = max((slope for name, slope in leaks.items() if not METERS[name].unit), default=0.0)
+    if size * run.ops >= _SHOWS_IN_RSS:  # what is allocated and never touched costs nothing
+        size = min(size, sum(trends[name].slope for name in ("rss", "child_rss")))
+
+    ops_left = []
+    if size > 0:
+        ops_left.append((run.available_memory / size, "this machine's memory runs out"))
+    if "descriptors" in leaks and run.descriptor_limit:
+        ops_left.append((run.descriptor_limit / leaks["descriptors"], "descriptors run out"))
+    if not ops_left or not run.ops:
         return None
-    room = []
-    for name, trend in leaking.items():
-        per_second = trend.slope * run.ops / run.running_seconds
-        # Address space that is reserved and never touched, like most of a stack, costs no memory.
-        touched = name == "heap" or name.endswith("rss") or len(leaking) == 1
-        if per_second > 0 and not METERS[name].unit and touched:
-            room.append((run.available_memory / per_second, "this machine's memory runs out"))
-        if per_second > 0 and name == "descriptors" and run.descriptor_limit:
-            room.append((run.descriptor_limit / per_second, "descriptors run out"))
-    return min(room, default=None)
+    ops, what = min(ops_left)
+    return ops * run.running_seconds / run.ops, what
 
 
 def _notes(run: Run, shown: str, trends: dict[str, Trend]) -> list[str]:
@@ -181,7 +187,7 @@ def _notes(run: Run, shown: str, trends: dict[str, Trend]) -> list[str]:
         f"{METERS[name].resource} ({METERS[name].format(trend.slope)})"
         for name, trend in trends.items()
         if trend.verdict == "leak" and name != shown
-        if shown != "heap" or name not in ("mapped", "rss", "mappings")
+        if shown != "heap" or name not in ("mapped", "rss", "mappings", "python_objects")
     ]
     if others:
         notes.append(f"Also growing, per operation: {', '.join(others)}.")

@@ -12,6 +12,7 @@ from leakfree_envs.soaking.scenarios import SCENARIOS
 from leakfree_envs.soaking.shipping import Parcel
 
 DEFAULT_DURATION = 20.0
+DEFAULT_OVERTIME = 160.0
 DEFAULT_TIMEOUT = 60.0
 
 
@@ -21,6 +22,7 @@ class Settings:
 
     Attributes:
         duration: Seconds to run for, start-up aside. May be infinite if `max_ops` is set.
+        overtime: Seconds more that a slow target may take, to give enough samples.
         max_ops: Stop after exactly this many operations.
         min_duration: From then on, stop as soon as `is_settled` accepts the result so far.
         max_memory: The resident bytes at which to stop; by default half of what is free.
@@ -30,6 +32,7 @@ class Settings:
     """
 
     duration: float = DEFAULT_DURATION
+    overtime: float = 0.0
     max_ops: int | None = None
     min_duration: float | None = None
     is_settled: Callable[[Result], bool] = lambda result: result.verdict == "flat"

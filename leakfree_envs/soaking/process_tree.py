@@ -17,7 +17,8 @@ class ProcessTree:
 
     def __init__(self, pid: int) -> None:
         self._root = psutil.Process(pid)
-        self._known: set[psutil.Process] = set()
+        self._known: dict[int, psutil.Process] = {}
+        self._strangers: set[int] = set()
 
     def read(self) -> Reading:
         """The meters that this platform has; none once the leader is dead."""
@@ -64,30 +65,35 @@ class ProcessTree:
             with contextlib.suppress(*_GONE):
                 process.kill()
 
-    def _offspring(self) -> set[psutil.Process]:
-        descendants: set[psutil.Process] = set()
-        with contextlib.suppress(*_GONE):
-            descendants.update(self._root.children(recursive=True))
-        # An orphan is still ours if it is in the session or was seen before. Once dead it is
-        # for init to reap, while a dead child that the target never waits for is a leak.
-        strays = (self._known | self._session()) - descendants
-        self._known = descendants | {process for process in strays if _is_alive(process)}
-        return self._known
-
-    def _session(self) -> set[psutil.Process]:
-        members = set()
-        for pid in psutil.pids() if hasattr(os, "getsid") else ():
+    def _offspring(self) -> list[psutil.Process]:
+        # Only new processes are looked into: this runs often, on machines that have thousands.
+        pids = set(psutil.pids())
+        self._strangers &= pids
+        for pid in pids - self._strangers - self._known.keys() - {self._root.pid}:
             with contextlib.suppress(*_GONE):
-                if pid != self._root.pid and os.getsid(pid) == self._root.pid:
-                    members.add(psutil.Process(pid))
-        return members
+                if self._is_ours(process := psutil.Process(pid)):
+                    self._known[pid] = process
+                else:
+                    self._strangers.add(pid)
+        self._known = {pid: known for pid, known in self._known.items() if self._counts(known)}
+        return list(self._known.values())
 
+    def _is_ours(self, process: psutil.Process) -> bool:
+        if hasattr(os, "getsid") and os.getsid(process.pid) == self._root.pid:
+            return True  # even as an orphan
+        return any(self._is_member(parent.pid) for parent in process.parents())
 
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except _GONE:
-        return False
+    def _counts(self, process: psutil.Process) -> bool:
+        """A dead child that the target never waits for is a leak. A dead orphan is init's."""
+        try:
+            if not process.is_running():
+                return False
+            return process.status() != psutil.STATUS_ZOMBIE or self._is_member(process.ppid())
+        except _GONE:
+            return False
+
+    def _is_member(self, pid: int) -> bool:
+        return pid == self._root.pid or pid in self._known
 
 
 def _own_descriptor_limit() -> int | None:

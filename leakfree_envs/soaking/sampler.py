@@ -14,7 +14,8 @@ from leakfree_envs.soaking.worker_process import WorkerFailure, WorkerProcess
 from leakfree_envs.units import format_size
 
 _SAMPLES = 120
-_FEWEST_SAMPLES = 2 * MIN_SAMPLES
+_ENOUGH_SAMPLES = 16
+_SAMPLES_IF_SHORT = 2 * MIN_SAMPLES
 _BATCH_SECONDS = 0.1
 _PLAIN_LEAK_BYTES = 2**30  # a leak this large needs no more proof, unless the user set a limit
 
@@ -123,7 +124,7 @@ class Sampler:
     def _interval(self) -> float:
         """Seconds between samples: they may take a third of the run, or more if it is short."""
         duration = self._settings.min_duration or self._settings.duration
-        longest = max(duration / _FEWEST_SAMPLES - self._sample_seconds, self._sample_seconds / 2)
+        longest = max(duration / _SAMPLES_IF_SHORT - self._sample_seconds, self._sample_seconds / 2)
         return max(duration / _SAMPLES, min(2 * self._sample_seconds, longest))
 
     def _has_time_for_new_seeds(self) -> bool:
@@ -135,7 +136,8 @@ class Sampler:
         return round_seconds * 1.5 * MIN_SAMPLES <= self._settings.duration
 
     def _seconds_left(self) -> float:
-        return self._settings.duration - (time.monotonic() - self._started)
+        overtime = self._settings.overtime if len(self._run.log) < _ENOUGH_SAMPLES else 0.0
+        return self._settings.duration + overtime - (time.monotonic() - self._started)
 
     def _should_stop(self) -> bool:
         run, settings = self._run, self._settings

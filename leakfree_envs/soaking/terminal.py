@@ -1,5 +1,8 @@
 """Results as one table, followed by the evidence."""
 
+import io
+import os
+import sys
 from collections.abc import Sequence
 
 from rich import box
@@ -20,6 +23,21 @@ _STYLES = {
     "error": "bold magenta",
 }
 _UNLIMITED = 10_000
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Go quiet when `head` has seen enough. Rich would exit with 1, which means a leak."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+def open_console(*, stderr: bool = False) -> Console:
+    """A console that prints any text, whatever the locale can encode."""
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+    return _Console(stderr=stderr, highlight=False)
 
 
 def print_results(results: Sequence[Result], console: Console, *, brief: bool = False) -> None:

@@ -16,6 +16,7 @@ Verdict = Literal["leak", "flat", "bounded", "inconclusive"]
 
 MIN_SAMPLES = 12
 _TROUGHS, _COARSE_TROUGHS = 16, 7
+_FEW = 8  # fewer points than this line up by chance too often
 _ONE_OFFS = 3  # a table that doubles or a late import is one step: a leak needs more than these
 _SLOWING = 0.8  # a later pace under this share of the earlier one is a curve that may level off
 # Student's t for a two-sided 99% interval, by degrees of freedom from 1.
@@ -78,7 +79,7 @@ def judge(xs: Sequence[float], ys: Sequence[float], scale: Scale) -> Trend:
         troughs = _troughs(window)
         slope, margin = _fit(troughs)
         if verdict == "leak":  # rare strikes make a staircase, which a line fits too well
-            margin = max(margin, min(_step_margin(troughs), 0.9 * slope))
+            margin = min(max(margin, _step_margin(troughs)), 0.9 * slope)
         detectable = _detectable(_troughs(body), scale)
         if verdict != "leak":
             detectable = max(detectable, slope + margin)
@@ -118,7 +119,8 @@ def _leaking_window(
         # but it has done most of its growing early.
         keeps_pace = _pace(troughs) >= _pace([points[0], troughs[0]]) / 2
         if _is_dense(troughs) or keeps_pace:
-            return body
+            speeds_up = _pace_ratio(troughs) > 2 and _climbs_steadily(late, scale)
+            return late if speeds_up else body
     if _climbs_under_sawtooth(body, scale):
         return _troughs(body, _COARSE_TROUGHS)
 
@@ -136,7 +138,7 @@ def _doubt(body: list[_Point], late: list[_Point], scale: Scale) -> str:
     """Why a series that shows no sure leak can't be cleared either; empty if it can."""
     troughs = _troughs(body)
     tail = _troughs(late[len(late) // 2 :])
-    tail_climbs = len(tail) >= 8 and _is_dense(tail) and _climbs(tail, scale)
+    tail_climbs = len(tail) >= _FEW and _is_dense(tail) and _climbs(tail, scale)
     if tail_climbs and tail[-1].y >= max(point.y for point in body[: -len(late) // 2]):
         return "was still growing at the end, but not at a steady pace"
 
@@ -160,13 +162,14 @@ def _creeps(troughs: list[_Point], scale: Scale) -> bool:
     """Whether the slope is surely above the tolerance, and not just for a few steps."""
     slope, margin = _fit(troughs)
     persistent = sum(sorted(_steps(_floor_of(troughs)))[:-_ONE_OFFS])
-    return slope - margin > scale.tolerance and persistent >= max(scale.floor, _fall(troughs))
+    surely = len(troughs) >= _FEW and slope - margin > scale.tolerance
+    return surely and persistent >= scale.floor
 
 
 def _climbs_steadily(window: list[_Point], scale: Scale) -> bool:
     troughs = _troughs(window)
     straight = _is_dense(troughs) and _pace_ratio(troughs) >= _SLOWING
-    return straight and _climbs(troughs, scale) and not _has_stalled(window)
+    return len(window) >= _FEW and straight and _climbs(troughs, scale) and not _has_stalled(window)
 
 
 def _climbs(troughs: list[_Point], scale: Scale) -> bool:

@@ -45,6 +45,12 @@ def test_a_slow_environment_is_told_how_long_to_run():
     assert "Run again with --scenario reset --duration" in result.message
 
 
+@pytest.mark.slow
+def test_a_slow_environment_gets_overtime_for_a_verdict():
+    (result,) = run(awkward.Slow, "step", duration=0.5, overtime=100)
+    assert (result.verdict, len(result.samples["ops"])) == ("flat", 16)
+
+
 def test_a_fast_leak_stops_at_the_memory_limit(tmp_path):
     log = tmp_path / "rss"
     (result,) = run(awkward.Gushes, "step", {"log": log}, max_memory=200_000_000)
