@@ -31,8 +31,8 @@ def _mend_engine_close(edits: Edits) -> None:
     def close(engine: Any) -> None:
         if not vars(engine):
             return
-        # The meter and its window hold each other, and the window holds its last frame.
-        engine.setFrameRateMeter(False)
+        # A render thread may still be at work on the last frame, and asserts if it loses a part.
+        engine.graphicsEngine.sync_frame()
         stock_close(engine)
         _remove_listeners(engine)
         _dismantle_scene(engine)
@@ -70,6 +70,8 @@ def _stop_watching_keys(owner: Any) -> None:
 def _dismantle_scene(engine: Any) -> None:
     from metadrive.engine.core.image_buffer import ImageBuffer
 
+    # The meter and its window hold each other, and the window holds its last frame.
+    engine.setFrameRateMeter(False)
     # The root's lights and the shadow cameras under it each hold a path back to the root.
     engine.render.clear_light()
     engine.render.node().remove_all_children()
