@@ -49,11 +49,11 @@ class Box2DEnv(PooledEnv[Any, Any], EzPickle, Generic[Episode], abc.ABC):
         if self.render_mode != "human":
             return self._frame(scene)
         if self._window is None:
-            from leakfree_envs.engines.pyglet import windows
+            from leakfree_envs.engines.pyglet import window_pool
 
-            self._window = self.lifetime_scope.acquire(windows)
+            self._window = self.lifetime_scope.acquire(window_pool(type(self).__name__, scene.size))
             self.lifetime_scope.defer(setattr, self, "_window", None)
-        self._window.show(scene, type(self).__name__, self.metadata["render_fps"])
+        self._window.show(scene, self.metadata["render_fps"])
         return None
 
     @abc.abstractmethod

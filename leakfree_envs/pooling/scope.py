@@ -50,11 +50,11 @@ class Scope:
         try:
             while cleanups:
                 cleanups.pop()()
-        finally:
-            if cleanups:  # one raised; ExitStack runs the rest and chains their errors
-                with contextlib.ExitStack() as stack:
-                    for cleanup in cleanups:
-                        stack.callback(cleanup)
+        except BaseException:
+            with contextlib.ExitStack() as rest:  # which runs them all, and chains their errors
+                for cleanup in cleanups:
+                    rest.callback(cleanup)
+                raise
 
     def close(self) -> None:
         """Release everything and accept nothing more. Idempotent."""

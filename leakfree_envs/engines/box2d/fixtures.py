@@ -43,7 +43,10 @@ class FixtureMaker:
             )
         corners = [(float(x), float(y)) for x, y in vertices]
         _require_finite(*itertools.chain(*corners))
-        self._polygon.vertices = corners
+        try:
+            self._polygon.vertices = corners
+        except AssertionError as error:  # how Box2D's own checks arrive
+            raise ValueError(f"the polygon {corners} has no area") from error
         return self._add(body, self._polygon)
 
     def box(self, body: b2Body, half_width: float, half_height: float) -> b2Fixture:

@@ -5,6 +5,6 @@ are rewritten in place and deleted explicitly; and every frame ends in a flip, s
 queues draws that are never flushed.
 """
 
-from leakfree_envs.engines.pyglet.window import SceneWindow, windows
+from leakfree_envs.engines.pyglet.window import SceneWindow, window_pool
 
-__all__ = ["SceneWindow", "windows"]
+__all__ = ["SceneWindow", "window_pool"]

@@ -1,7 +1,8 @@
-"""A window that envs borrow, and the pool that keeps it between them."""
+"""A window that envs borrow, and the pools that keep it between them."""
 
 import atexit
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Iterator
@@ -21,8 +22,8 @@ _pid_with_windows: int | None = None
 class SceneWindow:
     """Appears with its first frame, and shows each no sooner than 1/`fps` after the last."""
 
-    def __init__(self) -> None:
-        self._window = _open_window()
+    def __init__(self, title: str, size: tuple[int, int]) -> None:
+        self._window = _open_window(title, size)
         # As in Gymnasium's windows, the close button and Esc do nothing: the env owns it.
         self._window.push_handlers(on_close=lambda: pyglet.event.EVENT_HANDLED)
         self._window.switch_to()
@@ -30,22 +31,20 @@ class SceneWindow:
         self._images = ImagePainter()
         self._next_frame_at = 0.0
 
-    def show(self, scene: Scene, title: str, fps: float | None) -> None:
-        with self._frame(scene.size, title, fps):
+    def show(self, scene: Scene, fps: float | None) -> None:
+        with self._frame(fps):
             self._scenes.draw(scene)
 
-    def show_image(self, image: Image, title: str, fps: float | None) -> None:
-        with self._frame((image.shape[1], image.shape[0]), title, fps):
+    def show_image(self, image: Image, fps: float | None) -> None:
+        with self._frame(fps):
             self._images.draw(image)
 
     @contextlib.contextmanager
-    def _frame(self, size: tuple[int, int], title: str, fps: float | None) -> Iterator[None]:
+    def _frame(self, fps: float | None) -> Iterator[None]:
         _refuse_forked_child()
         window = self._window
         window.switch_to()
         if not window.visible:
-            window.set_size(*size)
-            window.set_caption(title)
             window.set_visible(True)
         window.dispatch_events()
         pyglet.gl.glViewport(0, 0, *window.get_framebuffer_size())
@@ -65,19 +64,26 @@ class SceneWindow:
         self._window.close()
 
 
-def _open_window() -> Any:
+@functools.cache
+def window_pool(title: str, size: tuple[int, int]) -> ResourcePool[SceneWindow]:
+    """The windows of one title and size: pyglet leaks a little whenever either is changed."""
+    create = functools.partial(SceneWindow, title, size)
+    pool = ResourcePool(create, SceneWindow._destroy, SceneWindow._hide, 16, name="pyglet windows")
+    atexit.register(pool.close)
+    return pool
+
+
+def _open_window(title: str, size: tuple[int, int]) -> Any:
     global _pid_with_windows
     _refuse_forked_child()
     try:
-        window = pyglet.window.Window(visible=False, vsync=False)
+        window = pyglet.window.Window(*size, title, visible=False, vsync=False)
     except Exception as error:  # pyglet has a different one for each platform and cause
         raise Error(
             f'render_mode="human" needs a display with OpenGL 3.3, and none opened ({error}). '
             'Use render_mode="rgb_array", which needs neither, or run under xvfb-run.'
         ) from error
-    if _pid_with_windows is None:
-        _pid_with_windows = os.getpid()
-        atexit.register(windows.close)
+    _pid_with_windows = os.getpid()
     return window
 
 
@@ -87,8 +93,3 @@ def _refuse_forked_child() -> None:
             "this process was forked after a window had been opened, and OpenGL would hang in "
             'it. Start workers with the "spawn" method.'
         )
-
-
-windows = ResourcePool(
-    SceneWindow, SceneWindow._destroy, SceneWindow._hide, max_idle=16, name="pyglet windows"
-)

@@ -28,7 +28,7 @@ class Car:
         self.skids: collections.deque[Skid] = collections.deque(maxlen=_MAX_SKIDS)
         self.wheel_of_fixture: dict[int, Wheel] = {}
         for axle in AXLES:
-            # The offset is not turned with the hull: the hinge pulls the wheel in on the first step.
+            # The offset is not turned with the hull: the hinge pulls the wheel into place.
             body = world.CreateDynamicBody(position=(x + axle[0], y + axle[1]), angle=angle)
             with fixture_maker(density=0.1, categoryBits=0x20, maskBits=0x1) as make:
                 fixture = make.polygon(body, WHEEL_OUTLINE)

@@ -1,0 +1,148 @@
+import gc
+import weakref
+
+import pytest
+from Box2D import b2ContactListener, b2FixtureDef, b2PolygonShape
+
+from leakfree_envs import Scope
+from leakfree_envs.engines.box2d import FixtureMaker, fixture_maker, new_world
+from leakfree_envs.pooling.pool import stats_by_name
+from tests.support import FLAT, heap_per_op, run_python
+
+TRIANGLE = [(0, 0), (1, 0), (0, 1)]
+
+
+class Tag:
+    pass
+
+
+class Recorder(b2ContactListener):
+    def __init__(self, events):
+        super().__init__()
+        self.events = events
+
+    def BeginContact(self, contact):
+        self.events.append("begin")
+
+    def EndContact(self, contact):
+        self.events.append("end")
+
+
+def touching_pair(world):
+    with fixture_maker(density=1) as make:
+        make.box(ground := world.CreateStaticBody(), 5, 1)
+        make.circle(ball := world.CreateDynamicBody(position=(0, 1.4)), 0.5)
+    return ground, ball
+
+
+def add_every_shape(body, make):
+    make.polygon(body, TRIANGLE)
+    make.box(body, 1, 2)
+    make.edge(body, (0, 0), (1, 1))
+    make.circle(body, 1)
+
+
+def test_fixtures_leak_nothing_where_plain_definitions_do():
+    def pooled():
+        with Scope() as scope, fixture_maker() as make:
+            add_every_shape(new_world(scope).CreateStaticBody(), make)
+
+    def never_reused():
+        with Scope() as scope:
+            add_every_shape(new_world(scope).CreateStaticBody(), FixtureMaker())
+
+    def plain():
+        with Scope() as scope:
+            definition = b2FixtureDef(shape=b2PolygonShape(vertices=TRIANGLE))
+            new_world(scope).CreateStaticBody(fixtures=definition)
+
+    assert heap_per_op(pooled, ops=200) < FLAT
+    assert heap_per_op(never_reused, ops=200) < FLAT
+    assert heap_per_op(plain, ops=200) > 100
+
+
+def test_a_recycled_maker_remembers_nothing():
+    with Scope() as scope:
+        body = new_world(scope).CreateDynamicBody()
+        with fixture_maker(density=3, isSensor=True, maskBits=1, groupIndex=-2) as make:
+            first = make.circle(body, 2, (1, 1))
+        with fixture_maker() as make:
+            second = make.circle(body, 1)
+        for fixture, expected in (
+            (first, (3, True, 1, -2, 2, (1, 1))),
+            (second, (0, False, 0xFFFF, 0, 1, (0, 0))),
+        ):
+            rules, shape = fixture.filterData, fixture.shape
+            settings = (fixture.density, fixture.sensor, rules.maskBits, rules.groupIndex)
+            assert (*settings, shape.radius, tuple(shape.pos)) == expected
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "message"),
+    [
+        ("polygon", [TRIANGLE[:2]], "3 to 16 vertices"),
+        ("polygon", [[*TRIANGLE, (float("nan"), 0)]], "finite"),
+        ("polygon", [[(0, 0), (1, 1), (2, 2)]], "no area"),
+        ("polygon", [[(1, 1)] * 4], "no area"),
+        ("box", [1, 0], "positive"),
+        ("edge", [(0, 0), (float("inf"), 0)], "finite"),
+        ("circle", [-1], "positive"),
+    ],
+)
+def test_bad_geometry_is_refused_and_the_maker_goes_back(method, arguments, message):
+    with Scope() as scope:
+        body = new_world(scope).CreateStaticBody()
+        with pytest.raises(ValueError, match=message), fixture_maker() as make:
+            getattr(make, method)(body, *arguments)
+        assert body.fixtures == []
+    assert stats_by_name()["box2d fixture makers"].live == 0
+
+
+def test_teardown_frees_all_user_data_and_calls_no_listener():
+    events, tags = [], weakref.WeakSet()
+    with Scope() as scope:
+        world = new_world(scope)
+        world.contactListener = Recorder(events)
+        ground, ball = touching_pair(world)
+        joint = world.CreateRevoluteJoint(bodyA=ground, bodyB=ball, collideConnected=True)
+        for owner in (ground, ball, ball.fixtures[0], joint):
+            owner.userData = Tag()
+            tags.add(owner.userData)
+        world.Step(0.02, 8, 3)
+        assert len(tags) == 4
+    assert (events, len(tags), world.bodyCount) == (["begin"], 0, 0)
+
+
+def test_each_world_keeps_its_own_listener():
+    logs = [], []
+    with Scope() as scope:
+        worlds = [new_world(scope) for _ in logs]
+        for world, events in zip(worlds, logs, strict=True):
+            world.contactListener = Recorder(events)
+            touching_pair(world)
+        gc.collect()
+        for world in worlds:
+            world.Step(0.02, 8, 3)
+    assert logs == (["begin"], ["begin"])
+
+
+def test_ctrl_c_inside_a_listener_still_lets_the_env_reset_and_close():
+    printed = run_python("""
+        import gymnasium as gym, leakfree_envs
+
+        def interrupt(*contact):
+            raise KeyboardInterrupt
+
+        for name in ("CarRacing", "LunarLander", "BipedalWalker"):
+            with gym.make(f"LeakFree{name}-v0") as env:
+                env.reset(seed=0)
+                env.action_space.seed(0)
+                env.unwrapped._episode.world.contactListener._report = interrupt
+                try:
+                    for _ in range(500):
+                        env.step(env.action_space.sample())
+                except KeyboardInterrupt:
+                    env.reset()
+                    print("recovered")
+    """)
+    assert printed.split() == ["recovered"] * 3
