@@ -111,7 +111,9 @@ def run(args: argparse.Namespace) -> int:
 def _jobs(args: argparse.Namespace) -> list[plan.Job]:
     settings = plan.Settings(
         duration=args.duration or plan.DEFAULT_DURATION,
-        overtime=0.0 if args.duration or not args.targets else plan.DEFAULT_OVERTIME,
+        overtime=plan.BRIEF_OVERTIME
+        if args.duration or not args.targets
+        else plan.DEFAULT_OVERTIME,
         max_memory=args.max_memory,
         timeout=args.timeout,
         seeds=args.seeds,

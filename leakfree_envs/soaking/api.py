@@ -6,6 +6,7 @@ from typing import Any
 
 from leakfree_envs.soaking import wording
 from leakfree_envs.soaking.plan import (
+    BRIEF_OVERTIME,
     DEFAULT_DURATION,
     DEFAULT_OVERTIME,
     DEFAULT_TIMEOUT,
@@ -81,7 +82,7 @@ def soak(
         raise ValueError(f"seeds is how many seeds to cycle through, not {seeds!r}")
     settings = Settings(
         duration=DEFAULT_DURATION if duration is None else parse_duration(duration),
-        overtime=DEFAULT_OVERTIME if duration is None else 0.0,
+        overtime=DEFAULT_OVERTIME if duration is None else BRIEF_OVERTIME,
         min_duration=_ENOUGH_IF_FLAT if duration is None else None,
         max_memory=None if max_memory is None else parse_size(max_memory),
         timeout=parse_duration(timeout),

@@ -12,7 +12,8 @@ from leakfree_envs.soaking.scenarios import SCENARIOS
 from leakfree_envs.soaking.shipping import Parcel
 
 DEFAULT_DURATION = 20.0
-DEFAULT_OVERTIME = 160.0
+# A busy machine or a slow target may need longer for enough samples.
+DEFAULT_OVERTIME, BRIEF_OVERTIME = 160.0, 5.0
 DEFAULT_TIMEOUT = 60.0
 
 

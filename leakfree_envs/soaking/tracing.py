@@ -98,7 +98,7 @@ class Tracer:
 
 def _stack(frames: Iterable[tuple[str, int]]) -> Stack:
     """The innermost frames that belong to the target."""
-    stack = []
+    stack: list[tuple[str, int]] = []
     for path, line in frames:
         if path.startswith(_OWN_FOLDER):
             break

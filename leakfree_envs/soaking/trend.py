@@ -89,7 +89,7 @@ def judge(xs: Sequence[float], ys: Sequence[float], scale: Scale) -> Trend:
         return conclude("leak", window)
     if doubt := _doubt(body, late, scale):
         return conclude("inconclusive", late, doubt)
-    plateau = _plateau(body)
+    plateau, _ = _last_plateau(body)
     settled = plateau if 4 <= len(plateau) < len(late) else late
     if _creeps(_troughs(settled), scale):
         return conclude("inconclusive", settled, "was still creeping up at the end")
@@ -174,15 +174,16 @@ def _climbs_steadily(window: list[_Point], scale: Scale) -> bool:
 
 def _climbs(troughs: list[_Point], scale: Scale) -> bool:
     """Whether the troughs rise by enough, in more than a few steps, in every third."""
-    steps = _steps(_floor_of(troughs))
+    floor = _floor_of(troughs)
+    steps = _steps(floor)
     persistent = sum(sorted(steps)[:-_ONE_OFFS])
     third = len(steps) // 3
-    thirds = (steps[:third], steps[third:-third], steps[-third:])
+    thirds = (floor[: third + 1], floor[third:-third], floor[-third - 1 :])
     rise = sum(steps)
     return (
         persistent >= scale.floor
         and persistent > 2 * _fall(troughs)
-        and all(sum(part) >= persistent / 12 for part in thirds)
+        and all(_pace(part) >= persistent / _span(floor) / 4 for part in thirds)
         and (persistent >= scale.material or rise >= scale.tolerance * _span(troughs))
         and (persistent >= rise / 8 or _is_dense(troughs))
     )
@@ -208,9 +209,9 @@ def _is_sawtooth(body: list[_Point], troughs: list[_Point]) -> bool:
 
 def _is_dense(troughs: list[_Point]) -> bool:
     """Whether most steps carry a fair share of the rise, the largest few aside."""
-    steps = sorted(_steps(troughs))[:-_ONE_OFFS]
-    fair = max(sum(steps) / len(steps) / 4, 0.0)
-    return sum(step > fair for step in steps) >= 0.75 * len(steps)
+    paces = sorted(_paces(troughs))[:-_ONE_OFFS]
+    fair = max(statistics.fmean(paces) / 4, 0.0)
+    return sum(pace > fair for pace in paces) >= 0.75 * len(paces)
 
 
 def _slows(troughs: list[_Point]) -> bool:
@@ -225,34 +226,34 @@ def _slows(troughs: list[_Point]) -> bool:
 def _has_stalled(window: list[_Point]) -> bool:
     """Whether the series has stood still at the end for far longer than it ever did before."""
     usual_step = sum(sorted(_steps(_floor_of(window)))[:-_ONE_OFFS]) / len(window)
-    pause, longest_before = _pauses(window, usual_step / 4)
-    return pause >= max(2, len(window) // 12) and pause > 3 * longest_before > 0
+    plateau, longest_wait = _last_plateau(window, usual_step / 4)
+    long_enough = len(plateau) > 2 and _span(plateau) >= _span(window) / 12
+    return long_enough and _span(plateau) > 3 * longest_wait > 0
 
 
 def _has_levelled(body: list[_Point]) -> bool:
-    pause, longest_before = _pauses(body, _rise(body) / len(body) / 8)
-    return pause >= max(2, len(body) // 8) and pause > 2 * longest_before
+    plateau, longest_wait = _last_plateau(body)
+    long_enough = len(plateau) > 2 and _span(plateau) >= _span(body) / 8
+    return long_enough and _span(plateau) > 2 * longest_wait
 
 
-def _plateau(body: list[_Point]) -> list[_Point]:
-    """The readings since the last notable rise."""
-    pause, _ = _pauses(body, _rise(body) / len(body) / 8)
-    return body[-pause - 1 :]
-
-
-def _pauses(window: list[_Point], notable: float) -> tuple[int, int]:
-    """In samples: the wait since the last notable rise, and the longest wait between two."""
+def _last_plateau(window: list[_Point], notable: float | None = None) -> tuple[list[_Point], float]:
+    """The points since the last notable rise, and the longest wait between two such rises."""
+    if notable is None:
+        notable = _rise(window) / len(window) / 8
     notable = max(notable, 1.5 * _fall(window[-len(window) // 4 :]))
-    levels = [point.y for point in reversed(_floor_of(window))]
-    rises, mark = [], levels[0]
-    for age, level in enumerate(levels):
-        if mark - level > notable:
-            rises.append(age)
-            mark = level
+    floor = _floor_of(window)
+    rises, mark = [], floor[-1].y
+    for index in reversed(range(len(floor))):
+        if mark - floor[index].y > notable:
+            rises.append(index + 1)
+            mark = floor[index].y
     if not rises:
-        return len(window) - 1, 0
-    waits = [older - newer for newer, older in itertools.pairwise(rises)]
-    return rises[0] - 1, max(waits, default=0)
+        return window, 0.0
+    waits = sorted(window[new].x - window[old].x for new, old in itertools.pairwise(rises))
+    # Where nearly every sample rose, a long wait is only a sample that came late.
+    typical = len(rises) >= _FEW and len(rises) >= 0.9 * rises[0]
+    return window[rises[0] :], statistics.median(waits) if typical else max(waits, default=0.0)
 
 
 def _detectable(troughs: list[_Point], scale: Scale) -> float:

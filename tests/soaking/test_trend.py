@@ -46,6 +46,14 @@ def test_a_steady_leak_is_sized_within_its_interval(samples, noise):
     assert trend.low - 1e-6 <= 48 <= trend.high + 1e-6
 
 
+@pytest.mark.parametrize("samples", [16, 60])
+def test_a_busy_machine_spaces_samples_wildly(samples):
+    for seed in range(100):
+        rng = random.Random(seed)
+        xs = list(itertools.accumulate(100 * rng.lognormvariate(0, 1.2) for _ in range(samples)))
+        assert judge(xs, [96 * x for x in xs], SCALE).verdict == "leak"
+
+
 @pytest.mark.parametrize(
     "curve",
     [
