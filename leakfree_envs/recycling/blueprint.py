@@ -13,6 +13,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from leakfree_envs.fixes import registry as fixes
+from leakfree_envs.recycling.packing import dumps
 from leakfree_envs.recycling.settings import LoadState, SaveState, Settings
 
 EnvFactory = str | EnvSpec | Callable[[], gym.Env[Any, Any]]
@@ -36,8 +37,10 @@ class Blueprint:
                 "a worker makes its own env, so it needs an id, a class or a function that "
                 f"returns one, such as `lambda: gym.make(...)`; got {factory!r}"
             )
+        maker = getattr(factory, "func", factory)  # inside functools.partial
+        _send_whole_unless_importable(getattr(maker, "__module__", None) or "__main__")
         try:
-            pickled = cloudpickle.dumps((factory, settings.save_state, settings.load_state))
+            pickled = dumps((factory, settings.save_state, settings.load_state))
         except Exception as error:
             raise TypeError(
                 f"the env factory or a hook can't be sent to a worker: {error}. "
@@ -64,20 +67,27 @@ class Blueprint:
 
 def registered_specs() -> list[bytes]:
     """Every id of this process that can be pickled."""
-    # In a child of multiprocessing the script goes by this name, which no worker could import.
-    script = sys.modules.get("__mp_main__")
-    if script is not None and script.__name__ == "__mp_main__":
-        cloudpickle.register_pickle_by_value(script)
+    _send_whole_unless_importable("__mp_main__")  # the script, in a child of multiprocessing
     specs = []
     for spec in list(gym.registry.values()):
         with contextlib.suppress(Exception):
             entry_points: dict[str, Any] = {
-                name: _LazyEntryPoint(cloudpickle.dumps(entry_point))
+                name: _LazyEntryPoint(dumps(entry_point))
                 for name in ("entry_point", "vector_entry_point")
                 if callable(entry_point := getattr(spec, name))
             }
-            specs.append(cloudpickle.dumps(replace(spec, **entry_points)))
+            specs.append(dumps(replace(spec, **entry_points)))
     return specs
+
+
+def _send_whole_unless_importable(module_name: str) -> None:
+    """No worker could import a module that was loaded from a path under a made-up name."""
+    module, package = sys.modules.get(module_name), module_name.partition(".")[0]
+    if module is None or module.__name__ != module_name or module_name == "__main__":
+        return
+    finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+    if not any(finder.find_spec(package, None) for finder in finders):
+        cloudpickle.register_pickle_by_value(module)
 
 
 def _loadable(pickled_specs: list[bytes]) -> dict[str, EnvSpec]:

@@ -4,11 +4,11 @@ import pickle
 import random
 from typing import Any
 
-import cloudpickle
 import gymnasium as gym
 import numpy as np
 
 from leakfree_envs.recycling import attributes
+from leakfree_envs.recycling.packing import dumps
 from leakfree_envs.recycling.settings import LoadState, SaveState
 
 # Pickles by name. The trainer's process merges them, newest over oldest, and opens none.
@@ -35,7 +35,7 @@ class Carrier:
 
     def set_attribute(self, name: str, value: object) -> Checkpoint:
         """Set it, and carry it from now on."""
-        pickled = cloudpickle.dumps(value)
+        pickled = dumps(value)
         attributes.write(self._env, name, value)
         self._attribute_sizes[name] = len(pickled)
         return {_ATTRIBUTE + name: pickled}
@@ -46,13 +46,13 @@ class Carrier:
         for name, size in self._attribute_sizes.items():
             if complete or size < _BULKY:
                 try:
-                    pickled = cloudpickle.dumps(attributes.read(self._env, name))
+                    pickled = dumps(attributes.read(self._env, name))
                 except Exception:  # it has become unpicklable, so its last good value stands
                     continue
                 saved[_ATTRIBUTE + name] = pickled
                 self._attribute_sizes[name] = len(pickled)
         if self._save_state is not None:
-            saved["hooks"] = cloudpickle.dumps(self._save_state(self._env))
+            saved["hooks"] = dumps(self._save_state(self._env))
         core = self._env.unwrapped
         saved["np_random"] = pickle.dumps((core._np_random, core._np_random_seed))
         if complete:

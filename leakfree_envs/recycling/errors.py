@@ -4,7 +4,7 @@ import pickle
 import traceback
 from typing import Any, NoReturn
 
-import cloudpickle
+from leakfree_envs.recycling.packing import dumps
 
 
 class WorkerError(RuntimeError):
@@ -53,7 +53,7 @@ def _faithful_pickle(error: Exception) -> bytes:
     """The fullest pickle of `error` that comes back with the same message; empty if none does."""
     for form in (error, _WithoutInit(error, vars(error)), _WithoutInit(error, {})):
         try:
-            pickled: bytes = cloudpickle.dumps(form)
+            pickled = dumps(form)
             if str(pickle.loads(pickled)) == str(error):
                 return pickled
         except Exception:

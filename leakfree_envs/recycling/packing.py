@@ -1,6 +1,10 @@
 """Objects to bytes and back, with short cuts for what travels on every step."""
 
+import io
+import marshal
 import pickle
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -11,6 +15,21 @@ _PLAIN_DTYPES = {char: np.dtype(char) for char in "?bBhHiIlLqQfd"}
 
 # The dtype, shape and data of a small array or NumPy scalar; or None, None and anything else.
 Flat = tuple[str | None, tuple[int, ...] | None, Any]
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        # cloudpickle drops the file name, which would leave a script's tracebacks without lines.
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def dumps(value: object, on_array: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
+    """A pickle that holds lambdas and a script's classes whole."""
+    file = io.BytesIO()
+    _Pickler(file, 5, buffer_callback=on_array).dump(value)
+    return file.getvalue()
 
 
 def pack(message: object, *, by_name: bool = False) -> list[Any]:
@@ -27,7 +46,7 @@ def pack(message: object, *, by_name: bool = False) -> list[Any]:
         except Exception:  # a lambda, say, or a class that came by value
             arrays.clear()
     if pickled is None:
-        pickled = cloudpickle.dumps(message, 5, buffer_callback=arrays.append)
+        pickled = dumps(message, arrays.append)
     return [pickled, *map(pickle.PickleBuffer.raw, arrays)]
 
 
@@ -39,9 +58,9 @@ def flatten(value: Any) -> Flat:
     """NumPy's own pickles rebuild the dtype, which costs as much as a small env's whole step."""
     kind = type(value)
     if kind is np.ndarray:
-        dtype = value.dtype
-        if value.nbytes < _SMALL_BYTES and dtype is _PLAIN_DTYPES.get(dtype.char):
-            return dtype.char, value.shape, bytearray(value.tobytes())
+        char = value.dtype.char
+        if value.nbytes < _SMALL_BYTES and value.dtype is _PLAIN_DTYPES.get(char):
+            return char, value.shape, bytearray(value.tobytes())
     elif issubclass(kind, np.number) and value.dtype.char in _PLAIN_DTYPES:
         return value.dtype.char, None, value.item()
     return None, None, value

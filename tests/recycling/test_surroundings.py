@@ -114,6 +114,22 @@ def test_an_id_that_the_worker_does_not_make_imports_nothing_there(tmp_path):
     assert finished.returncode == 0, finished.stderr
 
 
+def test_a_traceback_shows_the_lines_of_a_module_that_was_loaded_by_path(tmp_path):
+    (tmp_path / "broken.py").write_text("def make():\n    return 1 / 0  # here\n")
+    finished = run_script(
+        tmp_path,
+        """
+        import importlib.util, sys
+        spec = importlib.util.spec_from_file_location("made_up", "broken.py")
+        module = sys.modules["made_up"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        leakfree_envs.Recycled(module.make)
+        """,
+    )
+    assert 'broken.py", line 2, in make\n    return 1 / 0  # here' in finished.stderr
+    assert finished.stderr.endswith("ZeroDivisionError: division by zero\n")
+
+
 def test_later_workers_get_the_folder_and_variables_of_the_first(tmp_path, monkeypatch):
     monkeypatch.setenv("SIMULATOR_MODE", "first")
     monkeypatch.setenv("OMPI_COMM_WORLD_RANK", "0")
