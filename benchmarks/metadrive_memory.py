@@ -24,7 +24,8 @@ import leakfree_envs
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from metadrive_offline import go_offline
 
-CYCLES = {"physics": 40, "camera": 10, "window": 10}
+# For the patched run. Stock gets half as many, since its growth is large and plain.
+CYCLES = {"physics": 40, "camera": 20, "window": 12}
 SHARE_TO_REMOVE = {"physics": 0.95, "camera": 0.99, "window": 0.95}
 SCENARIOS = 300
 
@@ -44,25 +45,27 @@ def read_meters():
     }
 
 
-def play(env, seed, digest):
-    """Reset, take a step, and add what the agent saw to `digest`."""
+def play(env, seed):
+    """Reset and take a step. Returns the seed with a digest of what the agent saw."""
+    digest = hashlib.sha256()
     for observation in (env.reset(seed=seed)[0], env.step([0, 1])[0]):
         for part in observation.values() if isinstance(observation, dict) else [observation]:
             digest.update(part.tobytes())
+    return seed, digest.digest()
 
 
 def run(case, patched, cycles):
-    """Meter readings after each operation, a digest of the observations, and CPU seconds."""
+    """Meter readings after each operation, the episodes seen, and CPU seconds."""
     config = go_offline("physics" if case == "scenarios" else case)
     from metadrive import MetaDriveEnv
 
     if patched:
         leakfree_envs.patch("metadrive")
-    readings, digest, seconds = [], hashlib.sha256(), []
+    readings, seen, seconds = [], set(), []
     if case == "scenarios":
         env = MetaDriveEnv({**config, "num_scenarios": SCENARIOS})
         for seed in range(SCENARIOS):
-            play(env, seed, digest)
+            seen.add(play(env, seed))
             if (seed + 1) % 10 == 0:
                 readings.append(read_meters())
         env.close()
@@ -70,11 +73,11 @@ def run(case, patched, cycles):
         for _ in range(cycles):
             start = time.process_time()
             env = MetaDriveEnv(config)
-            play(env, 0, digest)
+            seen.add(play(env, 0))
             env.close()
             seconds.append(time.process_time() - start)
             readings.append(read_meters())
-    return readings, digest.digest(), seconds
+    return readings, seen, seconds
 
 
 def in_fresh_process(*args):
@@ -83,8 +86,8 @@ def in_fresh_process(*args):
 
 
 def growth(readings, meter):
-    """The median slope between all pairs of readings, once the first quarter has warmed up."""
-    values = [reading[meter] for reading in readings[len(readings) // 4 :]]
+    """The median slope between all pairs of readings, over the second half of a run."""
+    values = [reading[meter] for reading in readings[len(readings) // 2 :]]
     pairs = itertools.combinations(enumerate(values), 2)
     return statistics.median((b - a) / (j - i) for (i, a), (j, b) in pairs)
 
@@ -111,17 +114,17 @@ def main():
     cases = [*CYCLES, "scenarios"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}")
-    parser.add_argument("--cycles", type=int, help="make/reset/close cycles, at least 4")
+    parser.add_argument("--cycles", type=int, help="make/reset/close cycles, at least 8")
     args = parser.parse_args()
     if not set(args.cases) <= set(cases):
         parser.error(f"the cases are {', '.join(cases)}")
-    if args.cycles is not None and args.cycles < 4:
-        parser.error("--cycles must be at least 4")
+    if args.cycles is not None and args.cycles < 8:
+        parser.error("--cycles must be at least 8")
 
     for case in args.cases or cases:
-        cycles = args.cycles or CYCLES.get(case)
-        stock, stock_digest, stock_seconds = in_fresh_process(case, False, cycles)
-        patched, patched_digest, patched_seconds = in_fresh_process(case, True, cycles)
+        cycles = args.cycles or CYCLES.get(case, 0)
+        stock, stock_seen, stock_seconds = in_fresh_process(case, False, cycles // 2)
+        patched, patched_seen, patched_seconds = in_fresh_process(case, True, cycles)
         print(f"{case}, stock -> patched")
         if case == "scenarios":
             report_scenarios(stock, patched)
@@ -129,7 +132,7 @@ def main():
             report_closes(case, stock, patched)
             before, after = map(statistics.median, (stock_seconds, patched_seconds))
             print(f"  CPU seconds per cycle: {before:.2f} -> {after:.2f}")
-        print(f"  observations identical: {stock_digest == patched_digest}", flush=True)
+        print(f"  observations identical: {stock_seen == patched_seen}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """The MetaDrive fix with a camera and with a window, on real OpenGL.
 
-The terrain is not drawn, to save time. benchmarks/metadrive_memory.py draws it.
+Textures and geometry live in Panda3D's own allocator, so that is the meter. RSS and malloc's heap
+take ten cycles to settle: benchmarks/metadrive_memory.py reads those, and draws the terrain too.
 """
 
+import gc
 import json
-import statistics
 
 import pytest
 
@@ -16,14 +17,13 @@ SIMPLE_SCENE = {"map": "S", "traffic_density": 0, "show_terrain": False}
 
 
 def measure_closes(mode, extra_config):
-    """Print what each close leaves: five patched, then two stock. Needs a fresh process."""
+    """Print what each close leaves: three patched, then two stock. Needs a fresh process."""
     import hashlib
 
     import psutil
 
     from leakfree_envs import patch, unpatch
     from tests.metadrive_offline import go_offline
-    from tests.support import heap_in_use
 
     config = {**go_offline(mode), **SIMPLE_SCENE, **extra_config}
     from direct.showbase.MessengerGlobal import messenger
@@ -35,9 +35,9 @@ def measure_closes(mode, extra_config):
         observation, _ = env.reset()
         seen = observation["image"] if mode == "camera" else observation
         env.close()
+        gc.collect()
         return {
-            # Panda3D has an allocator of its own, where the textures are.
-            "bytes": heap_in_use() + MemoryUsage.get_panda_heap_array_size(),
+            "bytes": MemoryUsage.get_panda_heap_array_size(),
             "seen": [hashlib.sha256(seen.tobytes()).hexdigest(), float(seen.std())],
             "counts": [
                 RenderState.get_num_states(),
@@ -49,7 +49,7 @@ def measure_closes(mode, extra_config):
         }
 
     patch("metadrive")
-    patched = [make_reset_close() for _ in range(5)]
+    patched = [make_reset_close() for _ in range(3)]
     unpatch("metadrive")
     print(json.dumps([patched, [make_reset_close() for _ in range(2)]]))
 
@@ -64,12 +64,10 @@ def test_closing_frees_the_scene(mode, extra_config, share_left, display):
     patched, stock = json.loads(printed.splitlines()[-1])
 
     stock_growth = stock[1]["bytes"] - stock[0]["bytes"]
-    patched_growth = statistics.median(
-        patched[i + 1]["bytes"] - patched[i]["bytes"] for i in (1, 2, 3)
-    )
+    patched_growth = patched[2]["bytes"] - patched[1]["bytes"]
     assert stock_growth > 5_000_000
     assert patched_growth < share_left * stock_growth
-    assert patched[1]["counts"] == patched[-1]["counts"]
+    assert patched[1]["counts"] == patched[2]["counts"]
     assert stock[0]["counts"] != stock[1]["counts"]
     assert all(cycle["seen"] == stock[0]["seen"] for cycle in patched)
     assert stock[0]["seen"][1] > 0.01, "the observation is blank"
