@@ -36,7 +36,8 @@ def strokes(starts: ArrayLike, ends: ArrayLike, width: float) -> Polygons:
 
 
 def discs(centres: ArrayLike, radius: float) -> Polygons:
-    return np.asarray(centres, dtype=np.float64).reshape(-1, 1, 2) + radius * _UNIT_DISC
+    polygons: Polygons = np.reshape(centres, (-1, 1, 2)) + radius * _UNIT_DISC
+    return polygons
 
 
 def outlined(polygons: Sequence[Sequence[Point]], fill: Color, line: Color, width: float) -> Layer:

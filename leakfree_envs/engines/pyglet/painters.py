@@ -73,7 +73,8 @@ class ScenePainter(_Painter):
             values[: fresh.size] = fresh.ravel()
             values[fresh.size :] = 0  # spare triangles have no area
         gl = pyglet.gl
-        gl.glClearColor(*(channel / 255 for channel in scene.background), 1.0)
+        red, green, blue = (channel / 255 for channel in scene.background)
+        gl.glClearColor(red, green, blue, 1.0)
         gl.glClear(gl.GL_COLOR_BUFFER_BIT)
         with self._program:
             self._program["size"] = scene.size

@@ -28,7 +28,7 @@ class Scenery:
     """The layers of one episode. They are built once, and moved for each frame."""
 
     def __init__(self, trek: Trek) -> None:
-        self.trek = trek
+        self._trek = trek
         self._clouds = Layer(np.concatenate(list(map(shapes.fan, trek.terrain.clouds))), _WHITE)
         self._soil, *self._on_soil = _terrain_layers(trek.terrain)
         thigh, shin = (shapes.box(-x, -y, x, y) for x, y in (THIGH_HALF_SIZE, SHIN_HALF_SIZE))
@@ -50,9 +50,9 @@ class Scenery:
         ]
 
     def scene(self, steps: int) -> Scene:
-        trek = self.trek
+        trek = self._trek
         for layer, body in zip(self._parts, [*trek.limbs, trek.hull], strict=True):
-            layer.place(*body.position, body.angle)
+            layer.place(body.position.x, body.position.y, body.angle)
         scroll = trek.position.x - _VIEW_BEHIND
         self._clouds.place(scroll / 2, 0, 0)  # they are far away, so they pass at half the speed
         layers = [self._clouds, self._soil, *self._beam(steps), *self._on_soil]
@@ -62,8 +62,8 @@ class Scenery:
     def _beam(self, steps: int) -> list[Layer]:
         if steps % _SWEEP_PERIOD >= len(_SWEEP):
             return []
-        ray, eye = _SWEEP[steps % _SWEEP_PERIOD], tuple(self.trek.position)
-        hit = np.add(eye, np.multiply(RAYS[ray], self.trek.lidar.scan(*eye)[ray]))
+        ray, eye = _SWEEP[steps % _SWEEP_PERIOD], tuple(self._trek.position)
+        hit = np.add(eye, np.multiply(RAYS[ray], self._trek.lidar.scan(*eye)[ray]))
         return [Layer(shapes.strokes(eye, hit, _PIXEL), _RED)]
 
 

@@ -89,7 +89,8 @@ class Terrain:
 
 def _random_clouds(rng: np.random.Generator) -> NDArray[np.float64]:
     draws = rng.random((_CLOUDS, 1 + _CLOUD_OUTLINE.size))  # where it is, then its corners' jitter
-    clouds = _CLOUD_OUTLINE + 5 * STEP * draws[:, 1:].reshape(_CLOUDS, -1, 2)
+    jitter = 5 * STEP * draws[:, 1:].reshape(_CLOUDS, -1, 2)
+    clouds: NDArray[np.float64] = _CLOUD_OUTLINE + jitter
     clouds[:, :, 0] += POINTS * STEP * draws[:, :1]
     clouds[:, :, 1] += 3 * GROUND_LEVEL
     return clouds

@@ -55,6 +55,12 @@ class CarRacing(Box2DEnv[Race]):
 
     metadata = {"render_modes": ["human", "rgb_array", "state_pixels"], "render_fps": FPS}  # noqa: RUF012
 
+    reward: float
+    prev_reward: float
+    t: float
+    tile_visited_count: int
+    new_lap: bool
+
     def __init__(
         self,
         render_mode: str | None = None,

@@ -22,7 +22,7 @@ def scene(flight: Flight) -> Scene:
     parts = []
     for body, outline in zip([flight.hull, *flight.legs], [HULL_OUTLINE, leg, leg], strict=True):
         parts.append(shapes.outlined([outline], _PAINT, _TRIM, _PIXEL))
-        parts[-1].place(*body.position, body.angle)
+        parts[-1].place(body.position.x, body.position.y, body.angle)
     sparks = _sparks(exhaust.sparks if (exhaust := flight.rocket.exhaust) else [])
     return Scene(FRAME_SIZE, _SKY, [_ground(flight.skyline), sparks, *parts, _FLAGS], _CAMERA)
 

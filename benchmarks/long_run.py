@@ -1,0 +1,119 @@
+"""The long soak: each Box2D env beside its stock twin, and then TerrainDrive.
+
+    python benchmarks/long_run.py long.json [--plot docs/images]
+
+Ours does 100,000 resets and then 2 million steps, and stock runs at the same time until ours is
+done. Runs that the file already holds are not repeated. `leakfree report long.json` opens it too.
+Needs the extra panda3d, and matplotlib to plot.
+"""
+
+import argparse
+import contextlib
+import math
+from pathlib import Path
+
+from leakfree_envs.registration import STOCK_TWINS
+from leakfree_envs.soaking.documents import read_document, write_document
+from leakfree_envs.soaking.plan import Settings, jobs_for
+from leakfree_envs.soaking.result import Result, from_document, to_document
+from leakfree_envs.soaking.runner import Soak
+from leakfree_envs.units import format_size
+
+OPERATIONS = {"reset": 100_000, "step": 2_000_000}
+TERRAIN = "LeakFreeTerrainDrive-v0"
+TERRAIN_SECONDS = 600
+BLUE, ORANGE = "#1565c0", "#d9480f"
+
+
+class OursIsDone(Exception):
+    pass
+
+
+def side_by_side(stock_id: str, scenario: str) -> list[Result]:
+    counted = Settings(duration=math.inf, max_ops=OPERATIONS[scenario])
+    # min_duration only sets the pace of the samples, as nothing counts as settled.
+    endless = Settings(duration=math.inf, min_duration=60, is_settled=lambda result: False)
+    soak = Soak(
+        jobs_for(STOCK_TWINS[stock_id], counted, scenario)
+        + jobs_for(stock_id, endless, scenario, control=True)
+    )
+
+    def stop_with_ours() -> None:
+        if 0 in soak.finished:
+            raise OursIsDone
+
+    with contextlib.suppress(OursIsDone):
+        soak.run(parallel=2, on_tick=stop_with_ours)
+    return soak.results
+
+
+def measure(path: Path) -> list[Result]:
+    results = from_document(read_document(path)) if path.exists() else []
+    done = {(result.target, result.scenario) for result in results}
+    for stock_id in STOCK_TWINS:
+        for scenario in OPERATIONS:
+            if (stock_id, scenario) not in done:
+                results += side_by_side(stock_id, scenario)
+                write_document(path, to_document(results, complete=False))
+    if (TERRAIN, "step") not in done:
+        settings, camera = Settings(TERRAIN_SECONDS), {"observation": "camera"}
+        results += Soak(jobs_for(TERRAIN, settings, list(OPERATIONS), camera)).run(parallel=2)
+    write_document(path, to_document(results, complete=True))
+    return results
+
+
+def print_table(results: list[Result]) -> None:
+    print("| env | operations | seconds | verdict | per operation | 99% interval | could see |")
+    print("|---|---|---|---|---|---|---|")
+    for result in results:
+        slope, low, high, least = (
+            "–" if size is None else f"{size:.3f} B" if abs(size) < 1 else format_size(size)
+            for size in (result.bytes_per_op, result.low, result.high, result.detectable_per_op)
+        )
+        print(
+            f"| {result.target} | {result.ops:,} {result.scenario}s | {result.seconds:.0f} "
+            f"| {result.verdict} | {slope} | {low} to {high} | {least} |"
+        )
+
+
+def plot(results: list[Result], panels: list[list[tuple[str, str]]], path: Path) -> None:
+    """A grid of charts, each for one (our id, scenario)."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(3.3 * len(panels[0]), 2.5 * len(panels)), layout="constrained")
+    grid = figure.subplots(len(panels), len(panels[0]), squeeze=False)
+    for axes, (ours, scenario) in zip(grid.flat, (p for row in panels for p in row), strict=True):
+        highest = 1.0
+        for result in results:
+            if (STOCK_TWINS.get(result.target, result.target), result.scenario) != (ours, scenario):
+                continue
+            heap = result.samples["heap"]
+            growth = [(size - heap[0]) / 1e6 for size in heap]
+            highest = max(highest, *growth)
+            name, color = ("Gymnasium", ORANGE) if result.control else ("ours", BLUE)
+            label = f"{name}: {result.ops:,} {scenario}s"
+            axes.plot(result.samples["seconds"], growth, color, linewidth=2, label=label)
+        axes.set_title(ours.removeprefix("LeakFree").removesuffix("-v0"), fontsize=10)
+        axes.set(xlabel="seconds", ylabel="heap growth, MB", ylim=(-0.1 * highest, 1.45 * highest))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, fontsize=8, loc="upper left")
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--plot", type=Path, metavar="FOLDER")
+    args = parser.parse_args()
+    results = measure(args.file)
+    print_table(results)
+    if args.plot:
+        ids = [*STOCK_TWINS.values(), TERRAIN]
+        rows = [[(i, s) for i in half] for half in (ids[:3], ids[3:]) for s in OPERATIONS]
+        plot(results, rows, args.plot / "long-run.png")
+        headline = [(ids[0], "reset"), (ids[1], "reset"), (ids[1], "step")]
+        plot(results, [headline], args.plot / "memory.png")
+
+
+if __name__ == "__main__":
+    main()
