@@ -4,7 +4,7 @@ MetaDrive 0.4.3 downloads its models and textures on first use. `go_offline()` t
 Physics needs nothing more. Cameras and windows need stand-ins, installed once:
 
     pip download --no-deps --dest wheels metadrive-simulator==0.3.0.1
-    python -m tests.metadrive_offline wheels/metadrive_simulator-0.3.0.1-py3-none-any.whl
+    python tests/metadrive_offline.py wheels/metadrive_simulator-0.3.0.1-py3-none-any.whl
 
 That older official wheel holds most of the assets, and the rest are generated here.
 """

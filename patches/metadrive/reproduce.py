@@ -4,7 +4,6 @@ Nothing is downloaded. The camera and the window need the stand-ins of tests/met
 """
 
 import itertools
-import statistics
 import sys
 from pathlib import Path
 
@@ -23,10 +22,10 @@ if __name__ == "__main__":
         env.reset()
         env.close()
 
-    report(mode, "make/reset/close", make_reset_close, calls=2)
+    report(mode, "make/reset/close", make_reset_close, calls=2, samples=4)
 
     if mode == "physics":
         env = MetaDriveEnv({**config, "num_scenarios": 1000, "traffic_density": 0})
         seeds = itertools.count()
-        report("stored maps", "new scenario", lambda: env.reset(next(seeds)), 20, statistics.mean)
+        report("stored maps", "new scenario", lambda: env.reset(next(seeds)), 12, samples=5)
         env.close()
