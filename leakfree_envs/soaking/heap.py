@@ -23,6 +23,7 @@ class HeapMeters:
 
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (lives with the process)
+        self._sees_malloc = _sees_malloc()
         # Python 3.10 allocates a cache for each function on its 1,024th call.
         getattr(sys, "_deactivate_opcache", lambda: None)()
 
@@ -47,10 +48,9 @@ class HeapMeters:
         }
 
     def _heap(self) -> int | None:
-        if not hasattr(psutil, "heap_info"):
+        if not self._sees_malloc:
             return None
-        info = psutil.heap_info()
-        return int(info.heap_used + info.mmap_used) + self._small_object_bytes()
+        return _malloc_bytes() + self._small_object_bytes()
 
     def _small_object_bytes(self) -> int:
         """Python keeps objects of up to 512 B in arenas that malloc doesn't see."""
@@ -77,6 +77,20 @@ def settle() -> None:
         (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     if gc.isenabled():  # where the target has turned it off, its garbage does stay for good
         gc.collect()
+
+
+def _malloc_bytes() -> int:
+    info = psutil.heap_info()
+    return int(info.heap_used + info.mmap_used)
+
+
+def _sees_malloc() -> bool:
+    """Whether the count moves. It may not with another allocator, such as jemalloc, preloaded."""
+    if not hasattr(psutil, "heap_info"):
+        return False
+    before = _malloc_bytes()
+    probe = bytearray(50_000)
+    return _malloc_bytes() - before >= len(probe) // 2
 
 
 def _fill_numpy_cache() -> None:

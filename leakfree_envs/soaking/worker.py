@@ -1,5 +1,6 @@
 """The measured process. It does as the runner says and holds no samples, so it never grows."""
 
+import atexit
 import contextlib
 import ctypes
 import faulthandler
@@ -98,6 +99,7 @@ class Worker:
     def close(self) -> Reply:
         if self._scenario is not None:
             self._scenario.close()
+        atexit._run_exitfuncs()  # it is about to be killed, and libraries tidy up in these
         return {}
 
     def describe_failure(self, error: BaseException) -> Reply:

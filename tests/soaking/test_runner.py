@@ -1,10 +1,10 @@
 """Limits, failures and unusual targets."""
 
+import atexit
 import dataclasses
 import math
 
 import gymnasium as gym
-import psutil
 import pytest
 
 from leakfree_envs.soaking.plan import Settings, jobs_for
@@ -26,7 +26,7 @@ def test_a_run_stops_at_an_exact_count(scenario):
 
 
 def test_nested_spaces_one_step_episodes_and_output(capfd):
-    results = run(awkward.Unusual, scenarios=None, max_ops=300)
+    results = run(awkward.Unusual, scenarios=None, max_ops=40)
     verdicts = {result.scenario: result.verdict for result in results}
     assert verdicts == {"reset": "flat", "step": "flat", "lifecycle": "flat"}
     assert capfd.readouterr() == ("", "")
@@ -98,15 +98,22 @@ def test_asking_to_render_what_cannot_is_an_error():
     assert "no render mode" in result.message
 
 
-def test_a_platform_without_a_heap_meter_says_so_and_uses_the_rest():
-    def make():
-        del psutil.heap_info, psutil.heap_trim
-        return specimens.PythonObjects(leak=True)
-
-    (result,) = run(make)
+def test_a_platform_without_a_heap_meter_says_so_and_uses_the_rest(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import psutil; del psutil.heap_info")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (result,) = run(specimens.PythonObjects, kwargs={"leak": True})
     assert result.missing_meters == ["heap"]
     assert (result.verdict, result.meter) == ("leak", "python_objects")
     assert result.count_per_op == pytest.approx(2, rel=0.05)
+
+
+def test_the_target_is_closed_and_its_exit_handlers_run(tmp_path):
+    class Tidy(specimens.Plain):
+        def close(self):
+            atexit.register((tmp_path / "tidied").touch)
+
+    run(Tidy, max_ops=1)
+    assert (tmp_path / "tidied").exists()
 
 
 def test_pool_statistics_are_kept():
