@@ -65,9 +65,7 @@ def in_a_fresh_process(function: Callable[..., Any], *args: Any) -> Any:
 
 def main() -> None:
     counts = " / ".join(map(str, COUNTS))
-    print(
-        f"| | process, ours | process, Gymnasium | KB per env, at {counts} | µs a step, at {counts} |"
-    )
+    print(f"| | ours | Gymnasium | KB per env, at {counts} | µs a step, at {counts} |")
     print("|---|---|---|---|---|")
     for stock_id in STOCK:
         (stock,) = in_a_fresh_process(rss_as_envs_are_added, stock_id, (1,))
