@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
 from leakfree_envs.cli import UsageError
@@ -17,6 +16,7 @@ from leakfree_envs.soaking.machine import usable_cpus
 from leakfree_envs.soaking.result import exit_status, to_document
 from leakfree_envs.soaking.runner import Soak
 from leakfree_envs.soaking.terminal import open_console, print_results
+from leakfree_envs.soaking.text import printable
 from leakfree_envs.soaking.web import render_html
 from leakfree_envs.units import parse_duration, parse_size
 
@@ -70,7 +70,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    _check_outputs(args)
+    try:
+        documents.check_outputs(args.json, args.html)
+    except documents.DocumentError as error:
+        raise UsageError(printable(error)) from None
     soak = Soak(_jobs(args))
     saved = 0
 
@@ -135,17 +138,6 @@ def _jobs(args: argparse.Namespace) -> list[plan.Job]:
             target, settings, args.scenario, args.kwargs, control=control, patched=patched
         )
     ]
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    paths = [path for path in (args.json, args.html) if path is not None]
-    try:
-        for path in paths:
-            documents.check_writable(path)
-    except documents.DocumentError as error:
-        raise UsageError(str(error)) from None
-    if len({Path(path).resolve() for path in paths}) < len(paths):
-        raise UsageError("--json and --html name the same file")
 
 
 def _save(soak: Soak, args: argparse.Namespace, *, complete: bool, streams: bool) -> None:

@@ -89,6 +89,15 @@ def check_writable(path: str | Path) -> None:
         raise DocumentError(f"cannot write {path}: {error.strerror}") from None
 
 
+def check_outputs(json_path: str | None, html_path: str | None) -> None:
+    """Refuse `--json` and `--html` before the run, if either could not be written after it."""
+    paths = [path for path in (json_path, html_path) if path is not None]
+    for path in paths:
+        check_writable(path)
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise DocumentError("--json and --html name the same file")
+
+
 def is_stream(path: str | Path) -> bool:
     """Whether `path` is a pipe or a device, which can be written once but never replaced."""
     target = Path(path)

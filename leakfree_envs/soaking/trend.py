@@ -161,9 +161,8 @@ def _doubt(body: list[_Point], late: list[_Point], scale: Scale) -> str:
 def _creeps(troughs: list[_Point], scale: Scale) -> bool:
     """Whether the slope is surely above the tolerance, and not just for a few steps."""
     slope, margin = _fit(troughs)
-    persistent = sum(sorted(_steps(_floor_of(troughs)))[:-_ONE_OFFS])
     surely = len(troughs) >= _FEW and slope - margin > scale.tolerance
-    return surely and persistent >= scale.floor
+    return surely and _persistent_rise(troughs) >= scale.floor
 
 
 def _climbs_steadily(window: list[_Point], scale: Scale) -> bool:
@@ -175,11 +174,9 @@ def _climbs_steadily(window: list[_Point], scale: Scale) -> bool:
 def _climbs(troughs: list[_Point], scale: Scale) -> bool:
     """Whether the troughs rise by enough, in more than a few steps, in every third."""
     floor = _floor_of(troughs)
-    steps = _steps(floor)
-    persistent = sum(sorted(steps)[:-_ONE_OFFS])
-    third = len(steps) // 3
+    persistent, rise = _persistent_rise(troughs), _rise(troughs)
+    third = (len(floor) - 1) // 3
     thirds = (floor[: third + 1], floor[third:-third], floor[-third - 1 :])
-    rise = sum(steps)
     return (
         persistent >= scale.floor
         and persistent > 2 * _fall(troughs)
@@ -187,6 +184,15 @@ def _climbs(troughs: list[_Point], scale: Scale) -> bool:
         and (persistent >= scale.material or rise >= scale.tolerance * _span(troughs))
         and (persistent >= rise / 8 or _is_dense(troughs))
     )
+
+
+def _persistent_rise(troughs: list[_Point]) -> float:
+    """The part of the rise that a few one-off steps can't account for."""
+    floor = _floor_of(troughs)
+    without_largest = sum(sorted(_steps(floor))[:-_ONE_OFFS])
+    # On a busy machine the largest steps may be merely the longest.
+    paces = sorted(_paces(floor))
+    return max(without_largest, min(paces[len(paces) // 8] * _span(floor), _rise(floor)))
 
 
 def _climbs_under_sawtooth(body: list[_Point], scale: Scale) -> bool:

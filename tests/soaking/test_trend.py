@@ -50,8 +50,9 @@ def test_a_steady_leak_is_sized_within_its_interval(samples, noise):
 def test_a_busy_machine_spaces_samples_wildly(samples):
     for seed in range(100):
         rng = random.Random(seed)
-        xs = list(itertools.accumulate(100 * rng.lognormvariate(0, 1.2) for _ in range(samples)))
-        assert judge(xs, [96 * x for x in xs], SCALE).verdict == "leak"
+        xs = list(itertools.accumulate(3 * rng.lognormvariate(0, 1.2) for _ in range(samples)))
+        slope = max(2 * SCALE.floor / (xs[-4] - xs[samples // 4]), 20)
+        assert judge(xs, [slope * x for x in xs], SCALE).verdict == "leak"
 
 
 @pytest.mark.parametrize(
