@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--pipe", choices=["software", "egl"], default="software")
     pipe = parser.parse_args().pipe
     for name, run, count in RUNS:
-        heap, rss, states = in_a_fresh_process(run, count, pipe)
+        heap, rss, states, _ = in_a_fresh_process(run, count, pipe)
         print(f"{count:,} {name}: heap {heap:+.1f} B, RSS {rss:+.0f} B, states {states:+.4f} each")
     sizes = in_a_fresh_process(rss_with_live_envs, 16, pipe)
     print(f"RSS with 1 live env: {sizes[0] / 1e6:.0f} MB, with 16: {sizes[-1] / 1e6:.0f} MB")

@@ -17,7 +17,7 @@ from leakfree_envs.envs.terrain_drive import options as check
 from leakfree_envs.envs.terrain_drive.episode import Episode
 from leakfree_envs.envs.terrain_drive.scenario import build_course
 from leakfree_envs.envs.terrain_drive.scenery import build_scenery
-from leakfree_envs.envs.terrain_drive.view import View, views
+from leakfree_envs.envs.terrain_drive.view import CHASE_SIZE, View, views
 from leakfree_envs.pooling import PooledEnv
 
 _SECONDS_PER_METRE = 0.4  # of terrain_size, for the default time limit
@@ -41,7 +41,6 @@ class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
     `info["reason"]` is `"arrival"`, `"collision"`, `"rollover"` or `"off_map"` on termination, and
     `"time_limit"` on truncation.
 
-    ## Arguments
     Args:
         observation: `"state"` or `"camera"`.
         image_size: The camera's `(width, height)`, or one number for a square.
@@ -189,8 +188,8 @@ class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
         return self._view
 
     def _show(self, frame: NDArray[np.uint8]) -> None:
-        from leakfree_envs.engines.pyglet import windows  # only a window needs pyglet
+        from leakfree_envs.engines.pyglet import window_pool  # only a window needs pyglet
 
         if self._window is None:
-            self._window = self.lifetime_scope.acquire(windows)
-        self._window.show_image(frame, "TerrainDrive", self.metadata["render_fps"])
+            self._window = self.lifetime_scope.acquire(window_pool("TerrainDrive", CHASE_SIZE))
+        self._window.show_image(frame, self.metadata["render_fps"])

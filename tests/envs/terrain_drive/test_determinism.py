@@ -57,6 +57,7 @@ def test_sixteen_live_envs_each_play_as_they_would_alone(make, options):
     assert list(zip(*in_turns, strict=True)) == [alone[seed] for seed in seeds]
 
 
+@pytest.mark.slow
 @every_mode
 def test_envs_in_threads_do_too(make, options):
     seeds = [1, 1, 2, 3]

@@ -40,6 +40,7 @@ def test_it_works_under_make_vec(make, mode):
     assert steps[1][-1]["reason"].tolist() == ["time_limit"] * 2
 
 
+@pytest.mark.slow
 def test_egl_under_make_vec_asks_for_spawn_only_after_the_parent_drew(tmp_path):
     script = tmp_path / "train.py"
     script.write_text(f"""

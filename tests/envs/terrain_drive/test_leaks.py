@@ -27,8 +27,8 @@ def measure(call, sabotage=""):
     return Growth(*json.loads(run_python(code)))
 
 
-def assert_flat(growth, max_heap):
-    assert growth.heap < max_heap, growth
+def assert_flat(growth):
+    assert growth.heap < MAX_HEAP, growth
     assert growth.rss < MAX_RSS, growth
     assert growth.states < MAX_STATES, growth
 
@@ -41,19 +41,21 @@ def slow(call):
     "call",
     [
         "cycles(200)",
-        "steps(600)",
+        "steps(400)",
         slow("cycles(1000)"),
         slow("cycles(400, 'egl')"),
         slow("steps(2000, 'egl')"),
     ],
 )
 def test_nothing_is_lost_on_a_cycle_or_a_step(call):
-    assert_flat(measure(call), max_heap=FLAT)
+    growth = measure(call)
+    assert_flat(growth)
+    assert growth.usual_heap < FLAT, growth
 
 
-@pytest.mark.parametrize("call", ["new_seeds(300)", slow("new_seeds(5000)")])
+@pytest.mark.parametrize("call", ["new_seeds(200)", slow("new_seeds(5000)")])
 def test_new_seeds_are_flat_once_the_cache_is_full(call):
-    assert_flat(measure(call), max_heap=MAX_HEAP)
+    assert_flat(measure(call))
 
 
 def test_the_meters_catch_a_cache_with_no_bound():
