@@ -124,6 +124,8 @@ class Sampler:
     def _interval(self) -> float:
         """Seconds between samples: they may take a third of the run, or more if it is short."""
         duration = self._settings.min_duration or self._settings.duration
+        if len(self._run.log) < _ENOUGH_SAMPLES and not self._settings.max_ops:
+            duration = min(duration, _SAMPLES)  # so that an early Ctrl-C still gets a verdict
         longest = max(duration / _SAMPLES_IF_SHORT - self._sample_seconds, self._sample_seconds / 2)
         return max(duration / _SAMPLES, min(2 * self._sample_seconds, longest))
 

@@ -15,6 +15,8 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
+import psutil
+
 import leakfree_envs
 from leakfree_envs.soaking import targets
 from leakfree_envs.soaking.heap import HeapMeters, flush_output, settle
@@ -165,6 +167,10 @@ def _die_with_the_runner() -> None:
 
 
 def _end_session(*_: object) -> NoReturn:
+    with contextlib.suppress(psutil.Error):
+        for child in psutil.Process().children(recursive=True):  # some may have left the group
+            with contextlib.suppress(psutil.Error):
+                child.kill()
     if hasattr(os, "killpg") and os.getpgid(0) == os.getpid():
         os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(1)
