@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import traceback
-from pathlib import Path
 
 import psutil
 
@@ -39,7 +38,10 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"name either a program or a --pid, as in: {_EXAMPLE}")
     if command and args.duration is not None:
         raise UsageError("--duration goes with --pid: a program is watched until it ends")
-    _check_outputs([path for path in (args.json, args.html) if path is not None])
+    try:
+        documents.check_outputs(args.json, args.html)
+    except documents.DocumentError as error:
+        raise UsageError(printable(error)) from None
 
     program = _start(command) if command else _join(args.pid, args.duration)
     try:
@@ -55,16 +57,6 @@ def run(args: argparse.Namespace) -> int:
         while program.wait(3600):
             pass
     return end_like(program.exit_status or 0)
-
-
-def _check_outputs(paths: list[str]) -> None:
-    try:
-        for path in paths:
-            documents.check_writable(path)
-    except documents.DocumentError as error:
-        raise UsageError(printable(error)) from None
-    if len({Path(path).resolve() for path in paths}) < len(paths):
-        raise UsageError("--json and --html name the same file")
 
 
 def _start(command: list[str]) -> Started:

@@ -6,7 +6,6 @@ import random
 import time
 from collections.abc import Mapping
 
-_EARLY_PACE = 16  # no sample stands for more than this share of the calls so far: one in 16
 _random = random.Random()  # the global generator is the user's, and may be seeded
 
 
@@ -50,11 +49,11 @@ class Account:
         """Measure the next call, and let it stand for itself alone."""
         self._last_sample, self.next_sample = self.calls, self.calls + 1
 
-    def schedule(self, allowed_wait: float) -> None:
-        """Pick the next call to measure, about `allowed_wait` seconds from now."""
+    def schedule(self, allowed_wait: float, longest_gap: float) -> None:
+        """Pick the next call to measure, in about `allowed_wait` seconds or `longest_gap` calls."""
         now = time.thread_time()
         per_call = max(now - self._last_time, 1e-9) / max(self.weight, 1)
-        gap = min(allowed_wait / per_call, self.calls / _EARLY_PACE)
+        gap = min(allowed_wait / per_call, longest_gap)
         # At random, or a leak on every tenth step could be hit always or never.
         self.next_sample = self.calls + max(round(gap * _random.uniform(0.5, 1.5)), 1)
         self._last_sample, self._last_time = self.calls, now

@@ -54,7 +54,7 @@ class Alarm:
             if far_too_long or ((long_enough or over_budget) and at_boundary):
                 return self._conclude(self._audit)
         elif ledger.calls >= self._next_look:
-            grown = max(self._grown("allocated"), self._grown("resident"))
+            grown = max(ledger.grown("allocated"), ledger.grown("resident"))
             settled = at_boundary and (resets >= 3 or steps > self._patience)
             if grown >= self._threshold and (settled or grown >= _SURELY_NOT_ONE_EPISODE):
                 self._next_look = 1.1 * ledger.calls
@@ -107,9 +107,6 @@ class Alarm:
             f" {format_duration(memory_room().available / per_second)}."
             " A buffer that is still filling looks the same."
         )
-
-    def _grown(self, field: str) -> int:
-        return int(getattr(self._ledger.latest, field) - getattr(self._ledger.opening, field))
 
     def _steady_pace(self, field: str) -> float:
         samples = self._ledger.history.samples

@@ -15,7 +15,7 @@ from leakfree_envs.monitoring._caches import fill_caches
 # Python counts its small objects quickly, but doesn't tell their size.
 SMALL_OBJECT_BYTES = 64
 HAS_HEAP_METER = hasattr(psutil, "heap_info")
-_NUMPY_CACHED_BELOW, _NUMPY_CACHE_DEPTH = 1024, 8
+_NUMPY_CACHED_BELOW, _NUMPY_CACHE_DEPTH = 1024, 7
 
 
 class Reading(NamedTuple):
@@ -32,8 +32,9 @@ class Gauge:
     def __init__(self, array_sizes: Iterable[int]) -> None:
         self.pid = os.getpid()
         self._process = psutil.Process()
-        cached = {size for size in array_sizes if size < _NUMPY_CACHED_BELOW}
-        self._numpy_blocks = [*cached] * _NUMPY_CACHE_DEPTH
+        # NumPy caches small data by its size, and shapes by their length.
+        shapes = {(size,) for size in array_sizes if size < _NUMPY_CACHED_BELOW}
+        self._numpy_shapes = [*shapes, (1, 3), (1, 1, 5)] * _NUMPY_CACHE_DEPTH
         # Not Python numbers: the first reading would count as growth in the second.
         self._before, self._after = array.array("q", [0, 0, 0]), array.array("q", [0, 0, 0])
         self._clock = array.array("d", [0])
@@ -56,7 +57,7 @@ class Gauge:
 
     def _read_into(self, fields: "array.array[int]") -> None:
         fields[1], fields[2] = self._process.memory_info()[:2]
-        [np.empty(size, np.uint8) for size in self._numpy_blocks].clear()
+        [np.empty(shape, np.uint8) for shape in self._numpy_shapes].clear()
         fill_caches()
         fields[0] = sys.getallocatedblocks() * SMALL_OBJECT_BYTES
         if HAS_HEAP_METER:

@@ -14,8 +14,9 @@ from leakfree_envs.soaking.sample_log import SampleLog
 T = TypeVar("T")
 
 KINDS = ("reset", "step", "render")
-_TIME_SHARE = 0.01  # of the thread's CPU time, for each kind of call, over all monitors
+_TIME_SHARE = 0.005  # of the thread's CPU time, for each kind of call, over all monitors
 _FOLLOWED_CALLS = 32  # an env that holds a result for longer than this has kept it
+_NOTABLE = 256  # bytes a call
 _RESIDENT_GRAIN = 4 * 2**20
 
 
@@ -52,7 +53,7 @@ class Ledger:
         self.opening = self.latest = self.gauge.read()
         self._logged_calls = 0
         self._figures: dict[str, int] = {}
-        self._figures_due, self._figures_calls = 0.0, 0
+        self._figures_due, self._figures_calls = 0.0, 0.0
         self._claimed = 0.0
         self._claimed_at_opening = Ledger._claimed_by_all
         Ledger._open.add(self)
@@ -106,7 +107,8 @@ class Ledger:
         self._logged_calls = calls
         cost = time.thread_time() - began - self.gauge.seconds_between
         self.cost += cost
-        account.schedule(0 if self._measures_all else self._wait_after(cost))
+        wait = 0 if self._measures_all else self._wait_after(cost)
+        account.schedule(wait, longest_gap=account.calls * self._staleness(account))
         return cast(T, tuple(holder) if is_tuple else holder[0])
 
     def follow(self, call: Callable[[], T]) -> T:
@@ -116,27 +118,29 @@ class Ledger:
         self._after_call()
         return result
 
+    def grown(self, field: str) -> int:
+        """The change in one field of the readings, from the opening to the latest."""
+        return int(getattr(self.latest, field) - getattr(self.opening, field))
+
     def figures(self) -> dict[str, int]:
         """What goes into `info`: a new reading, unless episodes are too short to pay for it."""
         began = time.thread_time()
         calls = self.calls
-        if began >= self._figures_due or calls >= 1.05 * self._figures_calls:
+        if began >= self._figures_due or calls >= self._figures_calls:
             self.latest = self.gauge.read()
             sizes = {"rss": self.latest.resident, **self.growth()}
             self._figures = {f"memory/{name}": size for name, size in sizes.items()}
             cost = time.thread_time() - began
             self._figures_due = began + self._wait_after(cost)
-            self._figures_calls = calls
+            self._figures_calls = calls * (1 + self._staleness(self.accounts["reset"]))
         return self._figures
 
     def growth(self) -> dict[str, int]:
         """Bytes gained in each kind of call and outside any monitored env, by the last reading."""
-        allocated = self.latest.allocated - self.opening.allocated
+        allocated = self.grown("allocated")
         parts = split({kind: a.allocated for kind, a in self.accounts.items()}, allocated)
         # Pages that were mapped all along and are only now touched are a buffer filling.
-        fresh_pages = min(
-            self.latest.resident - self.opening.resident, self.latest.mapped - self.opening.mapped
-        )
+        fresh_pages = min(self.grown("resident"), self.grown("mapped"))
         beyond_heap = fresh_pages - max(allocated, 0)
         if beyond_heap < max(_RESIDENT_GRAIN, allocated):
             beyond_heap = 0
@@ -151,6 +155,13 @@ class Ledger:
         self._claimed = claimed
         parts["outside"] = max(allocated + beyond_heap - claimed - self.claimed_by_others, 0)
         return {kind: round(size) for kind, size in parts.items()}
+
+    def _staleness(self, account: Account) -> float:
+        """The share of the calls so far that may pass unread, however fast they are. It makes a
+        short run tell, at a cost that grows only with the logarithm of a long one."""
+        grown = max(self.grown("allocated"), self.grown("resident"))
+        gains = account.allocated.total > _NOTABLE * account.calls
+        return 1 / 16 if gains or grown >= _RESIDENT_GRAIN else 1
 
     def _wait_after(self, cost: float) -> float:
         return cost * max(len(Ledger._open), 1) / _TIME_SHARE

@@ -68,9 +68,15 @@ class MemoryMonitor(
         return result
 
     def step(self, action: ActType) -> tuple[ObsType, SupportsFloat, bool, bool, dict[str, Any]]:
-        result = self._account_for("step", functools.partial(self.env.step, action))
-        if (result[2] or result[3]) and self._ledger is not None:
-            return (*result[:4], {**result[4], **self._ledger.figures()})
+        ledger = self._ledger or self._open()
+        account = ledger.accounts["step"]
+        if account.calls + 1 < account.next_sample and not ledger.followed:  # nearly every step
+            account.calls += 1
+            result = self.env.step(action)
+        else:
+            result = self._account_for("step", functools.partial(self.env.step, action))
+        if result[2] or result[3]:
+            return (*result[:4], {**result[4], **ledger.figures()})
         return result
 
     def render(self) -> Any:

@@ -65,6 +65,8 @@ class Record:
     def document(self, *, complete: bool, exit_status: int | None = None) -> dict[str, Any]:
         room = self._room
         live = [track.describe(room.available, ended=False) for track in self._live.values()]
+        processes = sorted([*live, *self._ended], key=_importance, reverse=True)
+        holds_a_leak = any(process["verdict"] == "leak" for process in processes)
         return {
             **self._heading,
             "complete": complete,
@@ -72,8 +74,8 @@ class Record:
             "seconds": round(self._seconds, 3),
             "shared_pages_count_once": self._exact,
             "limit": {"source": room.source, "bytes": room.limit, "free_bytes": room.available},
-            "total": self._total.describe(room.available),
-            "processes": sorted([*live, *self._ended], key=_importance, reverse=True),
+            "total": self._total.describe(room.available, holds_a_leak),
+            "processes": processes,
             "processes_left_out": self._left_out,
         }
 

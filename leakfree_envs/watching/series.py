@@ -36,13 +36,13 @@ class Series:
         self._ticks = ticks
         self._peak = max(self._peak, memory)
 
-    def describe(self, available: int) -> dict[str, Any]:
+    def describe(self, available: int, holds_a_leak: bool = False) -> dict[str, Any]:
         """The fields that the JSON has for a process and for the total."""
         samples = list(dict.fromkeys(self._log.samples))
         judged = _without_teardown(samples)
         trend = judge([s.seconds for s in judged], [s.memory for s in judged], _SCALE)
         runs_out = trend.verdict == "leak"
-        if runs_out and _only_fills(judged, trend):
+        if runs_out and not holds_a_leak and _only_fills(judged, trend):
             untouched = max(judged[-1].reserved - judged[-1].memory, 0)
             runs_out = untouched > available
             reason = f"fills memory that it had reserved, with up to {format_size(untouched)} to go"
@@ -79,4 +79,4 @@ def _only_fills(samples: list[_Sample], trend: Trend) -> bool:
     asked_for = min(s.reserved for s in later) - min(s.reserved for s in earlier)
     touched = trend.slope * (later[0].seconds - earlier[0].seconds)
     # Over less, a leak could be living off one large request of its allocator's.
-    return touched >= 2**20 and asked_for < touched / 10
+    return touched >= 2**20 and abs(asked_for) < touched / 10
