@@ -13,7 +13,7 @@ import numpy as np
 _SMALL_BYTES = 1024
 _PLAIN_DTYPES = {char: np.dtype(char) for char in "?bBhHiIlLqQfd"}
 
-# The dtype, shape and data of a small array or NumPy scalar; or None, None and anything else.
+# The dtype, shape and data of a plain array or NumPy scalar; or None, None and anything else.
 Flat = tuple[str | None, tuple[int, ...] | None, Any]
 
 
@@ -57,10 +57,11 @@ def unpack(parts: list[Any]) -> Any:
 def flatten(value: Any) -> Flat:
     """NumPy's own pickles rebuild the dtype, which costs as much as a small env's whole step."""
     kind = type(value)
-    if kind is np.ndarray:
-        char = value.dtype.char
-        if value.nbytes < _SMALL_BYTES and value.dtype is _PLAIN_DTYPES.get(char):
+    if kind is np.ndarray and (char := value.dtype.char) in _PLAIN_DTYPES and value.dtype.isnative:
+        if value.nbytes < _SMALL_BYTES:
             return char, value.shape, bytearray(value.tobytes())
+        if value.flags.c_contiguous and value.flags.writeable:
+            return char, value.shape, pickle.PickleBuffer(value)
     elif issubclass(kind, np.number) and value.dtype.char in _PLAIN_DTYPES:
         return value.dtype.char, None, value.item()
     return None, None, value

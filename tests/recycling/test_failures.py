@@ -80,7 +80,7 @@ def test_an_episode_that_always_crashes_its_reset_is_skipped():
         assert env.reset()[0].tolist() != poison
 
 
-@pytest.mark.parametrize("fault", ["segfault", "hang"])
+@pytest.mark.parametrize("fault", ["segfault", pytest.param("hang", marks=pytest.mark.slow)])
 def test_a_start_that_fails_is_tried_again(tmp_path, caplog, fault):
     (tmp_path / "token").write_text(fault)
 

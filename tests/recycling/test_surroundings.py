@@ -5,6 +5,8 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 from leakfree_envs import Recycled
 from tests.recycling.envs import Walk
 from tests.support import run_python
@@ -100,6 +102,7 @@ def test_it_works_inside_daemonic_workers(tmp_path):
     assert finished.returncode == 0, finished.stderr
 
 
+@pytest.mark.slow
 def test_an_id_that_the_worker_does_not_make_imports_nothing_there(tmp_path):
     (tmp_path / "heavy.py").write_text("def make(): pass")
     finished = run_script(
@@ -163,6 +166,7 @@ def test_it_works_after_openmp_has_run():
     assert run_python(code) == "[2, 2, 2]\n"
 
 
+@pytest.mark.slow
 def test_it_works_after_gl_has_run(display):
     code = """
         from leakfree_envs import Recycled
@@ -184,6 +188,7 @@ def test_it_works_after_gl_has_run(display):
     assert run_python(code, env={"DISPLAY": display, "LP_NUM_THREADS": "2"}) == "[255, 255]\n"
 
 
+@pytest.mark.slow
 def test_fixes_that_the_trainer_switched_on_reach_the_workers():
     code = """
         import gymnasium as gym
