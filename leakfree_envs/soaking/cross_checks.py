@@ -78,7 +78,8 @@ def _unless_freed_by_reset(trend: Trend, name: str, run: Run, aligned: list[Samp
     last, closing = run.log.samples[-1], aligned[-1]
     rise = trend.slope * last.ops / 2
     freed = last.reading[name] - closing.reading[name]
-    if trend.verdict == "bounded" or rise <= 0 or freed < rise:
+    shrinks = trend.verdict == "flat" and rise < 0  # that too is the episode's doing
+    if trend.verdict == "bounded" or not (shrinks or 0 < rise <= freed):
         return trend
 
     opening = aligned[1] if len(aligned) > 2 else aligned[0]
@@ -88,7 +89,7 @@ def _unless_freed_by_reset(trend: Trend, name: str, run: Run, aligned: list[Samp
     across_resets = Trend("flat", slope, slope - margin, slope + margin, slope + margin, kept)
     material = METERS[name].scale.material
     if trend.verdict == "flat":
-        return across_resets if slope < trend.slope else trend
+        return across_resets if slope < abs(trend.slope) else trend
     if kept >= material:
         reason = "grows during an episode, and reset frees only part of that"
         return dataclasses.replace(trend, verdict="inconclusive", reason=reason)

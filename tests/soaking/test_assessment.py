@@ -1,5 +1,7 @@
 """How the meters are weighed against each other, on made-up runs of 1,000 operations."""
 
+import dataclasses
+
 import pytest
 
 from leakfree_envs.soaking.assessment import assess, failed
@@ -57,6 +59,25 @@ def test_touching_pages_that_are_mapped_is_bounded(meter):
 
 def test_address_space_reserved_in_a_few_steps_is_flat():
     assert assess(JOB, run_of(mapped=lambda ops: ops // 300 * 64 * MB)).verdict == "flat"
+
+
+@pytest.mark.parametrize(
+    ("pace", "kept", "episodes_end", "verdict", "per_op"),
+    [
+        (1000, 0, True, "bounded", 0),
+        (1000, 0, False, "inconclusive", 1000),
+        (1000, MB, True, "leak", 1000),
+        (50, 0, False, "flat", 0),
+        (-50, 0, False, "flat", 0),
+    ],
+)
+def test_growth_within_one_episode_is_checked_by_a_reset(pace, kept, episodes_end, verdict, per_op):
+    run = Run(ops=1000, episodes_end=episodes_end)
+    for sample in run_of(heap=pace).log.samples:
+        run.log.append(dataclasses.replace(sample, aligned=sample.ops == 0))
+    run.after_reset = Sample(1000, 10, True, {**dict.fromkeys(METERS, 0), "heap": kept})
+    result = assess(JOB, run)
+    assert (result.verdict, round(result.per_op)) == (verdict, per_op)
 
 
 def test_reaching_the_limit_is_a_leak_only_after_repeated_rises():
