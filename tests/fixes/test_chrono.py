@@ -41,7 +41,7 @@ def assert_the_fix_stops_its_leak(build):
 
 def stock_and_patched(ground, samples, warm_up):
     code = f"""
-        from patches.meter import EXACT_HEAP, bytes_per_call
+        from benchmarks.gator_memory import stock_and_patched
         print(*stock_and_patched({ground!r}, {samples}, {warm_up}))
     """
     return map(float, run_python(code, env=EXACT_HEAP).splitlines()[-1].split())
