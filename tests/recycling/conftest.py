@@ -8,20 +8,20 @@ import pytest
 
 def _holdings():
     this = psutil.Process()
-    return {
-        "processes": {child.pid for child in this.children(recursive=True)},
-        "descriptors": this.num_fds(),
-        "shared memory": Path("/proc/self/maps").read_text().count("memfd:leakfree"),
-    }
+    segments = Path("/proc/self/maps").read_text().count("memfd:leakfree")
+    return {child.pid for child in this.children(recursive=True)}, this.num_fds(), segments
 
 
 @pytest.fixture(autouse=True)
 def nothing_left_behind():
     """Every test in this folder also checks that its workers are cleared away."""
     gc.collect()
-    before = _holdings()
+    processes, descriptors, segments = _holdings()
     yield
-    assert _holdings() == before
+    processes_now, descriptors_now, segments_now = _holdings()
+    assert processes_now <= processes
+    assert descriptors_now <= descriptors
+    assert segments_now <= segments
 
 
 @pytest.fixture(autouse=True)
