@@ -39,11 +39,18 @@ for _ in range(4):
 """
 
 
+def hear_signals():
+    """The tests themselves may be running under nohup, or in a shell's background."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def watching(*arguments, launcher=(), **options):
     command = [*launcher, *python_command("leakfree_envs.cli.main", "watch", *map(str, arguments))]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, start_new_session=True, **{**streams, **options}) as watch:
+    options.update(streams, start_new_session=True, preexec_fn=hear_signals)
+    with subprocess.Popen(command, **options) as watch:
         try:
             yield watch
         finally:
