@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Mapping
 
+_NOTABLE = 256  # bytes a call
 _random = random.Random()  # the global generator is the user's, and may be seeded
 
 
@@ -38,6 +39,8 @@ class Account:
         self.next_sample = 1
         self.allocated, self.beyond_heap = Estimate(), Estimate()
         self._last_sample = 0
+        self._last_total = 0.0
+        self._gains_in_a_row = 0
         self._last_time = time.thread_time()
 
     @property
@@ -45,12 +48,20 @@ class Account:
         """How many calls a sample of the current one stands for."""
         return self.calls - self._last_sample
 
+    @property
+    def keeps_gaining(self) -> bool:
+        return self._gains_in_a_row >= 3
+
     def restart(self) -> None:
         """Measure the next call, and let it stand for itself alone."""
         self._last_sample, self.next_sample = self.calls, self.calls + 1
 
     def schedule(self, allowed_wait: float, longest_gap: float) -> None:
         """Pick the next call to measure, in about `allowed_wait` seconds or `longest_gap` calls."""
+        gained = self.allocated.total - self._last_total >= _NOTABLE * max(self.weight, 1)
+        self._gains_in_a_row = self._gains_in_a_row + 1 if gained else 0
+        self._last_total = self.allocated.total
+
         now = time.thread_time()
         per_call = max(now - self._last_time, 1e-9) / max(self.weight, 1)
         gap = min(allowed_wait / per_call, longest_gap)

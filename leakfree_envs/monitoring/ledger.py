@@ -16,7 +16,6 @@ T = TypeVar("T")
 KINDS = ("reset", "step", "render")
 _TIME_SHARE = 0.005  # of the thread's CPU time, for each kind of call, over all monitors
 _FOLLOWED_CALLS = 32  # an env that holds a result for longer than this has kept it
-_NOTABLE = 256  # bytes a call
 _RESIDENT_GRAIN = 4 * 2**20
 
 
@@ -139,9 +138,7 @@ class Ledger:
         """Bytes gained in each kind of call and outside any monitored env, by the last reading."""
         allocated = self.grown("allocated")
         parts = split({kind: a.allocated for kind, a in self.accounts.items()}, allocated)
-        # Pages that were mapped all along and are only now touched are a buffer filling.
-        fresh_pages = min(self.grown("resident"), self.grown("mapped"))
-        beyond_heap = fresh_pages - max(allocated, 0)
+        beyond_heap = self._fresh_pages() - max(allocated, 0)
         if beyond_heap < max(_RESIDENT_GRAIN, allocated):
             beyond_heap = 0
         others = split({kind: a.beyond_heap for kind, a in self.accounts.items()}, beyond_heap)
@@ -156,12 +153,15 @@ class Ledger:
         parts["outside"] = max(allocated + beyond_heap - claimed - self.claimed_by_others, 0)
         return {kind: round(size) for kind, size in parts.items()}
 
+    def _fresh_pages(self) -> int:
+        """Pages that were mapped all along and are only now touched are a buffer filling."""
+        return min(self.grown("resident"), self.grown("mapped"))
+
     def _staleness(self, account: Account) -> float:
         """The share of the calls so far that may pass unread, however fast they are. It makes a
         short run tell, at a cost that grows only with the logarithm of a long one."""
-        grown = max(self.grown("allocated"), self.grown("resident"))
-        gains = account.allocated.total > _NOTABLE * account.calls
-        return 1 / 16 if gains or grown >= _RESIDENT_GRAIN else 1
+        grown = max(self.grown("allocated"), self._fresh_pages())
+        return 1 / 16 if account.keeps_gaining or grown >= _RESIDENT_GRAIN else 1
 
     def _wait_after(self, cost: float) -> float:
         return cost * max(len(Ledger._open), 1) / _TIME_SHARE
