@@ -18,6 +18,7 @@ PORTABLE_TESTS = [
     "tests/envs/test_lunar_lander.py",
     "tests/envs/test_memory.py",
     "tests/fixes/test_box2d.py",
+    "tests/fixes/test_box2d_safety.py",
     "tests/fixes/test_stock_envs.py",
     "tests/patches/test_diffs.py",
 ]

@@ -1,4 +1,4 @@
-"""The long soak: each Box2D env beside its stock twin, and then TerrainDrive.
+"""The long soak: TerrainDrive with its camera, and each Box2D env beside its stock twin.
 
     python benchmarks/long_run.py long.json [--plot docs/images]
 
@@ -50,14 +50,14 @@ def side_by_side(stock_id: str, scenario: str) -> list[Result]:
 def measure(path: Path) -> list[Result]:
     results = from_document(read_document(path)) if path.exists() else []
     done = {(result.target, result.scenario) for result in results}
+    if (TERRAIN, "step") not in done:
+        settings, camera = Settings(TERRAIN_SECONDS), {"observation": "camera"}
+        results += Soak(jobs_for(TERRAIN, settings, list(OPERATIONS), camera)).run(parallel=2)
     for stock_id in STOCK_TWINS:
         for scenario in OPERATIONS:
             if (stock_id, scenario) not in done:
                 results += side_by_side(stock_id, scenario)
                 write_document(path, to_document(results, complete=False))
-    if (TERRAIN, "step") not in done:
-        settings, camera = Settings(TERRAIN_SECONDS), {"observation": "camera"}
-        results += Soak(jobs_for(TERRAIN, settings, list(OPERATIONS), camera)).run(parallel=2)
     write_document(path, to_document(results, complete=True))
     return results
 
@@ -91,10 +91,14 @@ def plot(results: list[Result], panels: list[list[tuple[str, str]]], path: Path)
             growth = [(size - heap[0]) / 1e6 for size in heap]
             highest = max(highest, *growth)
             name, color = ("Gymnasium", ORANGE) if result.control else ("ours", BLUE)
-            label = f"{name}: {result.ops:,} {scenario}s"
-            axes.plot(result.samples["seconds"], growth, color, linewidth=2, label=label)
+            thousands = [ops / 1000 for ops in result.samples["ops"]]
+            axes.plot(thousands, growth, color, linewidth=2, label=name)
         axes.set_title(ours.removeprefix("LeakFree").removesuffix("-v0"), fontsize=10)
-        axes.set(xlabel="seconds", ylabel="heap growth, MB", ylim=(-0.1 * highest, 1.45 * highest))
+        axes.set(
+            xlabel=f"thousand {scenario}s",
+            ylabel="heap growth, MB",
+            ylim=(-0.1 * highest, 1.45 * highest),
+        )
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8, loc="upper left")
     figure.savefig(path, dpi=100)

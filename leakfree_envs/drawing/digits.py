@@ -23,7 +23,6 @@ class Digits:
         import pygame.font
         import pygame.surfarray
 
-        was_running = pygame.font.get_init()
         pygame.font.init()
         font = pygame.font.Font(pygame.font.get_default_font(), size)
         self._glyphs: dict[str, Image] = {}
@@ -36,9 +35,6 @@ class Digits:
 
         alone = {character: width(character) for character in _CHARACTERS}
         self._advances = {a + b: width(a + b) - alone[b] for a in _CHARACTERS for b in _CHARACTERS}
-        font = None  # type: ignore[assignment]  # freed while its library is still running
-        if not was_running:
-            pygame.font.quit()
 
     def image(self, number: str) -> Image:
         """`number`, white on black. Anything but digits and a minus sign is left out."""
