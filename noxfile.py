@@ -63,6 +63,9 @@ def metadrive(session: nox.Session) -> None:
     """The real MetaDrive, offline."""
     enter_a_copy(session)
     session.install("-e", ".[test]", "metadrive-simulator==0.4.3")
+    # MetaDrive brings pygame and Gymnasium pygame-ce, which overwrite each other's files.
+    session.run("pip", "uninstall", "-qy", "pygame", "pygame-ce")
+    session.install("pygame-ce")
     session.run("pip", "download", "-q", "--no-deps", "metadrive-simulator==0.3.0.1")
     assets = "metadrive_simulator-0.3.0.1-py3-none-any.whl"
     session.run("python", "-m", "tests.metadrive_offline", assets)
