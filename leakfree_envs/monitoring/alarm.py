@@ -81,9 +81,10 @@ class Alarm:
         charged = self._charged(audit.meter)
         paces = {kind: (charged[kind] - audit.charged[kind]) / calls for kind in KINDS}
         env_share = min(max(sum(paces.values()) / audit.pace, 0), 1)
+        envs = 1 + ledger.neighbours()
         others_share = ledger.claimed_by_others / (audit.pace * ledger.calls)
         outside_share = max(1 - env_share - others_share, 0)
-        if env_share >= max(outside_share, 0.1 * (1 - others_share), 0.01):
+        if env_share * envs >= max(outside_share, 0.25):  # as if they all leaked alike
             where, share = f"in the env's {max(paces, key=paces.__getitem__)}()", env_share
             gains = {kind: max(pace, 0) for kind, pace in paces.items()}
             ledger.audited = {kind: share * gains[kind] / sum(gains.values()) for kind in KINDS}

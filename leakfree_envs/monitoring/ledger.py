@@ -1,6 +1,7 @@
 """The books of one monitored env: what its calls allocate, beside what the process does."""
 
 import dataclasses
+import math
 import time
 import weakref
 from collections.abc import Callable, Iterable
@@ -30,7 +31,7 @@ class _Sample:
 
 
 class Ledger:
-    """Opens at the process's present size.
+    """Opens at the process's present size. Growth that nears `threshold` is sampled densely.
 
     Attributes:
         history: Readings by the number of calls, evenly spread.
@@ -41,11 +42,12 @@ class Ledger:
     _open: ClassVar["weakref.WeakSet[Ledger]"] = weakref.WeakSet()
     _claimed_by_all: ClassVar[float] = 0.0  # so that one env's leak isn't "outside" the others
 
-    def __init__(self, array_sizes: Iterable[int]) -> None:
+    def __init__(self, array_sizes: Iterable[int], threshold: int | None) -> None:
         self.accounts = {kind: Account() for kind in KINDS}
         self.gauge = Gauge(array_sizes)
         self.history: SampleLog[tuple[int, Reading]] = SampleLog(128)
         self.cost = 0.0
+        self._notable = min(_RESIDENT_GRAIN, (threshold or math.inf) / 2)
         self.audited = dict.fromkeys(KINDS, 0.0)
         self._measures_all = False
         self.followed: list[_Sample] = []
@@ -64,6 +66,13 @@ class Ledger:
     @property
     def claimed_by_others(self) -> float:
         return Ledger._claimed_by_all - self._claimed_at_opening - self._claimed
+
+    def neighbours(self) -> int:
+        """Bring the other monitors' claims up to date, and count them."""
+        others = [ledger for ledger in Ledger._open if ledger is not self]
+        for ledger in others:
+            ledger.growth()
+        return len(others)
 
     def close(self) -> None:
         self.followed.clear()
@@ -161,7 +170,7 @@ class Ledger:
         """The share of the calls so far that may pass unread, however fast they are. It makes a
         short run tell, at a cost that grows only with the logarithm of a long one."""
         grown = max(self.grown("allocated"), self._fresh_pages())
-        return 1 / 16 if account.keeps_gaining or grown >= _RESIDENT_GRAIN else 1
+        return 1 / 16 if account.keeps_gaining or grown >= self._notable else 1
 
     def _wait_after(self, cost: float) -> float:
         return cost * max(len(Ledger._open), 1) / _TIME_SHARE

@@ -115,7 +115,7 @@ class MemoryMonitor(
             for space in (getattr(self, name, None) for name in _SPACES)
             if space is not None and space.shape is not None and space.dtype is not None
         ]
-        self._ledger = Ledger(sizes)
+        self._ledger = Ledger(sizes, self._threshold)
         if self._threshold is not None:
             limit = self.env.spec.max_episode_steps if self.env.spec else None
             self._alarm = Alarm(self._ledger, self._threshold, limit or _USUAL_EPISODE_STEPS)
