@@ -9,12 +9,12 @@ import socket
 import time
 from typing import Any
 
+from leakfree_envs.descendants import DescendantsMeter
 from leakfree_envs.recycling import keeper
 from leakfree_envs.recycling.channel import Channel, unnamed_memory
 from leakfree_envs.recycling.errors import WorkerLost
 from leakfree_envs.recycling.launcher import Launcher, socket_pair
 from leakfree_envs.recycling.packing import pack, unpack
-from leakfree_envs.recycling.process_tree import DescendantsMeter
 from leakfree_envs.units import format_duration
 
 _KEEPER_PATIENCE = 10.0  # seconds for a keeper to act once the worker's time is up

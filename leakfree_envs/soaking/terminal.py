@@ -15,7 +15,7 @@ from leakfree_envs.soaking import wording
 from leakfree_envs.soaking.result import Result
 from leakfree_envs.soaking.text import printable
 
-_STYLES = {
+VERDICT_STYLES = {
     "leak": "bold red",
     "flat": "green",
     "bounded": "cyan",
@@ -94,7 +94,9 @@ def _cell(result: Result | None, gap: str) -> Text:
     if result is None:
         return Text("-", style="dim")
     size = wording.amount(result, result.per_op)
-    return Text.assemble(size + gap if size else "", (result.verdict, _STYLES[result.verdict]))
+    return Text.assemble(
+        size + gap if size else "", (result.verdict, VERDICT_STYLES[result.verdict])
+    )
 
 
 def _print_evidence(results: list[Result], console: Console) -> None:
@@ -104,7 +106,9 @@ def _print_evidence(results: list[Result], console: Console) -> None:
         scenarios.setdefault(key, []).append(printable(result.scenario))
     for (verdict, evidence), names in scenarios.items():
         summary, _, rest = evidence.partition("\n")
-        text = Text.assemble(f"{', '.join(names)}: ", (verdict, _STYLES[verdict]), f". {summary}")
+        text = Text.assemble(
+            f"{', '.join(names)}: ", (verdict, VERDICT_STYLES[verdict]), f". {summary}"
+        )
         if console.is_terminal:
             console.print(Padding(text, (0, 0, 0, 2), expand=False))
         else:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 
 import psutil
 
-from leakfree_envs.recycling.process_tree import adopt_orphans, is_alive
+from leakfree_envs.descendants import adopt_orphans, is_alive
 from leakfree_envs.watching.tree import Tree, read_usage
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from leakfree_envs.soaking import page
 from leakfree_envs.soaking.documents import NULL, NUMBER, DocumentError, require
-from leakfree_envs.soaking.terminal import _STYLES
+from leakfree_envs.soaking.terminal import VERDICT_STYLES
 from leakfree_envs.soaking.text import printable
 from leakfree_envs.soaking.wording import provenance
 from leakfree_envs.units import format_duration, format_size
@@ -68,7 +68,9 @@ def print_report(document: Fields, console: Console) -> None:
     for title in _HEADER:
         table.add_column(title, justify="left" if title in ("process", "verdict") else "right")
     for series in [*document["processes"][:_SHOWN], document["total"]]:
-        verdict = Text(printable(series["verdict"]), style=_STYLES.get(series["verdict"], ""))
+        verdict = Text(
+            printable(series["verdict"]), style=VERDICT_STYLES.get(series["verdict"], "")
+        )
         table.add_row(*map(Text, _cells(series)), verdict)
     console.print(Text(printable(_heading(document))), soft_wrap=True)
     console.print(table)
