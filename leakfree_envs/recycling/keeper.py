@@ -17,7 +17,7 @@ import time
 
 import psutil
 
-from leakfree_envs.recycling import process_tree
+from leakfree_envs import descendants
 
 BRIEF_GRACE = 1.0  # seconds for an env to close itself when nobody waits for it
 OVER_HARD_LIMIT = "hard limit"
@@ -29,19 +29,19 @@ _TICK_UNDER_HARD_LIMIT = 0.025
 def fork_worker(trainer: psutil.Process, lifeline: int, hard_limit: int) -> None:
     """Return in a new process, the worker. This one stays behind as its keeper."""
     os.setpgid(0, 0)
-    process_tree.adopt_orphans()
+    descendants.adopt_orphans()
     keeper = os.getpid()
     _say(lifeline, str(keeper))
     worker = os.fork()
     if worker == 0:
         os.close(lifeline)
-        process_tree.die_with_parent(keeper)
+        descendants.die_with_parent(keeper)
         return
     cause = ""
     try:
         cause = _watch(worker, trainer, lifeline, hard_limit)
     finally:
-        process_tree.kill_descendants()
+        descendants.kill_descendants()
         _say(lifeline, cause)
         os.killpg(0, signal.SIGKILL)  # ends us and, where orphans aren't adopted, most of those
 
@@ -52,7 +52,7 @@ def _watch(worker: int, trainer: psutil.Process, lifeline: int, hard_limit: int)
     watched = select.poll()
     watched.register(lifeline, select.POLLIN)
     watched.register(alarm, select.POLLIN)
-    meter = process_tree.DescendantsMeter(os.getpid())
+    meter = descendants.DescendantsMeter(os.getpid())
     deadline = math.inf
     was_over = False
     while (code := _exit_code(worker)) is None:
@@ -65,7 +65,7 @@ def _watch(worker: int, trainer: psutil.Process, lifeline: int, hard_limit: int)
             return str(-signal.SIGKILL)
 
         # A fork of the trainer can hold the lifeline open after the trainer's death.
-        graces = [math.inf if process_tree.is_alive(trainer) else BRIEF_GRACE]
+        graces = [math.inf if descendants.is_alive(trainer) else BRIEF_GRACE]
         for ready, _ in watched.poll(1000 * (_TICK_UNDER_HARD_LIMIT if hard_limit else TICK)):
             message = _hear(ready)
             if ready == alarm:

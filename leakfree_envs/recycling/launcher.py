@@ -18,8 +18,9 @@ import time
 import numpy as np
 import psutil
 
+from leakfree_envs import descendants
 from leakfree_envs.child_process import python_command
-from leakfree_envs.recycling import keeper, process_tree, worker
+from leakfree_envs.recycling import keeper, worker
 
 _EXIT_PATIENCE = keeper.BRIEF_GRACE + 1  # seconds for keepers to finish once the trainer has
 
@@ -95,7 +96,7 @@ def _fork_on_order(orders: socket.socket, trainer: psutil.Process) -> list[int] 
     """Return in each fork, with its descriptors; and here, with None, once orders have ended."""
     waiting = select.poll()
     waiting.register(orders, select.POLLIN)
-    while process_tree.is_alive(trainer):
+    while descendants.is_alive(trainer):
         _reap()
         if not waiting.poll(1000 * keeper.TICK):
             continue
@@ -126,7 +127,7 @@ def main() -> None:
     except psutil.NoSuchProcess:
         return
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a trainer that ignores it hides exit codes
-    process_tree.adopt_orphans()
+    descendants.adopt_orphans()
     gc.freeze()  # or each fork's collector would visit, and so copy, every shared page
     with socket.socket(fileno=orders_descriptor) as orders:
         descriptors = _fork_on_order(orders, trainer)
@@ -135,7 +136,7 @@ def main() -> None:
         deadline = time.monotonic() + _EXIT_PATIENCE
         while _reap() and time.monotonic() < deadline:
             time.sleep(0.005)
-        process_tree.kill_descendants()
+        descendants.kill_descendants()
         os._exit(0)  # close() is waiting, and there is nothing to flush
 
     lifeline, *channel = descriptors

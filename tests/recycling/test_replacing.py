@@ -13,8 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from leakfree_envs import Recycled
-from leakfree_envs.recycling import process_tree
+from leakfree_envs import Recycled, descendants
 from tests.recycling.envs import MB, Walk, episodes, is_gone, play, wait_for, workers_by_episode
 
 
@@ -77,12 +76,12 @@ def test_the_workers_children_count_and_an_episode_is_never_cut():
 @pytest.mark.parametrize("without_proc", [False, True])
 def test_the_meter_agrees_with_psutil(monkeypatch, without_proc):
     if without_proc:
-        monkeypatch.setattr(process_tree, "_ON_LINUX", False)
-        monkeypatch.setattr(process_tree, "_KERNEL_LISTS_CHILDREN", False)
-    before, holder = process_tree.DescendantsMeter(os.getpid()).read(), Walk()
+        monkeypatch.setattr(descendants, "_ON_LINUX", False)
+        monkeypatch.setattr(descendants, "_KERNEL_LISTS_CHILDREN", False)
+    before, holder = descendants.DescendantsMeter(os.getpid()).read(), Walk()
     size = psutil.Process(start_a_big_child(holder)).memory_info().rss
     with holder.child:
-        grown = process_tree.DescendantsMeter(os.getpid()).read() - before
+        grown = descendants.DescendantsMeter(os.getpid()).read() - before
     assert grown == pytest.approx(size, rel=0.05)
 
 
