@@ -78,4 +78,4 @@ def require_number(name: str, value: float) -> float:
     """`value`, unless it would fail or put a NaN into the solver in the middle of an episode."""
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise ValueError(f"{name} must be a finite number, not {value!r}")
-    return value
+    return float(value)

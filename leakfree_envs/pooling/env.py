@@ -1,7 +1,6 @@
 """The base class of environments that own native objects."""
 
 import functools
-import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -24,8 +23,10 @@ class PooledEnv(gym.Env[ObsType, ActType]):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if "reset" in cls.__dict__:
-            cls.reset = _releasing_on_failure(cls.__dict__["reset"])  # type: ignore[method-assign]
+        # One from another PooledEnv is guarded already, but a mixin's is not.
+        owner = next(base for base in cls.__mro__ if "reset" in vars(base))
+        if owner is cls or not issubclass(owner, PooledEnv):
+            cls.reset = _releasing_on_failure(cls.reset)  # type: ignore[method-assign]
 
     @functools.cached_property
     def _env_scopes(self) -> "_EnvScopes":
@@ -64,7 +65,6 @@ class _EnvScopes:
         self.lifetime = Scope()
         self.episodes_begun = 0
         self._owner = owner
-        self._pid = os.getpid()
 
     def begin_episode(self) -> None:
         self.episodes_begun += 1
@@ -82,9 +82,10 @@ class _EnvScopes:
         return _EnvScopes, (self._owner,), {"episode": self.episode, "lifetime": self.lifetime}
 
     def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        # At exit the engines may be half gone, and after a fork the handles are the parent's.
-        if _exiting() or os.getpid() != self._pid:
+        if _exiting():  # the engines may be half gone
             return
+        self.episode._set_aside_inherited()
+        self.lifetime._set_aside_inherited()
         if len(self.episode) or len(self.lifetime):
             try:
                 self.close()

@@ -10,6 +10,8 @@ import weakref
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 
@@ -98,7 +100,7 @@ class ResourcePool(Generic[T]):
                 self._reused += 1
                 return resource
         resource = self._create()
-        key = _identity(resource)
+        key = identity(resource)
         with self._lock:
             if key in self._live or key in self._idle:
                 raise PoolError(
@@ -121,7 +123,7 @@ class ResourcePool(Generic[T]):
                 with self._lock:
                     kept = self._has_room()
                     if kept:
-                        self._idle[_identity(resource)] = resource
+                        self._idle[identity(resource)] = resource
         finally:
             if not kept:
                 self._dispose(resource)
@@ -174,7 +176,7 @@ class ResourcePool(Generic[T]):
 
     def _take_back(self, resource: T) -> bool:
         """End the loan of `resource`, and say whether this process made it."""
-        key = _identity(resource)
+        key = identity(resource)
         with self._lock:
             if key in self._live:
                 del self._live[key]
@@ -196,14 +198,14 @@ class ResourcePool(Generic[T]):
             self._destroy(resource)
 
     def _disown_after_fork(self) -> None:
-        _kept_for_parent.extend([*self._live.values(), *self._idle.values()])
+        kept_for_parent.extend([*self._live.values(), *self._idle.values()])
         self._inherited_live.update(self._live)
         self._start_empty()
 
 
 _pools: "weakref.WeakValueDictionary[int, ResourcePool[Any]]" = weakref.WeakValueDictionary()
 # Dropping these in a child would run their finalizers on the parent's handles.
-_kept_for_parent: list[object] = []
+kept_for_parent: list[object] = []
 
 
 def stats_by_name() -> dict[str, PoolStats]:
@@ -230,10 +232,10 @@ def _empty_pool(
     return ResourcePool(create, destroy, reset, max_idle, name=name)
 
 
-def _identity(resource: object) -> Hashable:
+def identity(resource: object) -> Hashable:
     # Handles such as descriptors and pybullet's ids are the same resource when they are equal.
-    if type(resource) in (int, str, bytes):
-        return type(resource), resource
+    if isinstance(resource, int | str | bytes | np.integer):
+        return (resource,)
     return id(resource)
 
 

@@ -2,13 +2,20 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from leakfree_envs.pooling.pool import PoolError, ResourcePool
+from leakfree_envs.pooling.pool import PoolError, ResourcePool, identity, kept_for_parent
 
 T = TypeVar("T")
 P = ParamSpec("P")
+
+
+class _Cleanup(NamedTuple):
+    run: "functools.partial[object]"
+    pid: int
+    lender: ResourcePool[Any] | None = None
 
 
 class Scope:
@@ -20,7 +27,7 @@ class Scope:
     """
 
     def __init__(self) -> None:
-        self._cleanups: list[Callable[[], object]] = []
+        self._cleanups: list[_Cleanup] = []
         self._closed = False
 
     @property
@@ -31,8 +38,19 @@ class Scope:
         """Borrow an object from `pool` until this scope is released."""
         self._require_open()
         resource = pool.acquire()
-        self._cleanups.append(functools.partial(pool.release, resource))
+        self._cleanups.append(
+            _Cleanup(functools.partial(pool.release, resource), os.getpid(), pool)
+        )
         return resource
+
+    def discard(self, resource: object) -> None:
+        """Have its pool destroy an object that this scope acquired: for one that is broken."""
+        for index, (release, _, lender) in enumerate(self._cleanups):
+            if lender is not None and identity(release.args[0]) == identity(resource):
+                del self._cleanups[index]
+                lender.discard(resource)
+                return
+        raise PoolError(f"{resource!r} is not held by this scope")
 
     def defer(self, cleanup: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
         """Call `cleanup(*args, **kwargs)` when this scope is released."""
@@ -42,18 +60,18 @@ class Scope:
                 "write defer(free, handle), not defer(free(handle))"
             )
         self._require_open()
-        self._cleanups.append(functools.partial(cleanup, *args, **kwargs))
+        self._cleanups.append(_Cleanup(functools.partial(cleanup, *args, **kwargs), os.getpid()))
 
     def release(self) -> None:
         """Release everything. The scope can be filled again."""
         cleanups, self._cleanups = self._cleanups, []
         try:
             while cleanups:
-                cleanups.pop()()
+                cleanups.pop().run()
         except BaseException:
             with contextlib.ExitStack() as rest:  # which runs them all, and chains their errors
                 for cleanup in cleanups:
-                    rest.callback(cleanup)
+                    rest.callback(cleanup.run)
                 raise
 
     def close(self) -> None:
@@ -81,6 +99,12 @@ class Scope:
                 "them. An env can use gymnasium.utils.EzPickle to be made anew instead"
             )
         return {"_cleanups": [], "_closed": self._closed}
+
+    def _set_aside_inherited(self) -> None:
+        """Never run, and never drop, what was added before a fork."""
+        inherited = [cleanup for cleanup in self._cleanups if cleanup.pid != os.getpid()]
+        kept_for_parent.extend(inherited)
+        del self._cleanups[: len(inherited)]
 
     def _reopen(self) -> None:
         self._closed = False

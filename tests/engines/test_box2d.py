@@ -4,12 +4,20 @@ import weakref
 import pytest
 from Box2D import b2ContactListener, b2FixtureDef, b2PolygonShape
 
-from leakfree_envs import Scope
+from leakfree_envs import PoolError, Scope
 from leakfree_envs.engines.box2d import FixtureMaker, fixture_maker, new_world
 from leakfree_envs.pooling.pool import stats_by_name
 from tests.support import FLAT, heap_per_op, run_python
 
 TRIANGLE = [(0, 0), (1, 0), (0, 1)]
+
+NEARLY_A_LINE = [
+    (-25.79735, 20.94275),
+    (23.5871, -19.14843),
+    (3.95401, -3.20994),
+    (-48.63802, 39.48521),
+    (16.0948, -13.06605),
+]
 
 
 class Tag:
@@ -84,7 +92,9 @@ def test_a_recycled_maker_remembers_nothing():
         ("polygon", [[*TRIANGLE, (float("nan"), 0)]], "finite"),
         ("polygon", [[(0, 0), (1, 1), (2, 2)]], "no area"),
         ("polygon", [[(1, 1)] * 4], "no area"),
+        ("polygon", [NEARLY_A_LINE], "no area"),
         ("box", [1, 0], "positive"),
+        ("box", [1e-5, 1e-5], "too small"),
         ("edge", [(0, 0), (float("inf"), 0)], "finite"),
         ("circle", [-1], "positive"),
     ],
@@ -96,6 +106,36 @@ def test_bad_geometry_is_refused_and_the_maker_goes_back(method, arguments, mess
             getattr(make, method)(body, *arguments)
         assert body.fixtures == []
     assert stats_by_name()["box2d fixture makers"].live == 0
+
+
+def test_slivers_never_crash_box2d():
+    printed = run_python("""
+        import numpy as np
+        from leakfree_envs import Scope
+        from leakfree_envs.engines.box2d import fixture_maker, new_world
+
+        rng, outcomes = np.random.default_rng(0), set()
+        for _ in range(5000):
+            line = rng.uniform(-50, 50, (rng.integers(3, 17), 1)) * rng.normal(size=2)
+            points = line + rng.normal(size=line.shape) * 10 ** rng.uniform(-7, -2)
+            points[0] += rng.normal(size=2) * rng.integers(2)
+            with Scope() as scope, fixture_maker(density=1) as make:
+                try:
+                    make.polygon(new_world(scope).CreateDynamicBody(), points)
+                    outcomes.add("made")
+                except ValueError:
+                    outcomes.add("refused")
+        print(*sorted(outcomes))
+    """)
+    assert printed == "made refused\n"
+
+
+def test_a_maker_is_refused_after_its_block():
+    with Scope() as scope:
+        with fixture_maker() as make:
+            pass
+        with pytest.raises(PoolError, match="after its `with` block"):
+            make.circle(new_world(scope).CreateStaticBody(), 1)
 
 
 def test_teardown_frees_all_user_data_and_calls_no_listener():

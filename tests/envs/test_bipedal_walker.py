@@ -61,13 +61,17 @@ def test_terrain_equals_stock(stock_id):
             assert ours.np_random.random() == stock.np_random.random()
 
 
-@pytest.mark.parametrize("kind", [np.float64, np.float32, np.int64, list])
+@pytest.mark.parametrize("kind", [np.float64, np.float32, np.float16, np.int64, list])
 def test_actions_of_any_type_and_size_equal_stock(kind):
     rng = np.random.default_rng(0)
 
     def wild(observation):
         action = rng.normal(0, 1.5, 4)
-        return action.tolist() if kind is list else action.astype(kind)
+        return (
+            [*action[:2].astype(np.float32), *action[2:].tolist()]
+            if kind is list
+            else action.astype(kind)
+        )
 
     with twins("BipedalWalker-v3", max_episode_steps=150) as (ours, stock):
         assert any(play_both(ours, stock, 0, wild)[2:4])

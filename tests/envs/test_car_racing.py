@@ -11,6 +11,13 @@ OURS = "LeakFreeCarRacing-v0"
 SAME_SCORE = tuple(map(int, gym.__version__.split(".")[:2])) >= (1, 4)
 
 
+class Choice(int):
+    """Gymnasium 1.0 casts a discrete action to float and then refuses it. This one stays whole."""
+
+    def astype(self, dtype):
+        return self
+
+
 def blind(stock):
     """Skip stock's drawing, which is nearly all of its time and none of its physics."""
     frame = np.zeros((96, 96, 3), np.uint8)
@@ -64,7 +71,8 @@ def test_leaving_the_field_equals_stock():
 def test_random_driving_equals_stock_up_to_the_time_limit(continuous):
     with twins("CarRacing-v3", continuous=continuous) as (ours, stock):
         stock.action_space.seed(0)
-        assert drive_both(ours, stock, 2, lambda env: env.action_space.sample())[2]
+        as_action = np.asarray if continuous else Choice
+        assert drive_both(ours, stock, 2, lambda env: as_action(env.action_space.sample()))[2]
 
 
 def test_actions_beyond_the_bounds_and_no_action_equal_stock():
@@ -78,8 +86,9 @@ def test_actions_beyond_the_bounds_and_no_action_equal_stock():
         assert ours.unwrapped.tile_visited_count > 2
 
 
-def test_a_tiny_lap_percent_ends_the_lap_at_once_as_in_stock():
-    with twins("CarRacing-v3", lap_complete_percent=0.001) as (ours, stock):
+@pytest.mark.parametrize("percent", [0.001, 0.005])
+def test_a_tiny_lap_percent_ends_the_lap_at_once_as_in_stock(percent):
+    with twins("CarRacing-v3", lap_complete_percent=percent) as (ours, stock):
         assert drive_both(ours, stock, 0, race, steps=1)[3] == {"lap_finished": True}
 
 

@@ -7,6 +7,8 @@ import gymnasium as gym
 import pytest
 
 from leakfree_envs import PooledEnv, PoolError, Scope
+from tests.pooling.ledger import Ledger
+from tests.support import run_python
 
 
 class LoggingEnv(PooledEnv):
@@ -41,6 +43,50 @@ def test_a_scope_releases_newest_first_past_failures_and_only_once():
     assert isinstance(raised.value.__context__, ZeroDivisionError)
     scope.release()
     assert log == [2, 1]
+
+
+def test_a_scope_can_discard_a_broken_object():
+    with Ledger().pool() as pool:
+        with Scope() as scope:
+            broken, _ = scope.acquire(pool), scope.acquire(pool)
+            scope.discard(broken)
+            with pytest.raises(PoolError, match="not held"):
+                scope.discard(broken)
+        assert (broken.times_destroyed, pool.stats.idle) == (1, 1)
+
+
+def test_a_mixins_reset_is_guarded_too():
+    class Mixin:
+        def reset(self):
+            super().reset()
+            self.episode_scope.defer(log.append, "released")
+            raise RuntimeError
+
+    class Env(Mixin, PooledEnv):
+        pass
+
+    env, log = Env(), []
+    with pytest.raises(RuntimeError):
+        env.reset()
+    assert log == ["released"]
+
+
+def test_a_forked_child_that_drops_an_env_cleans_up_only_its_own():
+    printed = run_python("""
+        import gc, os
+        from leakfree_envs import PooledEnv
+
+        env = PooledEnv()
+        env.episode_scope.defer(print, "parent's", flush=True)
+        if os.fork() == 0:
+            env.episode_scope.defer(print, "child's", flush=True)
+            del env
+            gc.collect()
+            os._exit(0)
+        os.wait()
+        env.close()
+    """)
+    assert printed.split() == ["child's", "parent's"]
 
 
 def test_defer_catches_a_call_made_too_early():

@@ -4,11 +4,11 @@ Giving a shape to a `b2FixtureDef` makes SWIG disown it, and nothing ever frees 
 both into the fixture, so a few pooled ones serve every fixture in the process.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 
 from Box2D import (
+    b2_epsilon,
     b2_maxPolygonVertices,
     b2Body,
     b2CircleShape,
@@ -19,7 +19,8 @@ from Box2D import (
     b2Shape,
 )
 
-from leakfree_envs.pooling import ResourcePool
+from leakfree_envs.engines.box2d.hull import strict_hull
+from leakfree_envs.pooling import PoolError, ResourcePool
 
 Point = Sequence[float]
 _LARGEST = 1e18  # Box2D squares lengths in single precision
@@ -34,6 +35,7 @@ class FixtureMaker:
         self._edge = b2EdgeShape()
         self._circle = b2CircleShape()
         self._attached: b2Shape = None
+        self._returned = False
 
     def polygon(self, body: b2Body, vertices: Sequence[Point]) -> b2Fixture:
         """Add the convex hull of `vertices`."""
@@ -41,17 +43,20 @@ class FixtureMaker:
             raise ValueError(
                 f"a polygon has 3 to {b2_maxPolygonVertices} vertices, not {len(vertices)}"
             )
-        corners = [(float(x), float(y)) for x, y in vertices]
-        _require_finite(*itertools.chain(*corners))
+        _require_finite(*(number for x, y in vertices for number in (x, y)))
+        if len(corners := strict_hull(vertices)) < 3:
+            raise ValueError(f"the polygon {vertices} has no area")
         try:
             self._polygon.vertices = corners
         except AssertionError as error:  # how Box2D's own checks arrive
-            raise ValueError(f"the polygon {corners} has no area") from error
+            raise ValueError(f"the polygon {vertices} is too small for Box2D") from error
         return self._add(body, self._polygon)
 
     def box(self, body: b2Body, half_width: float, half_height: float) -> b2Fixture:
         """Add a rectangle around the body's origin."""
         _require_positive(half_width, half_height)
+        if half_width * half_height < b2_epsilon:
+            raise ValueError(f"a box of {half_width} by {half_height} is too small for Box2D")
         self._polygon.SetAsBox(float(half_width), float(half_height))
         return self._add(body, self._polygon)
 
@@ -74,6 +79,8 @@ class FixtureMaker:
         return self._add(body, self._circle)
 
     def _add(self, body: b2Body, shape: b2Shape) -> b2Fixture:
+        if self._returned:
+            raise PoolError("this FixtureMaker was used after its `with` block")
         if shape is not self._attached:
             self._definition.shape = self._attached = shape
             shape.thisown = True  # we hold it for as long as the definition, so we may free it
@@ -83,6 +90,7 @@ class FixtureMaker:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
+        self._returned = True
         _makers.release(self)
 
     def _free(self) -> None:
@@ -105,6 +113,7 @@ def fixture_maker(
     """Lend a maker for a `with` block. The names and defaults are `b2FixtureDef`'s."""
     _require_finite(density, friction, restitution)
     maker = _makers.acquire()
+    maker._returned = False
     try:
         definition = maker._definition
         definition.density = float(density)

@@ -12,10 +12,11 @@ T = TypeVar("T")
 class View(Generic[T]):
     """Shows a native object until `scope` is released. Make it after the object's world."""
 
-    __slots__ = ("_shown",)
+    __slots__ = ("_scope", "_shown")
 
     def __init__(self, scope: Scope, shown: T) -> None:
         self._shown: T | None = shown
+        self._scope = scope  # so that a scope that is never released keeps the world allocated
         scope.defer(self._expire)
 
     def _expire(self) -> None:

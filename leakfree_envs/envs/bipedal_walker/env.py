@@ -81,7 +81,7 @@ class BipedalWalker(Box2DEnv[Trek]):
             for index, limb in enumerate(trek.limbs)
         ]
         self.joints = [JointView(scope, joint) for joint in trek.joints]
-        self.prev_shaping = None
+        self.game_over, self.prev_shaping = False, None
         self._steps = 0
         self._begin(trek)
         return self.step(np.zeros(4))[0], {}
@@ -89,9 +89,11 @@ class BipedalWalker(Box2DEnv[Trek]):
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         trek = self._running()
         pushes = continuous_action(action, 4)
-        for joint, speed, push in zip(trek.joints, _MOTOR_SPEEDS, pushes, strict=True):
-            joint.motorSpeed = math.copysign(speed, push) if push else 0.0
-            joint.maxMotorTorque = _MAX_TORQUE * min(abs(push), 1.0)
+        efforts = _efforts(action)
+        for motor, joint in enumerate(trek.joints):
+            push = pushes[motor]
+            joint.motorSpeed = math.copysign(_MOTOR_SPEEDS[motor], push) if push else 0.0
+            joint.maxMotorTorque = float(_MAX_TORQUE * efforts[motor])
         trek.world.Step(TIME_STEP, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
         self._steps += 1
 
@@ -99,10 +101,9 @@ class BipedalWalker(Box2DEnv[Trek]):
         shaping = 130 * x / SCALE - 5.0 * abs(tilt)
         reward = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
         self.prev_shaping = shaping
-        # NumPy's scalars on purpose: with float32 actions, Gymnasium's reward is rounded to that.
-        for effort in np.minimum(np.abs(action), 1):
+        for effort in efforts:
             reward -= _EFFORT_COST * effort
-        self.game_over = trek.contacts.crashed
+        self.game_over = self.game_over or trek.contacts.crashed
         fell = self.game_over or x < 0
 
         if self.render_mode == "human":
@@ -114,6 +115,14 @@ class BipedalWalker(Box2DEnv[Trek]):
             self._scenery = Scenery(episode)
             self.episode_scope.defer(setattr, self, "_scenery", None)
         return self._scenery.scene(self._steps)
+
+
+def _efforts(action: Any) -> list[Any]:
+    """As NumPy scalars, since Gymnasium's torques and reward are rounded to the action's type."""
+    if type(action) is np.ndarray and action.dtype.kind == "f":
+        return [effort if (effort := abs(push)) <= 1 else np.sign(effort) for push in action]
+    pushes = action if isinstance(action, list | tuple) else np.asarray(action)
+    return [np.minimum(np.abs(push), 1) for push in pushes]
 
 
 def _observe(trek: Trek) -> Observation:

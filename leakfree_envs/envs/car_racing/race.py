@@ -42,6 +42,7 @@ class Race:
                 wheel.control(*controls)
             wheel.roll()
         self.world.Step(TIME_STEP, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
+        self._newly_visited.sort(reverse=True)  # the order in which a new stock env scores them
         return self._newly_visited
 
     def _lay_tiles_around(self, here: tuple[float, float]) -> None:

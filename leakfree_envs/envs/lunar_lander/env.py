@@ -105,7 +105,7 @@ class LunarLander(Box2DEnv[Flight]):
             self.wind_idx, self.torque_idx = (int(rng.integers(-9999, 9999)) for _ in range(2))
         self.lander = BodyView(scope, flight.hull)
         self.legs = [FootView(scope, leg, flight.contacts, i) for i, leg in enumerate(flight.legs)]
-        self.prev_shaping = None
+        self.game_over, self.prev_shaping = False, None
         self._begin(flight)
         return self.step(np.zeros(2) if self.continuous else 0)[0], {}
 
@@ -129,10 +129,10 @@ class LunarLander(Box2DEnv[Flight]):
         shaping = rocket.shaping
         progress = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
         self.prev_shaping = shaping
-        self.game_over = contacts.crashed
+        self.game_over = self.game_over or contacts.crashed
         if not flight.hull.awake:
             reward, terminated = 100.0, True
-        elif contacts.crashed or rocket.off_screen:
+        elif self.game_over or rocket.off_screen:
             reward, terminated = -100.0, True
         else:
             reward, terminated = progress - main * 0.30 - abs(side) * 0.03, False
@@ -156,6 +156,7 @@ def _throttles(main: float, side: float) -> tuple[float, float]:
 
 
 def _advise_range(name: str, value: float, highest: float) -> float:
-    if not 0.0 <= require_number(name, value) <= highest:
+    value = require_number(name, value)
+    if not 0.0 <= value <= highest:
         gym.logger.warn(f"{name} is {value}; the task is meant for 0 to {highest}")
     return value

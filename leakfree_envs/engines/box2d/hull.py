@@ -1,0 +1,41 @@
+"""The convex hull, found before Box2D looks for it.
+
+Box2D's own search works in single precision. On points that are nearly in line it can go round
+for ever, writing past the end of its array.
+"""
+
+import array
+import itertools
+from collections.abc import Iterable, Sequence
+
+Point = tuple[float, float]
+
+_SLIGHTEST_TURN = 1e-6  # of the extent squared: several times single precision's error
+
+
+def strict_hull(vertices: Sequence[Sequence[float]]) -> list[Point]:
+    """The corners at which the hull plainly turns, anticlockwise, in single precision."""
+    flat = array.array("f", itertools.chain.from_iterable(vertices))
+    xs, ys = flat[::2], flat[1::2]
+    points = sorted(zip(xs, ys, strict=True))
+    least = _SLIGHTEST_TURN * ((max(xs) - min(xs)) ** 2 + (max(ys) - min(ys)) ** 2)
+    hull = _half(points) + _half(reversed(points))
+    while len(hull) >= 3:
+        turns = [_turn(hull[i - 2], hull[i - 1], corner) for i, corner in enumerate(hull)]
+        if min(turns) > least:
+            break
+        del hull[turns.index(min(turns)) - 1]
+    return hull
+
+
+def _half(points: Iterable[Point]) -> list[Point]:
+    chain: list[Point] = []
+    for point in points:
+        while len(chain) >= 2 and _turn(chain[-2], chain[-1], point) <= 0:
+            chain.pop()
+        chain.append(point)
+    return chain[:-1]
+
+
+def _turn(a: Point, b: Point, c: Point) -> float:
+    return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
