@@ -42,6 +42,13 @@ def pytest(session: nox.Session, *arguments: str) -> None:
     session.run("python", "-m", "pytest", "-q", "--no-skips", *arguments, *session.posargs)
 
 
+def pytest_marked(session: nox.Session, marker: str) -> None:
+    """Collect only the files that use `marker`: others would skip for libraries not needed here."""
+    files = Path("tests").rglob("test_*.py")
+    marked = [str(file) for file in sorted(files) if f"mark.{marker}" in file.read_text()]
+    pytest(session, "-m", marker, "tests/test_docs.py", *marked)
+
+
 @nox.session(python="3.10", venv_backend="micromamba")
 def oldest(session: nox.Session) -> None:
     """Python 3.10 and Gymnasium 1.0, which brings box2d-py 2.3.5 and pygame."""
@@ -69,7 +76,7 @@ def metadrive(session: nox.Session) -> None:
     session.run("pip", "download", "-q", "--no-deps", "metadrive-simulator==0.3.0.1")
     assets = "metadrive_simulator-0.3.0.1-py3-none-any.whl"
     session.run("python", "-m", "tests.metadrive_offline", assets)
-    pytest(session, "-m", "metadrive")
+    pytest_marked(session, "metadrive")
 
 
 @nox.session(python="3.10", venv_backend="micromamba")
@@ -78,7 +85,7 @@ def chrono(session: nox.Session) -> None:
     session.conda_install("pychrono=7.0.0", channel="conda-forge")
     enter_a_copy(session)
     session.install("-e", ".[test]")
-    pytest(session, "-m", "chrono")
+    pytest_marked(session, "chrono")
 
 
 @nox.session(python="3.11")
@@ -86,7 +93,7 @@ def ray(session: nox.Session) -> None:
     """RLlib on a real local Ray."""
     enter_a_copy(session)
     session.install("-e", ".[test]", "ray[rllib]", "torch==2.13.0")
-    pytest(session, "-m", "ray")
+    pytest_marked(session, "ray")
 
 
 @nox.session
