@@ -14,14 +14,19 @@ _SLIGHTEST_TURN = 1e-6  # of the extent squared: several times single precision'
 
 
 def strict_hull(vertices: Sequence[Sequence[float]]) -> list[Point]:
-    """The corners at which the hull plainly turns, anticlockwise, in single precision."""
+    """The corners at which the hull plainly turns, in order and in single precision."""
     flat = array.array("f", itertools.chain.from_iterable(vertices))
     xs, ys = flat[::2], flat[1::2]
-    points = sorted(zip(xs, ys, strict=True))
+    points = list(zip(xs, ys, strict=True))
     least = _SLIGHTEST_TURN * ((max(xs) - min(xs)) ** 2 + (max(ys) - min(ys)) ** 2)
+    if len(points) <= 4:  # too few to wind twice, so turning one way all round makes it convex
+        turns = _turns(points)
+        if min(turns) > least or max(turns) < -least:
+            return points
+    points.sort()
     hull = _half(points) + _half(reversed(points))
     while len(hull) >= 3:
-        turns = [_turn(hull[i - 2], hull[i - 1], corner) for i, corner in enumerate(hull)]
+        turns = _turns(hull)
         if min(turns) > least:
             break
         del hull[turns.index(min(turns)) - 1]
@@ -35,6 +40,10 @@ def _half(points: Iterable[Point]) -> list[Point]:
             chain.pop()
         chain.append(point)
     return chain[:-1]
+
+
+def _turns(outline: list[Point]) -> list[float]:
+    return [_turn(outline[i - 2], outline[i - 1], corner) for i, corner in enumerate(outline)]
 
 
 def _turn(a: Point, b: Point, c: Point) -> float:

@@ -12,9 +12,9 @@ from leakfree_envs.envs.car_racing.scenery import Scenery
 from leakfree_envs.envs.car_racing.track import Track
 from leakfree_envs.pooling import Scope
 
-# Half of this is always laid around the car. A tile reaches 8 m from its point on the centre
+# Half of this is always laid around the car. A tile reaches 9 m from its point on the centre
 # line, and the car 4 m from its own, so none is touched before it is there.
-_LAYING_RADIUS = 40.0
+_LAYING_RADIUS = 30.0
 
 
 class Race:

@@ -43,7 +43,8 @@ def random_track(rng: np.random.Generator, verbose: bool) -> Track:
 
     headings, centres = centre_line[:, 1], centre_line[:, 2:]
     # NumPy's vectorised sine may differ from the C library's in the last bit.
-    across = np.array([(math.cos(angle), math.sin(angle)) for angle in headings.tolist()])
+    angles = headings.tolist()
+    across = np.array([list(map(math.cos, angles)), list(map(math.sin, angles))]).T
     turns = headings - np.roll(headings, 1)
     kerbed = _kerbed_tiles(turns)
     outside = -np.sign(turns[kerbed, None])
