@@ -3,6 +3,7 @@
 import abc
 import math
 import numbers
+import weakref
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import gymnasium as gym
@@ -11,7 +12,7 @@ from gymnasium.utils import EzPickle
 
 from leakfree_envs.drawing import Scene
 from leakfree_envs.drawing.scene import Image
-from leakfree_envs.pooling import PooledEnv
+from leakfree_envs.pooling import PooledEnv, Scope
 
 if TYPE_CHECKING:
     from leakfree_envs.engines.pyglet import SceneWindow
@@ -52,7 +53,7 @@ class Box2DEnv(PooledEnv[Any, Any], EzPickle, Generic[Episode], abc.ABC):
             from leakfree_envs.engines.pyglet import window_pool
 
             self._window = self.lifetime_scope.acquire(window_pool(type(self).__name__, scene.size))
-            self.lifetime_scope.defer(setattr, self, "_window", None)
+            self._unset_with(self.lifetime_scope, "_window")
         self._window.show(scene, self.metadata["render_fps"])
         return None
 
@@ -65,13 +66,22 @@ class Box2DEnv(PooledEnv[Any, Any], EzPickle, Generic[Episode], abc.ABC):
 
     def _begin(self, episode: Episode) -> None:
         self._episode = episode
-        self.episode_scope.defer(setattr, self, "_episode", None)
+        self._unset_with(self.episode_scope, "_episode")
+
+    def _unset_with(self, scope: Scope, attribute: str) -> None:
+        # Weakly, or a view that the user keeps would keep a dropped env from being cleaned up.
+        scope.defer(_unset, weakref.ref(self), attribute)
 
     def _running(self) -> Episode:
         if self._episode is None:
             state = "was closed" if self.lifetime_scope.closed else "has no episode"
             raise ResetNeeded(f"{type(self).__name__} {state}: call reset() first")
         return self._episode
+
+
+def _unset(reference: "weakref.ref[Any]", attribute: str) -> None:
+    if (env := reference()) is not None:
+        setattr(env, attribute, None)
 
 
 def require_number(name: str, value: float) -> float:

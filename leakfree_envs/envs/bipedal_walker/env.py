@@ -113,7 +113,7 @@ class BipedalWalker(Box2DEnv[Trek]):
     def _scene(self, episode: Trek) -> Scene:
         if self._scenery is None:
             self._scenery = Scenery(episode)
-            self.episode_scope.defer(setattr, self, "_scenery", None)
+            self._unset_with(self.episode_scope, "_scenery")
         return self._scenery.scene(self._steps)
 
 
