@@ -13,7 +13,7 @@ P = ParamSpec("P")
 
 
 class _Cleanup(NamedTuple):
-    run: "functools.partial[object]"
+    run: "functools.partial[Any]"
     pid: int
     lender: ResourcePool[Any] | None = None
 
