@@ -3,8 +3,10 @@
 python benchmarks/footprint.py
 """
 
+import gc
 import itertools
 import multiprocessing
+import os
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -40,12 +42,26 @@ def in_turn(env_id: str, count: int) -> Callable[[], int]:
     return work
 
 
-def rss_as_envs_are_added(env_id: str, counts: tuple[int, ...]) -> list[int]:
-    alive, sizes = [], []
-    for before, count in itertools.pairwise((0, *counts)):
-        alive.append(in_turn(env_id, count - before))
-        sizes.append(psutil.Process().memory_info().rss)
+def rss_with_one(env_id: str) -> int:
+    work = in_turn(env_id, 1)
+    work()
+    return psutil.Process().memory_info().rss
+
+
+def heap_per_env(env_id: str) -> list[float]:
+    """By the heap, since the first few envs fit in resident memory that start-up left free."""
+    alive, sizes = [in_turn(env_id, 1)], []
+    for count in COUNTS:
+        before = heap_in_use()
+        alive.append(in_turn(env_id, count))
+        sizes.append((heap_in_use() - before) / count)
     return sizes
+
+
+def heap_in_use() -> int:
+    gc.collect()
+    heap = psutil.heap_info()
+    return heap.heap_used + heap.mmap_used
 
 
 def microseconds_a_step(env_id: str) -> list[float]:
@@ -68,11 +84,10 @@ def main() -> None:
     print(f"| | ours | Gymnasium | KB per env, at {counts} | µs a step, at {counts} |")
     print("|---|---|---|---|---|")
     for stock_id in STOCK:
-        (stock,) = in_a_fresh_process(rss_as_envs_are_added, stock_id, (1,))
-        one, *sizes = in_a_fresh_process(rss_as_envs_are_added, ours(stock_id), (1, *COUNTS))
-        each = [
-            f"{(size - one) / (n - 1) / 1e3:.0f}" for size, n in zip(sizes, COUNTS, strict=True)
-        ]
+        one, stock = (in_a_fresh_process(rss_with_one, i) for i in (ours(stock_id), stock_id))
+        os.environ["PYTHONMALLOC"] = "malloc"  # so that the heap counts Python's objects too
+        each = [f"{size / 1e3:.0f}" for size in in_a_fresh_process(heap_per_env, ours(stock_id))]
+        del os.environ["PYTHONMALLOC"]
         times = [f"{time:.0f}" for time in in_a_fresh_process(microseconds_a_step, ours(stock_id))]
         cells = (
             f"{one / 1e6:.1f} MB",
