@@ -1,6 +1,7 @@
 """Decides when growth is steady enough to warn of, and whose it is."""
 
 import dataclasses
+import itertools
 import time
 import weakref
 from typing import ClassVar
@@ -112,8 +113,17 @@ class Alarm:
     def _steady_pace(self, field: str) -> float:
         samples = self._ledger.history.samples
         scale = Scale(floor=self._threshold / 4, tolerance=0, material=self._threshold)
-        trend = judge([x for x, _ in samples], [getattr(y, field) for _, y in samples], scale)
-        return trend.slope if trend.verdict == "leak" else 0.0
+        calls, sizes = [x for x, _ in samples], [getattr(y, field) for _, y in samples]
+        trend = judge(calls, sizes, scale)
+        if trend.verdict != "leak":
+            return 0.0
+        # A one-off, such as a trainer's first update, steepens the fitted line, and the excess
+        # would be blamed on whatever is outside the env. So the largest rise is left out.
+        start = len(samples) // 4
+        floor = list(itertools.accumulate(reversed(sizes[start:]), min))
+        rises = [later - earlier for later, earlier in itertools.pairwise(floor)]
+        lasting = (sum(rises) - max(rises)) / (calls[-1] - calls[start])
+        return min(trend.slope, max(lasting, trend.slope / 4))
 
     def _charged(self, meter: str) -> dict[str, float]:
         meters = {"allocated", meter}
