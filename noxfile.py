@@ -93,6 +93,7 @@ def ray(session: nox.Session) -> None:
     """RLlib on a real local Ray."""
     enter_a_copy(session)
     session.install("-e", ".[test]", "ray[rllib]", "torch==2.13.0")
+    del session.env["TMPDIR"]  # nox's is inside the virtual environment, which Ray refuses
     pytest_marked(session, "ray")
 
 
