@@ -4,9 +4,7 @@ import os
 import pty
 import signal
 import subprocess
-import time
 
-import psutil
 import pytest
 
 from leakfree_envs.child_process import python_command
@@ -14,6 +12,7 @@ from leakfree_envs.cli.main import main
 from leakfree_envs.registration import STOCK_TWINS
 from leakfree_envs.soaking import runner
 from leakfree_envs.soaking.result import Result, exit_status
+from tests.processes import is_gone, started, wait_for
 from tests.support import FLAT, ROOT
 
 SPECIMENS = ROOT / "tests/soaking/specimens.py"
@@ -25,19 +24,6 @@ def soak(*arguments):
         return main(["soak", *map(str, arguments)])
     except SystemExit as refusal:
         return refusal.code
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 100
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_running(pid):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def test_a_leak_beside_a_broken_target(tmp_path, capsys):
@@ -141,14 +127,11 @@ def test_stopping_keeps_the_results_and_leaves_no_process(tmp_path, stop):
     log, saved = tmp_path / "pids", tmp_path / "soak.json"
     command = [*SOAK, "Nowhere-v0", "tests.soaking.awkward:Spawns", "--scenario", "reset"]
     command += ["--kwargs", json.dumps({"log": str(log)}), "--duration", "1h", "--json", saved]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            wait_until(lambda: log.exists() and saved.exists())
-        finally:
-            process.send_signal(stop)
-        printed, _ = process.communicate()
-
-    wait_until(lambda: not any(is_running(int(pid)) for pid in log.read_text().split()))
+    with started(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+        wait_for(lambda: log.exists() and saved.exists())
+        process.send_signal(stop)
+        printed, _ = process.communicate(timeout=60)
+        wait_for(lambda: all(is_gone(int(pid)) for pid in log.read_text().split()))
     document = json.loads(saved.read_text())
     assert not document["complete"]
     assert document["results"][0]["target"] == "Nowhere-v0"

@@ -1,18 +1,17 @@
 """`leakfree watch` as a real process: streams, signals, exit status and files."""
 
-import contextlib
 import json
 import os
 import pty
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 from leakfree_envs.child_process import python_command
 from leakfree_envs.cli.main import main
+from tests.processes import started, wait_for
 
 # Names each signal that it gets, and ends on SIGTERM.
 LISTENER = """
@@ -45,28 +44,14 @@ def hear_signals():
         signal.signal(number, signal.SIG_DFL)
 
 
-@contextlib.contextmanager
 def watching(*arguments, launcher=(), **options):
     command = [*launcher, *python_command("leakfree_envs.cli.main", "watch", *map(str, arguments))]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    options.update(streams, start_new_session=True, preexec_fn=hear_signals)
-    with subprocess.Popen(command, **options) as watch:
-        try:
-            yield watch
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(watch.pid, signal.SIGKILL)
+    return started(command, preexec_fn=hear_signals, **streams, **options)
 
 
 def python(code):
     return "--", sys.executable, "-c", code
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_streams_arguments_and_status_pass_through(tmp_path):

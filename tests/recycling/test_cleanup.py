@@ -13,7 +13,8 @@ import psutil
 import pytest
 
 from leakfree_envs import Recycled
-from tests.recycling.envs import Walk, WithHelpers, is_gone, strike, wait_for
+from tests.processes import is_gone, names_below, started, wait_for
+from tests.recycling.envs import Walk, WithHelpers, strike
 from tests.support import ROOT
 
 TRAINER = """
@@ -51,7 +52,7 @@ else:
 def test_no_process_outlives_the_trainer(mode, ending):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command = [sys.executable, "-c", TRAINER, mode]
-    with subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes) as trainer:
+    with started(command, cwd=ROOT, **pipes) as trainer:
         assert trainer.stdout.readline()
         (launcher,) = (
             child
@@ -59,7 +60,7 @@ def test_no_process_outlives_the_trainer(mode, ending):
             if os.getsid(child.pid) != trainer.pid
         )
         # Twice a keeper, a worker, its child and its daemon.
-        wait_for(lambda: [each.name() for each in launcher.children(True)].count("sleep") == 4)
+        wait_for(lambda: names_below(launcher).count("sleep") == 4)
         processes = [launcher, *launcher.children(recursive=True)]
         for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):

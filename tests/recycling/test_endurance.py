@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 from leakfree_envs import Recycled, RecycledVectorEnv
-from tests.recycling.envs import MB, Walk, is_gone, play, wait_for
+from tests.processes import is_gone, wait_for
+from tests.recycling.envs import MB, Walk, play
 from tests.support import FLAT, heap_in_use
 
 pytestmark = pytest.mark.slow

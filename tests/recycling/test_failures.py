@@ -11,7 +11,8 @@ from gymnasium.error import ResetNeeded
 
 from leakfree_envs import Recycled
 from leakfree_envs.recycling import WorkerError
-from tests.recycling.envs import Walk, WithHelpers, is_gone, play, strike, strike_once, wait_for
+from tests.processes import is_gone, wait_for
+from tests.recycling.envs import Walk, WithHelpers, play, strike, strike_once
 
 
 def kill(pid):

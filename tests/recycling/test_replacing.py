@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 from leakfree_envs import Recycled, descendants
-from tests.recycling.envs import MB, Walk, episodes, is_gone, play, wait_for, workers_by_episode
+from tests.processes import is_gone, wait_for
+from tests.recycling.envs import MB, Walk, episodes, play, workers_by_episode
 
 
 def lifetimes(pids):

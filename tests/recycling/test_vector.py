@@ -14,7 +14,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import SyncVectorEnv
 
 from leakfree_envs import RecycledVectorEnv
-from tests.recycling.envs import MB, Echo, Walk, episodes, wait_for
+from tests.processes import wait_for
+from tests.recycling.envs import MB, Echo, Walk, episodes
 
 HAS_MODES = hasattr(gym.vector, "AutoresetMode")  # since Gymnasium 1.1
 MODES = ["NextStep", "SameStep", "Disabled"]

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from leakfree_envs import soak
+from tests.processes import names_below
 from tests.soaking import specimens
 from tests.support import heap_per_op
 
@@ -44,7 +45,7 @@ def test_a_leak_is_caught_and_sized_by_the_right_meter(case):
     assert ("Python objects" in result.evidence.partition(":")[0]) == (
         case.env in (specimens.PythonObjects, specimens.SceneCache)
     )
-    assert not [child for child in psutil.Process().children(True) if child.name() == "sleep"]
+    assert "sleep" not in names_below(psutil.Process())
 
 
 @pytest.mark.parametrize("case", cases(specimens.TWINS + specimens.LOOK_ALIKES))
