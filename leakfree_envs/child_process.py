@@ -11,19 +11,29 @@ import sys
 if sys.path and not sys.path[0]:
     del sys.path[0]
 import importlib, importlib.util, json
-origin, path, module = sys.argv[1:4]
-del sys.argv[1:4]
+origin, keeper, path, module = sys.argv[1:5]
+del sys.argv[1:5]
 sys.path[:] = json.loads(path)
+def load(name, file):
+    spec = importlib.util.spec_from_file_location(name, file)
+    sys.modules[name] = loaded = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(loaded)
+    return loaded
+if keeper:
+    load("_leakfree_keeper", keeper).fork_under_keeper()
 if "leakfree_envs" not in sys.modules:
-    spec = importlib.util.spec_from_file_location("leakfree_envs", origin)
-    sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(package)
+    load("leakfree_envs", origin)
 sys.exit(importlib.import_module(module).main())
 """
 
 
-def python_command(module: str, *args: str) -> list[str]:
-    """The command line that calls `module.main()` with `args` in `sys.argv[1:]`."""
+def python_command(module: str, *args: str, kept: bool = False) -> list[str]:
+    """The command line that calls `module.main()` with `args` in `sys.argv[1:]`.
+
+    If `kept`, it does so after `descendants.fork_under_keeper()`. That comes before the package's
+    imports, which start threads.
+    """
     origin = Path(__file__).with_name("__init__.py")
+    keeper = str(origin.with_name("descendants.py")) if kept else ""
     path = json.dumps([str(entry) for entry in sys.path])
-    return [sys.executable, "-c", _BOOTSTRAP, str(origin), path, module, *args]
+    return [sys.executable, "-c", _BOOTSTRAP, str(origin), keeper, path, module, *args]

@@ -7,11 +7,12 @@ import traceback
 import psutil
 
 from leakfree_envs.cli import UsageError
+from leakfree_envs.descendants import end_like
 from leakfree_envs.soaking import documents
 from leakfree_envs.soaking.terminal import open_console
 from leakfree_envs.soaking.text import printable
 from leakfree_envs.units import parse_duration
-from leakfree_envs.watching.program import Joined, Started, end_like
+from leakfree_envs.watching.program import Joined, Started
 from leakfree_envs.watching.report import print_report
 from leakfree_envs.watching.watcher import Watcher, tell
 

@@ -2,26 +2,25 @@
 
 import contextlib
 import os
-import signal
 from pathlib import Path
 
 import psutil
 
+from leakfree_envs.descendants import below
 from leakfree_envs.soaking.meters import Reading
 
 _GONE = (psutil.Error, OSError)
 
 
 class ProcessTree:
-    """The leader of a session, and every process that it has started."""
+    """A worker, and every other process below its keeper."""
 
-    def __init__(self, pid: int) -> None:
-        self._root = psutil.Process(pid)
-        self._known: dict[int, psutil.Process] = {}
-        self._strangers: set[int] = set()
+    def __init__(self, worker: int, keeper: int) -> None:
+        self._root = psutil.Process(worker)
+        self._keeper = keeper
 
     def read(self) -> Reading:
-        """The meters that this platform has; none once the leader is dead."""
+        """The meters that this platform has; none once the worker is dead."""
         root = self._root
         try:
             memory = root.memory_info()
@@ -36,11 +35,11 @@ class ProcessTree:
         with contextlib.suppress(OSError):
             reading["mappings"] = Path(f"/proc/{root.pid}/maps").read_bytes().count(b"\n")
 
-        offspring = self._offspring()
+        offspring = set(below(self._keeper)) - {root.pid}
         reading.update(processes=len(offspring), child_rss=0, child_mapped=0)
-        for process in offspring:
+        for pid in offspring:
             with contextlib.suppress(*_GONE):
-                child = process.memory_info()
+                child = psutil.Process(pid).memory_info()
                 reading["child_rss"] += child.rss
                 reading["child_mapped"] += child.vms
         return reading if memory.rss else {}
@@ -53,47 +52,9 @@ class ProcessTree:
             return soft if soft > 0 else None
         return None
 
-    def kill(self) -> None:
-        """End them all. The caller reaps the leader."""
+    def signal_worker(self, number: int) -> None:
         with contextlib.suppress(*_GONE):
-            self._root.suspend()  # so that it starts no more while they are counted
-        doomed = self._offspring()
-        if hasattr(os, "killpg"):
-            with contextlib.suppress(OSError):
-                os.killpg(self._root.pid, signal.SIGKILL)
-        for process in (self._root, *doomed):
-            with contextlib.suppress(*_GONE):
-                process.kill()
-
-    def _offspring(self) -> list[psutil.Process]:
-        # Only new processes are looked into: this runs often, on machines that have thousands.
-        pids = set(psutil.pids())
-        self._strangers &= pids
-        for pid in pids - self._strangers - self._known.keys() - {self._root.pid}:
-            with contextlib.suppress(*_GONE):
-                if self._is_ours(process := psutil.Process(pid)):
-                    self._known[pid] = process
-                else:
-                    self._strangers.add(pid)
-        self._known = {pid: known for pid, known in self._known.items() if self._counts(known)}
-        return list(self._known.values())
-
-    def _is_ours(self, process: psutil.Process) -> bool:
-        if hasattr(os, "getsid") and os.getsid(process.pid) == self._root.pid:
-            return True  # even as an orphan
-        return any(self._is_member(parent.pid) for parent in process.parents())
-
-    def _counts(self, process: psutil.Process) -> bool:
-        """A dead child that the target never waits for is a leak. A dead orphan is init's."""
-        try:
-            if not process.is_running():
-                return False
-            return process.status() != psutil.STATUS_ZOMBIE or self._is_member(process.ppid())
-        except _GONE:
-            return False
-
-    def _is_member(self, pid: int) -> bool:
-        return pid == self._root.pid or pid in self._known
+            self._root.send_signal(number)
 
 
 def _own_descriptor_limit() -> int | None:

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import ctypes
 import faulthandler
 import gc
 import json
@@ -15,8 +14,6 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-import psutil
-
 import leakfree_envs
 from leakfree_envs.soaking import targets
 from leakfree_envs.soaking.heap import HeapMeters, flush_output, settle
@@ -25,7 +22,6 @@ from leakfree_envs.soaking.shipping import Parcel
 from leakfree_envs.soaking.tracing import Tracer
 
 REPLY_MARK = b"leakfree-reply "
-_PR_SET_PDEATHSIG = 1
 
 Reply = dict[str, Any]
 
@@ -41,6 +37,9 @@ class Worker:
     def scenario(self) -> Scenario:
         assert self._scenario is not None
         return self._scenario
+
+    def identify(self) -> Reply:
+        return {"pid": os.getpid()}
 
     def load(self, parcel: Parcel, scenario: str, seeds: int | None, patch: bool) -> Reply:
         applied = leakfree_envs.patch() if patch else []
@@ -133,7 +132,6 @@ def main() -> NoReturn:
     faulthandler.enable(all_threads=False)
     if hasattr(faulthandler, "register"):
         faulthandler.register(signal.SIGUSR1, all_threads=False)
-    _die_with_the_runner()
 
     worker, pid = Worker(), os.getpid()
     with contextlib.suppress(EOFError, BrokenPipeError):
@@ -148,7 +146,7 @@ def main() -> NoReturn:
             flush_output()
             replies.write(REPLY_MARK + json.dumps(reply).encode() + b"\n")
             replies.flush()
-    _end_session()
+    os._exit(1)  # the runner has gone, and the target's threads must not keep this alive
 
 
 def _restore_environment(variables: dict[str, str | None]) -> None:
@@ -158,19 +156,3 @@ def _restore_environment(variables: dict[str, str | None]) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
-
-
-def _die_with_the_runner() -> None:
-    if sys.platform == "linux":
-        signal.signal(signal.SIGHUP, _end_session)
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGHUP))
-
-
-def _end_session(*_: object) -> NoReturn:
-    with contextlib.suppress(psutil.Error):
-        for child in psutil.Process().children(recursive=True):  # some may have left the group
-            with contextlib.suppress(psutil.Error):
-                child.kill()
-    if hasattr(os, "killpg") and os.getpgid(0) == os.getpid():
-        os.killpg(os.getpid(), signal.SIGKILL)
-    os._exit(1)

@@ -15,15 +15,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from leakfree_envs.child_process import python_command
+from leakfree_envs.descendants import kill_below
 from leakfree_envs.soaking.process_tree import ProcessTree
 from leakfree_envs.soaking.worker import REPLY_MARK, Reply
 from leakfree_envs.units import format_duration
 
 _POLL_SECONDS = 0.15
 _CLOSE_SECONDS = 3.0
+_KILL_SECONDS = 10.0
 _OUTPUT_KEPT = 16_384
 _STACK_DUMP = re.compile(r"^(?:Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
-_DOING = {"load": "while being loaded", "open": "while starting"}
+_LOADING = ("identify", "load")
+_DOING = {**dict.fromkeys(_LOADING, "while being loaded"), "open": "while starting"}
 
 
 class Cancelled(Exception):
@@ -41,7 +44,9 @@ class WorkerFailure(Exception):
 
 
 class WorkerProcess:
-    """A fresh interpreter in a session of its own. Leaving the `with` ends all that it started."""
+    """A fresh interpreter under a keeper. Leaving the `with` ends all that it started."""
+
+    tree: ProcessTree
 
     def __init__(self, timeout: float, cancel: threading.Event, *, traced: bool = False) -> None:
         self._timeout = timeout
@@ -57,18 +62,22 @@ class WorkerProcess:
             settings["PYTHONMALLOC"] = "malloc"
         originals = json.dumps({name: os.environ.get(name) for name in settings})
         self._process = subprocess.Popen(
-            python_command("leakfree_envs.soaking.worker", originals),
+            python_command("leakfree_envs.soaking.worker", originals, kept=True),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, **settings},
             start_new_session=True,
         )
-        self.tree = ProcessTree(self._process.pid)
         self._reply_reader = _in_background(self._read_replies, self._process.stdout)
         self._output_reader = _in_background(self._read_output, self._process.stderr)
 
     def __enter__(self) -> "WorkerProcess":
+        try:
+            self.tree = ProcessTree(self.ask("identify")["pid"], keeper=self._process.pid)
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -78,8 +87,7 @@ class WorkerProcess:
                 with contextlib.suppress(queue.Empty):
                     self._replies.get(timeout=min(_CLOSE_SECONDS, self._timeout))
         finally:
-            self.tree.kill()
-            self._process.wait()
+            self._end()
             with contextlib.suppress(OSError):
                 assert self._process.stdin is not None
                 self._process.stdin.close()
@@ -98,7 +106,7 @@ class WorkerProcess:
             raise Cancelled
         doing = _DOING.get(command, "")
         # Starting an interpreter and importing a simulator is slow on any machine that is busy.
-        patience = max(self._timeout, 30) if command == "load" else self._timeout
+        patience = max(self._timeout, 30) if command in _LOADING else self._timeout
         deadline = time.monotonic() + patience + extra_seconds
         self._send(command, arguments)
         while True:
@@ -123,6 +131,15 @@ class WorkerProcess:
             raise WorkerFailure(reply["error"], skip=reply["skip"])
         raise WorkerFailure(_sentence(doing, reply["error"]), reply["stack"].rstrip())
 
+    def _end(self) -> None:
+        if self._process.poll() is None:
+            kill_below(self._process.pid)  # for platforms that have no keeper
+            self._process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):  # on a child that it may not kill
+            self._process.wait(_KILL_SECONDS)
+        self._process.kill()
+        self._process.wait()
+
     def _send(self, command: str, arguments: tuple[object, ...]) -> None:
         self._idle = False
         assert self._process.stdin is not None
@@ -146,8 +163,8 @@ class WorkerProcess:
         return WorkerFailure(_sentence(doing, cause), self._last_words())
 
     def _hang(self, doing: str, waited: float) -> WorkerFailure:
-        if hasattr(signal, "SIGUSR1"):  # makes it print its stack
-            self._process.send_signal(signal.SIGUSR1)
+        if hasattr(signal, "SIGUSR1") and hasattr(self, "tree"):  # makes it print its stack
+            self.tree.signal_worker(signal.SIGUSR1)
             deadline = time.monotonic() + 2
             while b"in main\n" not in self._output and time.monotonic() < deadline:
                 time.sleep(0.02)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import select
 import shlex
 import signal
@@ -13,7 +12,7 @@ from collections.abc import Iterable, Sequence
 
 import psutil
 
-from leakfree_envs.descendants import adopt_orphans, is_alive
+from leakfree_envs.descendants import adopt_orphans, is_alive, reap
 from leakfree_envs.watching.tree import Tree, read_usage
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -65,11 +64,9 @@ class Started:
                 os.kill(self.pid, number)
 
     def _reap(self) -> None:
-        with contextlib.suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:  # adopted orphans too
-                if ended[0] == self.pid:
-                    self.exit_status = self._child.returncode = os.waitstatus_to_exitcode(ended[1])
-                    self._witness.close()
+        if (status := reap(self.pid)) is not None:
+            self.exit_status = self._child.returncode = status
+            self._witness.close()
 
 
 class Joined:
@@ -94,17 +91,6 @@ class Joined:
             if time.monotonic() >= deadline:
                 return True
         return False
-
-
-def end_like(exit_status: int) -> int:
-    """Die of the signal that the program died of: a shell tells that from a mere status."""
-    if exit_status >= 0:
-        return exit_status
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # or this core would replace the program's
-    with contextlib.suppress(OSError):  # SIGKILL has no handler to remove
-        signal.signal(-exit_status, signal.SIG_DFL)
-    signal.raise_signal(-exit_status)
-    return 128 - exit_status  # the first process of a container outlives its own signals
 
 
 class _Inbox:

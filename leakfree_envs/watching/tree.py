@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from leakfree_envs.descendants import below
+
 _LONGEST_COMMAND = 400
 _KILOBYTES = re.compile(rb"^(\w+):\s+(\d+) kB$", re.MULTILINE)
 
@@ -51,10 +53,14 @@ class Tree:
     def _discover(self) -> None:
         self._members = {member for member in self._members if member.is_running()}
         pids = {member.pid for member in self._members}
-        for member in list(self._members):
+        found = set()
+        for member in self._members:
             with contextlib.suppress(psutil.Error):
-                if member.ppid() not in pids:  # each search visits the whole machine
-                    self._members.update(member.children(recursive=True))
+                if member.ppid() not in pids:
+                    found.update(below(member.pid))
+        for pid in found - pids:
+            with contextlib.suppress(psutil.Error):
+                self._members.add(psutil.Process(pid))
 
 
 def read_usage(process: psutil.Process) -> Usage:

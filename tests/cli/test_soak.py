@@ -141,6 +141,15 @@ def test_stopping_keeps_the_results_and_leaves_no_process(tmp_path, stop):
         assert "Spawns" in printed
 
 
+def test_a_target_that_hangs_in_native_code_ends_with_a_killed_soak(tmp_path):
+    log = tmp_path / "pids"
+    command = [*SOAK, "tests.soaking.awkward:HangsInC", "--kwargs", json.dumps({"log": str(log)})]
+    with started(command, cwd=ROOT) as process:
+        wait_for(lambda: log.exists() and log.read_text().endswith("\n"))
+        process.kill()
+    wait_for(lambda: all(is_gone(int(pid)) for pid in log.read_text().split()))
+
+
 def test_a_terminal_gets_a_progress_bar_and_no_codes_from_the_target():
     screen, terminal = pty.openpty()
     command = [*SOAK, "tests.soaking.awkward:Raises", "--scenario", "step"]

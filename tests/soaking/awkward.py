@@ -93,8 +93,37 @@ class Unusual(gym.Env):
         return ("a", 0), 0.0, True, False, {}
 
 
+def start_orphan(alone, command="sleep 120"):
+    """As a launcher script does. If `alone`, nothing shows any longer whose it is."""
+    script = f"{command} > /dev/null & echo $!"
+    return int(subprocess.check_output(script, shell=True, start_new_session=alone))
+
+
+class Daemons(Plain):
+    """Starts a daemon on each reset, and lists it."""
+
+    def __init__(self, log, command):
+        super().__init__()
+        self.log, self.command = Path(log), command
+
+    def on_reset(self, seed):
+        with self.log.open("a") as log:
+            print(start_orphan(True, self.command), file=log)
+
+
+class HangsInC(Plain):
+    """Lists itself and a daemon, and then never lets Python handle a signal."""
+
+    def __init__(self, log):
+        super().__init__()
+        Path(log).write_text(f"{os.getpid()} {start_orphan(True)}\n")
+        libc = ctypes.PyDLL(None)
+        libc.pthread_mutex_lock(lock := ctypes.create_string_buffer(64))
+        libc.pthread_mutex_lock(lock)
+
+
 class Spawns(Plain):
-    """Starts a child, an orphan and a daemon, and lists them once the soak is under way."""
+    """Starts children and orphans, in its session and not, and lists them once under way."""
 
     def __init__(self, log):
         super().__init__()
@@ -102,8 +131,8 @@ class Spawns(Plain):
         self.children = [
             subprocess.Popen(["sleep", "600"], start_new_session=alone) for alone in (False, True)
         ]
-        orphan = subprocess.check_output("sleep 600 > /dev/null & echo $!", shell=True)
-        self.pids = [os.getpid(), int(orphan), *(child.pid for child in self.children)]
+        orphans = [start_orphan(alone) for alone in (False, True)]
+        self.pids = [os.getpid(), *orphans, *(child.pid for child in self.children)]
 
     def on_reset(self, seed):
         if seed and seed > 50 and not self.log.exists():

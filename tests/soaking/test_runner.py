@@ -9,6 +9,7 @@ import pytest
 
 from leakfree_envs.soaking.plan import Settings, jobs_for
 from leakfree_envs.soaking.runner import Soak
+from tests.processes import is_gone
 from tests.soaking import awkward, specimens
 
 
@@ -64,6 +65,14 @@ def test_a_fast_leak_stops_before_descriptors_run_out():
     assert (result.verdict, result.meter, result.stopped) == ("leak", "descriptors", "limit")
     assert max(result.samples["descriptors"]) < 100
     assert "descriptors run out" in result.message
+
+
+@pytest.mark.parametrize(("command", "leaks"), [("sleep 120", True), ("true", False)])
+def test_daemons_are_counted_and_ended(tmp_path, command, leaks):
+    log = tmp_path / "pids"
+    (result,) = run(awkward.Daemons, kwargs={"log": log, "command": command}, max_ops=40)
+    assert (result.meters["processes"] == "leak") == leaks
+    assert all(is_gone(int(pid)) for pid in log.read_text().split())
 
 
 @pytest.mark.parametrize(
