@@ -3,6 +3,7 @@
 import io
 import marshal
 import pickle
+import weakref
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
@@ -16,13 +17,32 @@ _PLAIN_DTYPES = {char: np.dtype(char) for char in "?bBhHiIlLqQfd"}
 # The dtype, shape and data of a plain array or NumPy scalar; or None, None and anything else.
 Flat = tuple[str | None, tuple[int, ...] | None, Any]
 
+_filled_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> Any:
         # cloudpickle drops the file name, which would leave a script's tracebacks without lines.
         if isinstance(value, CodeType):
             return marshal.loads, (marshal.dumps(value),)
-        return super().reducer_override(value)
+        recipe = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(recipe, tuple) and len(recipe) == 6:
+            make_class, args, state, _, _, fill = recipe
+            _filled_classes.add(value)
+            return make_class, args, (fill, state), None, None, _fill_once
+        return recipe
+
+
+def _fill_once(cls: type, filling: tuple[Callable[[type, Any], object], Any]) -> None:
+    """Give a class that came by value its attributes, unless this process had it already.
+
+    cloudpickle would overwrite them on every arrival, and the methods that it puts there see
+    only a snapshot of their module's globals.
+    """
+    if cls not in _filled_classes:
+        fill, state = filling
+        fill(cls, state)
+        _filled_classes.add(cls)
 
 
 def dumps(value: object, on_array: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:

@@ -71,6 +71,38 @@ def test_a_script_without_a_main_guard_runs_once_and_its_ids_reach_the_worker(tm
     assert (finished.returncode, finished.stdout) == (0, "top of the script\n")
 
 
+def test_a_scripts_classes_are_not_overwritten_by_their_copies(tmp_path):
+    finished = run_script(
+        tmp_path,
+        """
+        LEVEL = 1
+
+        class Report:
+            made = 0
+
+            def __init__(self):
+                Report.made += 1
+
+            def level(self):
+                return LEVEL
+
+        class Reporting(Die):
+            def step(self, action):
+                return 0, Report.made, False, False, {"report": Report()}
+
+        gym.register("Reporting-v0", Reporting)
+        with leakfree_envs.Recycled("Reporting-v0") as env:
+            env.reset()
+            Report.made, LEVEL = 100, 2
+            for count in range(3):
+                _, made_there, _, _, info = env.step(Report())
+                assert made_there == count
+            assert (type(info["report"]), Report.made, Report().level()) == (Report, 103, 2)
+        """,
+    )
+    assert finished.returncode == 0, finished.stderr
+
+
 def test_a_module_that_makes_an_env_on_import_is_refused_and_does_not_recurse(tmp_path):
     finished = run_script(
         tmp_path,
