@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError
 
 from leakfree_envs.recycling.blueprint import EnvFactory
-from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_for_many
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Batch, run
 from leakfree_envs.recycling.team import Team
@@ -40,10 +40,10 @@ class RecycledVecEnv(VecEnv):
     def __init__(
         self,
         env_factories: Iterable[EnvFactory],
-        max_memory: str | float | None = "2GB",
+        max_memory: str | float | None = DEFAULT_MAX_MEMORY,
         **options: Any,
     ) -> None:
-        self._team = Team(env_factories, Settings(max_memory, **options))
+        self._team = Team(env_factories, settings_for_many(max_memory, options))
         self._steps: Batch[tuple[Transition, Info | None]] | None = None
         description = self._team.description
         try:

@@ -5,6 +5,7 @@ import functools
 import multiprocessing
 import random
 import sys
+import threading
 import weakref
 from typing import Any, NoReturn
 
@@ -17,6 +18,8 @@ from leakfree_envs.recycling.supervisor import Info, Transition
 from leakfree_envs.recycling.tasks import Result, Task, run
 from leakfree_envs.recycling.team import Team
 from leakfree_envs.recycling.worker import MIRRORED
+
+DEFAULT_MAX_MEMORY = "2GB"
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -50,7 +53,7 @@ class Recycled(gym.Env[Any, Any]):
     def __init__(
         self,
         env_factory: EnvFactory,
-        max_memory: str | float | None = "2GB",
+        max_memory: str | float | None = DEFAULT_MAX_MEMORY,
         *,
         max_episodes: int | None = None,
         hard_memory_limit: str | float | None = None,
@@ -76,6 +79,7 @@ class Recycled(gym.Env[Any, Any]):
         self.__team = Team([env_factory], settings, _first_share())
         self.__supervisor = self.__team.members[0]
         self.__lent_generator: np.random.Generator | None = None
+        self.__turn = threading.RLock()
         vars(self).update(self.__team.description)
         _open_envs.add(self)
 
@@ -159,10 +163,21 @@ class Recycled(gym.Env[Any, Any]):
         return self.__run(self.__supervisor.request(name, *args))
 
     def __run(self, task: Task[Result]) -> Result:
-        if (generator := self.__lent_generator) is not None:
-            self.__lent_generator = None
-            run(self.__supervisor.request("set_generator", generator, True))
-        return run(task)
+        self.__supervisor.check_usable()  # first, as a fork may have copied the lock while held
+        with self.__turn:
+            if (generator := self.__lent_generator) is not None:
+                self.__lent_generator = None
+                run(self.__supervisor.request("set_generator", generator, True))
+            return run(task)
+
+
+def settings_for_many(max_memory: str | float | None, options: dict[str, Any]) -> Settings:
+    """The settings of a vector, which takes the keywords of `Recycled` and their defaults."""
+    defaults = Recycled.__init__.__kwdefaults__ or {}
+    for name in options:
+        if name not in defaults:
+            raise TypeError(f"{name!r} is not an option of recycled envs: {', '.join(defaults)}")
+    return Settings(max_memory, **{**defaults, **options})
 
 
 def _is_local(name: str) -> bool:

@@ -43,12 +43,15 @@ class WorkerProcess:
             launcher.launch(keepers_end.fileno(), their_inbox, their_outbox, memory)
             self._descriptors = ours.pop_all()
         self._channel = Channel(our_inbox, our_outbox, memory)
-        self._news = _poller(our_inbox, self._lifeline.fileno())
-        self._keepers_news = _poller(self._lifeline.fileno())
+        self._lifeline_descriptor = self._lifeline.fileno()
+        # For receive() alone: a signal handler may close us meanwhile, and pollers can't be shared.
+        self._news = _poller(our_inbox, self._lifeline_descriptor)
 
     def send(self, request: tuple[Any, ...], timeout: float | None, by_name: bool = False) -> None:
         if self.busy:
             raise WorkerLost("was interrupted before its answer was read")
+        if self._keeper_has_ended:  # and the descriptors may be someone else's by now
+            raise WorkerLost(self.cause_of_death())
         parts = pack(request, by_name=by_name)
         self.busy = True
         self._timeout = timeout or math.inf
@@ -61,7 +64,7 @@ class WorkerProcess:
             ready = _wait(self._news, self._deadline)
             if not ready:
                 raise WorkerLost(f"timed out after {format_duration(self._timeout)}")
-            if ready[0][0] != self._channel.inbox:
+            if ready[0][0] != self._channel.inbox or self._keeper_has_ended:
                 self._hear_keeper(until=0)
                 continue
             try:
@@ -70,7 +73,7 @@ class WorkerProcess:
                 break
             self.busy = False
             return unpack(parts)
-        raise WorkerLost(self._cause_of_death())
+        raise WorkerLost(self.cause_of_death())
 
     def memory(self) -> int:
         """The bytes of a worker that has answered before, and of all that it has started."""
@@ -80,7 +83,7 @@ class WorkerProcess:
         return self._meter.read()
 
     def has_answered(self) -> bool:
-        return any(descriptor == self._channel.inbox for descriptor, _ in self._news.poll(0))
+        return any(events & select.POLLIN for _, events in _poller(self._channel.inbox).poll(0))
 
     def dismiss(self, grace: float) -> None:
         """Have the worker close its env and exit; it is killed after `grace` seconds."""
@@ -107,16 +110,7 @@ class WorkerProcess:
         self._channel.unmap()
         self._descriptors.close()
 
-    def _hear_keeper(self, until: float) -> None:
-        while not self._keeper_has_ended and _wait(self._keepers_news, until):
-            try:
-                said = self._lifeline.recv(256)
-            except ConnectionError:
-                said = b""
-            self._keepers_lines += said.decode().split("\n")[:-1]
-            self._keeper_has_ended = not said
-
-    def _cause_of_death(self) -> str:
+    def cause_of_death(self) -> str:
         self.dismiss(keeper.BRIEF_GRACE)
         self._hear_keeper(until=self._gone_by)
         if not self._keepers_lines:
@@ -130,6 +124,15 @@ class WorkerProcess:
             return f"exited with status {code}"
         names = {number.value: number.name for number in signal.Signals}
         return f"was killed by {names.get(-code, f'signal {-code}')}"
+
+    def _hear_keeper(self, until: float) -> None:
+        while not self._keeper_has_ended and _wait(_poller(self._lifeline_descriptor), until):
+            try:
+                said = self._lifeline.recv(256)
+            except OSError:  # reset by the keeper, or closed by a close() that broke in
+                said = b""
+            self._keepers_lines += said.decode().split("\n")[:-1]
+            self._keeper_has_ended = not said
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:

@@ -17,20 +17,20 @@ LoadState = Callable[[gym.Env[Any, Any], Any], object]
 
 
 class Settings:
-    """See `Recycled` for the meaning of each."""
+    """See `Recycled` for the meaning and the default of each."""
 
     def __init__(
         self,
-        max_memory: str | float | None = "2GB",
+        max_memory: str | float | None,
         *,
-        max_episodes: int | None = None,
-        hard_memory_limit: str | float | None = None,
-        step_timeout: str | float | None = None,
-        reset_timeout: str | float | None = "10m",
-        max_failures: int = 10,
-        prewarm: bool = True,
-        save_state: SaveState | None = None,
-        load_state: LoadState | None = None,
+        max_episodes: int | None,
+        hard_memory_limit: str | float | None,
+        step_timeout: str | float | None,
+        reset_timeout: str | float | None,
+        max_failures: int,
+        prewarm: bool,
+        save_state: SaveState | None,
+        load_state: LoadState | None,
     ) -> None:
         self.max_memory = _limit("max_memory", max_memory, parse_size)
         self.max_episodes = _limit("max_episodes", max_episodes, _whole_number)

@@ -22,7 +22,7 @@ _log = logging.getLogger("leakfree_envs.recycling")
 
 
 class Supervisor:
-    """The public methods are tasks; see `tasks`."""
+    """Whatever talks to a worker is a task; see `tasks`."""
 
     def __init__(self, name: str, crew: Crew, settings: Settings, first_share: float) -> None:
         self.name = name
@@ -49,7 +49,7 @@ class Supervisor:
         return description
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> Task[tuple[Any, Info]]:
-        self._check_usable()
+        self.check_usable()
         yield from self._end_episode()
         crashes = 0
         while True:
@@ -78,7 +78,7 @@ class Supervisor:
         return self.observation, info
 
     def step(self, action: Any) -> Task[Transition]:
-        self._check_usable()
+        self.check_usable()
         worker = self._crew.active
         if self._lost_to is None:
             if worker is None or not self._can_step:
@@ -111,7 +111,7 @@ class Supervisor:
 
     def request(self, name: str, *args: Any) -> Task[Any]:
         """Any other request of `worker.Host`. If the worker is lost, the next one is asked."""
-        self._check_usable()
+        self.check_usable()
         while True:
             worker = yield from self._worker(reset_first=self._has_reset)
             try:
@@ -121,8 +121,20 @@ class Supervisor:
                 self._lose(worker, f"{cause} during access to {about!r}")
 
     def prewarm(self) -> None:
-        if self._settings.prewarm:
-            self._crew.start_spare()
+        if not self._settings.prewarm or self._closed:
+            return
+        # One that never got ready is left until it is needed: it may be unable to run beside us.
+        spare = self._crew.spare
+        if spare is not None and spare.has_ended() and spare.has_answered():
+            _log.warning("%s: the spare %s while it waited", self.name, spare.cause_of_death())
+            self._crew.dismiss(spare, grace=0)
+        self._crew.start_spare()
+
+    def check_usable(self) -> None:
+        if self._closed:
+            raise ClosedEnvironmentError(f"{self.name} is closed")
+        if os.getpid() != self._owner:
+            raise RuntimeError(f"{self.name} belongs to another process: make it after the fork")
 
     def close(self) -> Task[None]:
         """Close the env by request, so that an exception of its close() reaches the caller."""
@@ -137,12 +149,6 @@ class Supervisor:
         except WorkerLost as cause:
             _log.warning("%s: the worker %s during close", self.name, cause)
             self._crew.dismiss(worker, grace=0)
-
-    def _check_usable(self) -> None:
-        if self._closed:
-            raise ClosedEnvironmentError(f"{self.name} is closed")
-        if os.getpid() != self._owner:
-            raise RuntimeError(f"{self.name} belongs to another process: make it after the fork")
 
     def _ask(self, worker: WorkerProcess, *request: Any) -> Task[Any]:
         worker.send(request, self._settings.reset_timeout)
@@ -181,6 +187,7 @@ class Supervisor:
             if not prewarmed:  # its predecessor may hold a port or a licence
                 yield
                 self._crew.clear_away(wait=True)
+            self.check_usable()
             worker = self._crew.start_spare()
             try:
                 yield
@@ -214,6 +221,7 @@ class Supervisor:
         self._crew.promote_spare()
 
     def _lose(self, worker: WorkerProcess, cause: str) -> None:
+        self.check_usable()  # a signal handler or a thread may have closed us during the wait
         failure = f"the worker {cause}"
         _log.warning("%s: %s", self.name, failure)
         if self._can_step:

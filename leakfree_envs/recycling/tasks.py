@@ -18,8 +18,18 @@ def run(task: Task[Result]) -> Result:
     except StopIteration as finished:
         result: Result = finished.value
         return result
+    except RuntimeError as error:
+        if (stop := _stop_iteration_in(error)) is None:
+            raise
     finally:
         task.close()
+    raise stop
+
+
+def _stop_iteration_in(error: Exception) -> StopIteration | None:
+    """An env's own StopIteration, which Python wraps in a RuntimeError as it leaves a task."""
+    cause = error.__cause__
+    return cause if type(error) is RuntimeError and isinstance(cause, StopIteration) else None
 
 
 class Batch(Generic[Result]):
@@ -48,7 +58,7 @@ class Batch(Generic[Result]):
                 except StopIteration as finished:
                     self._results[index] = finished.value
                 except Exception as error:
-                    self._errors.append(error)
+                    self._errors.append(_stop_iteration_in(error) or error)
                 else:
                     unfinished.append((index, task))
         except BaseException:

@@ -12,7 +12,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from leakfree_envs.recycling.blueprint import EnvFactory
-from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_for_many
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Batch, Task
 from leakfree_envs.recycling.team import Team
@@ -35,7 +35,7 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
     def __init__(
         self,
         env_factories: Iterable[EnvFactory],
-        max_memory: str | float | None = "2GB",
+        max_memory: str | float | None = DEFAULT_MAX_MEMORY,
         *,
         autoreset_mode: str | Enum = _NEXT_STEP,
         **options: Any,
@@ -44,7 +44,7 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         self._mode = getattr(autoreset_mode, "value", autoreset_mode)
         if self._mode not in _MODES:
             raise ValueError(f"autoreset_mode must be one of {_MODES}, not {autoreset_mode!r}")
-        self._team = Team(env_factories, Settings(max_memory, **options))
+        self._team = Team(env_factories, settings_for_many(max_memory, options))
         self.closed = False
 
         description = self._team.description

@@ -1,6 +1,5 @@
 """Nothing outlives its trainer, however the trainer ends."""
 
-import contextlib
 import gc
 import os
 import signal
@@ -11,10 +10,12 @@ import time
 
 import psutil
 import pytest
+from gymnasium.error import ClosedEnvironmentError
 
 from leakfree_envs import Recycled
 from tests.processes import is_gone, names_below, started, wait_for
 from tests.recycling.envs import Walk, WithHelpers, strike
+from tests.recycling.interrupting import handling, once_waiting, signalling
 from tests.support import ROOT
 
 TRAINER = """
@@ -40,6 +41,12 @@ else:
 """
 
 
+def has_settled(launcher):
+    """Twice a keeper, a worker, its child and its daemon, and no shell that is about to exit."""
+    names = names_below(launcher)
+    return (len(names), names.count("sleep")) == (8, 4)
+
+
 @pytest.mark.parametrize(
     ("mode", "ending"),
     [
@@ -59,13 +66,11 @@ def test_no_process_outlives_the_trainer(mode, ending):
             for child in psutil.Process(trainer.pid).children()
             if os.getsid(child.pid) != trainer.pid
         )
-        # Twice a keeper, a worker, its child and its daemon.
-        wait_for(lambda: names_below(launcher).count("sleep") == 4)
+        wait_for(lambda: has_settled(launcher))
         processes = [launcher, *launcher.children(recursive=True)]
         for process in processes:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                assert process.net_connections("inet") == []
-                assert not any(held.path.startswith("/dev/shm") for held in process.memory_maps())
+            assert process.net_connections("inet") == []
+            assert not any(held.path.startswith("/dev/shm") for held in process.memory_maps())
         if ending == signal.SIGINT:
             os.killpg(trainer.pid, ending)  # as a terminal does
         elif ending:
@@ -119,6 +124,24 @@ def test_a_thread_that_never_ends_does_not_keep_a_retired_worker(tmp_path):
         worker = env.pid
         env.reset()
         wait_for(lambda: is_gone(worker), seconds=25)
+
+
+@pytest.mark.parametrize("closer", ["signal handler", "thread"])
+def test_it_can_be_closed_while_a_call_waits(tmp_path, closer):
+    class Stuck(Walk):
+        def reset(self, **kwargs):
+            (tmp_path / "stuck").touch()
+            strike("hang")
+
+    with (
+        Recycled(Stuck, reset_timeout=60, max_failures=1) as env,
+        handling(signal.SIGUSR1, lambda *_: env.close()),
+        once_waiting(
+            tmp_path / "stuck", env.close if closer == "thread" else signalling(signal.SIGUSR1)
+        ),
+        pytest.raises(ClosedEnvironmentError),
+    ):
+        env.reset()
 
 
 def test_an_env_that_is_dropped_warns_and_cleans_up():

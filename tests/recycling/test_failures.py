@@ -2,7 +2,6 @@
 
 import os
 import signal
-import threading
 
 import numpy as np
 import psutil
@@ -13,6 +12,7 @@ from leakfree_envs import Recycled
 from leakfree_envs.recycling import WorkerError
 from tests.processes import is_gone, wait_for
 from tests.recycling.envs import Walk, WithHelpers, play, strike, strike_once
+from tests.recycling.interrupting import handling, once_waiting, signalling
 
 
 def kill(pid):
@@ -81,17 +81,23 @@ def test_an_episode_that_always_crashes_its_reset_is_skipped():
         assert env.reset()[0].tolist() != poison
 
 
-@pytest.mark.parametrize("fault", ["segfault", pytest.param("hang", marks=pytest.mark.slow)])
-def test_a_start_that_fails_is_tried_again(tmp_path, caplog, fault):
+@pytest.mark.parametrize(
+    ("fault", "timeout", "cause"),
+    [
+        ("segfault", 60, "killed by SIGSEGV"),
+        pytest.param("hang", 3, "timed out after 3 s", marks=pytest.mark.slow),
+    ],
+)
+def test_a_start_that_fails_is_tried_again(tmp_path, caplog, fault, timeout, cause):
     (tmp_path / "token").write_text(fault)
 
     def factory():
         strike_once(tmp_path / "token")
         return Walk()
 
-    with Recycled(factory, reset_timeout=3) as env:
+    with Recycled(factory, reset_timeout=timeout) as env:
         assert play(env, seed=0) == play(Walk(), seed=0)
-    assert "during start-up" in caplog.text
+    assert f"{cause} during start-up" in caplog.text
 
 
 def test_a_crash_loop_raises_wherever_it_is():
@@ -168,17 +174,14 @@ def test_after_ctrl_c_in_a_step_no_stale_answer_is_taken_for_a_new_one(tmp_path)
                 wait_for((tmp_path / "interrupted").exists)
             return super().step(action)
 
-    def interrupt():
-        wait_for((tmp_path / "stepping").exists)
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with Recycled(Dawdling) as env:
         env.reset(seed=0)
-        threading.Thread(target=interrupt).start()
-        with pytest.raises(KeyboardInterrupt):
+        with (
+            handling(signal.SIGINT, signal.default_int_handler),
+            once_waiting(tmp_path / "stepping", signalling(signal.SIGINT)),
+            pytest.raises(KeyboardInterrupt),
+        ):
             env.step(9)
-        signal.signal(signal.SIGINT, previous)
         (tmp_path / "interrupted").touch()
         assert "interrupted" in env.step(0)[4]["worker_failure"]
         assert play(env, seed=1) == play(Walk(), seed=1)

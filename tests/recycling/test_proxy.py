@@ -4,6 +4,7 @@ import copy
 import functools
 import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -171,6 +172,24 @@ def test_an_exception_reaches_the_caller_with_its_traceback_and_the_worker_lives
             env.reset(options={"fault": "raise"})
         assert play(env, seed=1) == play(Walk(), seed=1)
         assert env.pid == worker
+
+
+def test_stop_iteration_reaches_the_caller_as_itself():
+    class Scenarios(Walk):
+        def reset(self, **kwargs):
+            return next(iter([]))
+
+    with Recycled(Scenarios, prewarm=False) as env, pytest.raises(StopIteration) as caught:
+        env.reset()
+    assert "return next(iter([]))" in "".join(traceback.format_exception(caught.value))
+
+
+def test_threads_take_turns():
+    with Recycled(Walk, max_episodes=20) as env, ThreadPoolExecutor(1) as pool:
+        env.reset()
+        strides = pool.submit(lambda: {env.stride for _ in range(300)})
+        assert episodes(env, 50) == episodes(Walk(), 50)
+        assert strides.result() == {1.0}
 
 
 def test_misuse_is_refused():

@@ -6,6 +6,7 @@ import itertools
 import logging
 import os
 import random
+import signal
 import subprocess
 import sys
 
@@ -15,7 +16,7 @@ import pytest
 
 from leakfree_envs import Recycled, descendants
 from tests.processes import is_gone, wait_for
-from tests.recycling.envs import MB, Walk, episodes, play, workers_by_episode
+from tests.recycling.envs import MB, Walk, episodes, play, strike, workers_by_episode
 
 
 def lifetimes(pids):
@@ -179,6 +180,32 @@ def test_the_spare_is_made_before_it_is_needed(tmp_path):
             made, old = set(map(int, os.listdir(tmp_path))), env.pid
             env.reset()
             assert env.pid in made - {old}
+
+
+def test_a_spare_that_dies_while_it_waits_is_made_again_before_it_is_needed(tmp_path, caplog):
+    with Recycled(functools.partial(signing_in, tmp_path), max_memory=None) as env:
+        env.reset()
+        worker = env.pid
+        wait_for(lambda: len(os.listdir(tmp_path)) == 2)
+        (spare,) = set(map(int, os.listdir(tmp_path))) - {worker}
+        wait_for(lambda: psutil.Process(spare).status() == psutil.STATUS_SLEEPING)  # it's ready
+        os.kill(spare, signal.SIGKILL)
+        wait_for(lambda: env.reset() and len(os.listdir(tmp_path)) == 3, seconds=30)
+        assert env.pid == worker
+    assert "the spare was killed by SIGKILL while it waited" in caplog.text
+
+
+def test_a_spare_that_crashes_beside_the_worker_is_not_started_again_at_every_reset(tmp_path):
+    def factory():
+        env = signing_in(tmp_path)
+        strike("kill" if len(os.listdir(tmp_path)) > 1 else None)
+        return env
+
+    with Recycled(factory, max_memory=None) as env:
+        launcher = psutil.Process(env.pid).parent().parent()
+        wait_for(lambda: len(os.listdir(tmp_path)) == 2 and len(launcher.children()) == 1)
+        episodes(env, 20)
+    assert len(os.listdir(tmp_path)) == 2
 
 
 def with_licence(path):

@@ -127,6 +127,8 @@ def test_an_exception_in_one_env_leaves_all_of_them_usable():
         envs.set_attr("fault_in_step", ["raise", None])
         with pytest.raises(ZeroDivisionError):
             envs.step([0, 0])
+        with pytest.raises(StopIteration):
+            envs.call("run", lambda core: next(iter([])))
         assert envs.reset(seed=5)[0][0].tolist() == episodes(Walk(), 1)[0][0][0]
         assert envs.call("run", lambda core, x: core.stride + x, 1) == (2.0, 2.0)
 
@@ -141,7 +143,22 @@ def test_gymnasiums_vector_wrappers_accept_it():
         assert list(wrapped.return_queue) == list(wrapped.length_queue)
 
 
+@pytest.mark.skipif(not HAS_MODES, reason="Gymnasium 1.0's wrappers know no reset_mask")
+def test_a_wrapper_still_sees_the_reset_mask():
+    """SyncVectorEnv takes it out of the options, so that the wrapper restarts every count."""
+    factories = [functools.partial(gym.make, "Pendulum-v1", max_episode_steps=n) for n in (2, 5)]
+    with recycled(factories, autoreset_mode="Disabled", prewarm=False) as envs:
+        wrapped = gym.wrappers.vector.RecordEpisodeStatistics(envs)
+        wrapped.reset(seed=0)
+        for _ in range(5):
+            if (ended := wrapped.step(np.zeros((2, 1), np.float32))[3]).any():
+                wrapped.reset(options={"reset_mask": ended})
+        assert list(wrapped.length_queue) == [2, 2, 5]
+
+
 def test_misuse_is_explained():
+    with pytest.raises(TypeError, match=r"'copy' is not an option.*max_episodes"):
+        RecycledVectorEnv([Walk], copy=False)
     with pytest.raises(TypeError, match="one factory for each env"):
         RecycledVectorEnv("CartPole-v1")
     with pytest.raises(ValueError, match="at least one"):
