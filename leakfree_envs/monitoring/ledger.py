@@ -110,8 +110,8 @@ class Ledger:
             self.followed.append(_Sample(shared, account.allocated, gained, account.weight))
 
         calls = self.calls
-        for _ in range(calls - self._logged_calls):  # the log thins by count, so it stays even
-            self.history.append((calls, self.latest))
+        # The log thins by count, so an entry for each call keeps it even.
+        self.history.append((calls, self.latest), times=calls - self._logged_calls)
         self._logged_calls = calls
         cost = time.thread_time() - began - self.gauge.seconds_between
         self.cost += cost

@@ -20,16 +20,18 @@ class SampleLog(Generic[T]):
         self._stride = 1
         self._seen = 0
 
-    def append(self, sample: T) -> None:
-        if len(self._kept) == self._capacity:
-            del self._kept[1::2]
-            self._stride *= 2
-        if self._seen % self._stride == 0:
-            self._kept.append(sample)
-            self._newest = []
-        else:
-            self._newest = [sample]
-        self._seen += 1
+    def append(self, sample: T, times: int = 1) -> None:
+        end = self._seen + times
+        while self._seen < end:
+            if len(self._kept) == self._capacity:
+                del self._kept[1::2]
+                self._stride *= 2
+            if skipped := -self._seen % self._stride:
+                self._newest = [sample]
+            else:
+                self._kept.append(sample)
+                self._newest = []
+            self._seen = min(self._seen + (skipped or 1), end)
 
     @property
     def samples(self) -> list[T]:

@@ -31,8 +31,7 @@ class Series:
         # tick since the last keeps it even in time.
         ticks = int(seconds / SHORTEST_INTERVAL)
         sample = _Sample(round(seconds, 3), memory, reserved)
-        for _ in range(1 if self._ticks is None else max(ticks - self._ticks, 1)):
-            self._log.append(sample)
+        self._log.append(sample, 1 if self._ticks is None else max(ticks - self._ticks, 1))
         self._ticks = ticks
         self._peak = max(self._peak, memory)
 
