@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import faulthandler
 import gc
+import itertools
 import json
 import os
 import pickle
@@ -106,7 +107,9 @@ class Worker:
     def describe_failure(self, error: BaseException) -> Reply:
         if isinstance(error, targets.TargetError):
             return {"error": str(error), "skip": isinstance(error, targets.NotApplicable)}
-        summary = traceback.format_exception_only(error)[-1].strip()[:1000]
+        lines = traceback.format_exception_only(error)  # a SyntaxError's place, the cause, notes
+        place = "".join(itertools.takewhile(lambda line: line.startswith("  "), lines))
+        summary = "".join(lines).removeprefix(place).strip()[:1000]
         seed = self._scenario.resetting_with if self._scenario else None
         if seed is not None:
             hint = ". If it takes only some seeds, pass --seeds N" if seed else ""
@@ -116,9 +119,7 @@ class Worker:
             for frame in traceback.extract_tb(error.__traceback__)
             if not frame.filename.startswith((str(Path(__file__).parent), "<frozen"))
         ]
-        stack = "".join(traceback.format_list(frames[-4:]))
-        if isinstance(error, SyntaxError):
-            stack += "".join(traceback.format_exception_only(error)[:-1])
+        stack = "".join(traceback.format_list(frames[-4:])) + place
         return {"error": f"raised {summary}", "stack": stack}
 
 

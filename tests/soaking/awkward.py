@@ -19,6 +19,17 @@ class Raises(Plain):
         raise RuntimeError("the [bold]solver[/bold] \x1b[2J<script>diverged</script>")
 
 
+class RaisesWithNote(Plain):
+    def on_step(self):
+        error = RuntimeError("no such joint")
+        error.__notes__ = ["in arm.urdf"]
+        raise error
+
+
+def misspelt():
+    compile("def reset(:", "arm.py", "exec")
+
+
 class Segfaults(Plain):
     def on_step(self):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

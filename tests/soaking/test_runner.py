@@ -79,6 +79,8 @@ def test_daemons_are_counted_and_ended(tmp_path, command, leaks):
     ("target", "settings", "expected"),
     [
         (awkward.Raises, {}, ["RuntimeError: the [bold]solver", "in on_step"]),
+        (awkward.RaisesWithNote, {}, ["raised RuntimeError: no such joint"]),
+        (awkward.misspelt, {}, ["raised SyntaxError", '"arm.py", line 1']),
         (awkward.Segfaults, {}, ["SIGSEGV", "in on_step", "about to read nothing"]),
         (awkward.Exits, {}, ["exited with status 7"]),
         (awkward.Hangs, {"timeout": 2}, ["hung", "--timeout", "in on_step"]),
