@@ -40,12 +40,18 @@ def test_what_is_not_cleared_fails(env, message):
         assert_leak_free(env, **BRIEF)
 
 
-@pytest.mark.parametrize("target", ["OnlyHere-v0", lambda: gym.make("OnlyHere-v0")])
+@pytest.mark.parametrize("target", ["OnlyHere-v0", "OnlyHere", lambda: gym.make("OnlyHere-v0")])
 def test_an_id_registered_only_in_this_process(target, monkeypatch):
     spec = gym.envs.registration.EnvSpec("OnlyHere-v0", lambda: Local())
     monkeypatch.setitem(gym.registry, spec.id, spec)
     (result,) = soak(target, **BRIEF)
     assert result.verdict != "error", result.evidence
+
+
+def test_a_stock_id_that_this_process_has_replaced(monkeypatch):
+    spec = gym.envs.registration.EnvSpec("CartPole-v1", Raises)
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    assert "diverged" in soak(spec.id, **BRIEF)[0].evidence
 
 
 SCRIPT = """
@@ -66,8 +72,10 @@ SCRIPT = """
             return 0, 0.0, False, False, {}
 
     def test_it():
-        (result,) = soak(lambda: Env(), scenarios="reset", duration=0.2)
-        assert result.verdict != "error", result.evidence
+        gym.register("Mine-v0", f"{__name__}:Env")
+        for target in (lambda: Env(), "Mine-v0"):
+            (result,) = soak(target, scenarios="reset", duration=0.2)
+            assert result.verdict != "error", result.evidence
 
     if __name__ == "__main__":
         test_it()

@@ -27,7 +27,7 @@ class Parcel:
     @classmethod
     def pack(cls, target: object, kwargs: Mapping[str, Any]) -> "Parcel":
         try:
-            content = _dumps((target, dict(kwargs)))
+            content = _dumps((_out_of_main(target), dict(kwargs)))
         except Exception as error:
             raise TypeError(
                 f"cannot send the target to a fresh process ({error}): define it in a module"
@@ -36,18 +36,19 @@ class Parcel:
 
         specs = {}
         for env_id, spec in gym.registry.items():
-            if env_id == target or callable(target):  # a factory could make any of them
+            # A factory could make any of them, and an id may leave out its version.
+            if callable(target) or target in (env_id, env_id.rpartition("-v")[0]):
                 with contextlib.suppress(Exception):  # it matters only if the target makes it
-                    specs[env_id] = _dumps(spec)
+                    entry_point = _out_of_main(spec.entry_point)
+                    specs[env_id] = _dumps(dataclasses.replace(spec, entry_point=entry_point))
         return cls(content, _local_module_files(), specs)
 
     def open(self) -> tuple[Any, dict[str, Any]]:
         sys.meta_path.append(_LastResortFinder(self.module_files))
         target, kwargs = pickle.loads(self.content)
         for env_id, spec in self.specs.items():
-            if env_id not in gym.registry:
-                with contextlib.suppress(Exception):
-                    gym.registry[env_id] = pickle.loads(spec)
+            with contextlib.suppress(Exception):
+                gym.registry[env_id] = pickle.loads(spec)
         return target, kwargs
 
 
@@ -84,6 +85,13 @@ def _load_library(kind: type[ctypes.CDLL], path: str, signatures: dict[str, Any]
         function = getattr(library, name)
         function.restype, function.argtypes = restype, argtypes
     return library
+
+
+def _out_of_main(entry_point: Any) -> Any:
+    """What "__main__:name" stands for in this script or notebook, which no other process has."""
+    if isinstance(entry_point, str) and entry_point.startswith("__main__:"):
+        return getattr(sys.modules["__main__"], entry_point.partition(":")[2], entry_point)
+    return entry_point
 
 
 def _dumps(value: object) -> bytes:
