@@ -4,6 +4,7 @@ An observation changes hands when the env lets go of it: at once, or some calls 
 keeps it as its state or in a stack of frames. Reference counts tell when.
 """
 
+import contextlib
 import gc
 import sys
 import types
@@ -53,7 +54,7 @@ def weigh(holder: list[Any], whole: bool = False) -> tuple[int, list[Any], list[
     shared = [
         place
         for place, count in enumerate(others)
-        if 0 < count <= _CONSTANT_ABOVE and not isinstance(reached[place], _NEVER_HANDED_OVER)
+        if 0 < count <= _CONSTANT_ABOVE and not _is_a(reached[place], _NEVER_HANDED_OVER)
     ]
     return size, [reached[place] for place in shared], [others[place] for place in shared]
 
@@ -103,7 +104,7 @@ def _reach(parts: list[Any], reached: list[Any], known: list[int], places: dict[
 
 
 def _parts(thing: Any) -> list[Any]:
-    if isinstance(thing, np.ndarray):
+    if _is_a(thing, np.ndarray):
         return [] if thing.base is None else [thing.base]
     if type(thing) is dict:  # the collector skips keys that are text
         return [*thing, *thing.values()]
@@ -112,18 +113,26 @@ def _parts(thing: Any) -> list[Any]:
 
 def _footprint(thing: Any) -> int:
     """What `thing` itself adds to the gauge's `allocated`."""
-    if isinstance(thing, np.ndarray):
+    if _is_a(thing, np.ndarray):
         shape = _chunk(16 * thing.ndim) if thing.ndim else 0
         data = _chunk(thing.nbytes) if thing.flags.owndata else 0
         return _object(type(thing).__basicsize__) + shape + data
     if type(thing) in (dict, list):
         empty = sys.getsizeof(type(thing)())
         return _object(empty) + (_object(sys.getsizeof(thing) - empty) if thing else 0)
-    # A tensor or a foreign array has its data where only `nbytes` tells of it.
-    foreign = hasattr(type(thing), "__dlpack__") and str(getattr(thing, "device", "")) == "cpu"
-    return _object(sys.getsizeof(thing, 0)) + (
-        _chunk(getattr(thing, "nbytes", 0)) if foreign else 0
-    )
+    size = 0
+    # These run the object's own code, and that must not end the training: a sparse tensor raises.
+    with contextlib.suppress(Exception):
+        size += _object(sys.getsizeof(thing, 0))
+        # A tensor or a foreign array has its data where only `nbytes` tells of it.
+        if hasattr(type(thing), "__dlpack__") and str(getattr(thing, "device", "")) == "cpu":
+            size += _chunk(getattr(thing, "nbytes", 0))
+    return size
+
+
+def _is_a(thing: Any, kinds: type | tuple[type, ...]) -> bool:
+    """`isinstance` would ask a proxy for its target's class, and a dead one raises."""
+    return issubclass(type(thing), kinds)
 
 
 def _object(size: int) -> int:

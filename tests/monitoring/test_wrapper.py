@@ -41,6 +41,27 @@ def test_it_returns_the_envs_own_objects_and_keeps_none():
         assert dropped() is None
 
 
+class Sparse:
+    """As PyTorch's sparse tensors are."""
+
+    __dlpack__, device = None, "cpu"
+
+    @property
+    def nbytes(self):
+        raise RuntimeError("nbytes is not defined for sparse tensors")
+
+
+@pytest.mark.parametrize("make", [Sparse, lambda: weakref.proxy(Sparse())], ids=["sparse", "dead"])
+def test_a_result_that_raises_when_inspected_passes_through(make):
+    class Informative(Env):
+        def step(self, action):
+            return *super().step(action)[:4], {"contacts": make()}
+
+    with MemoryMonitor(Informative()) as env:
+        env.reset()
+        assert "contacts" in env.step(0)[4]
+
+
 def test_it_leaves_the_global_generators_alone():
     states = random.getstate(), np.random.get_state()[1].tolist()
     with MemoryMonitor(Env()) as env:
