@@ -62,7 +62,8 @@ def require(value: Any, kinds: type | tuple[type, ...], where: str) -> Any:
     if type(value) not in kinds:
         found = "missing" if value is None else f"{value!r:.40}"
         names = {str: "text", list: "a list", dict: "an object", bool: "true or false"}
-        raise DocumentError(f"{where} should be {names.get(kinds[0], 'a number')}, but is {found}")
+        number = "a number" if float in kinds else "a whole number"
+        raise DocumentError(f"{where} should be {names.get(kinds[0], number)}, but is {found}")
     if isinstance(value, NUMBER) and not abs(value) < _LARGEST_NUMBER:
         raise DocumentError(f"{where} is out of range: {value!r:.40}")
     return value
