@@ -51,7 +51,7 @@ class Channel:
     def receive(self) -> list[Any]:
         """The next message, for `packing.unpack`. None of it refers to the shared memory."""
         notice = os.read(self.inbox, select.PIPE_BUF)
-        if not notice.endswith(_END):
+        if notice.startswith(_HANG_UP) or not notice.endswith(_END):
             raise EOFError
         if not notice.startswith(_MARK):
             return [notice]

@@ -13,6 +13,8 @@ import pytest
 from gymnasium.error import ClosedEnvironmentError
 
 from leakfree_envs import Recycled
+from leakfree_envs.recycling.channel import Channel, unnamed_memory
+from leakfree_envs.recycling.packing import pack
 from tests.processes import is_gone, names_below, started, wait_for
 from tests.recycling.envs import Walk, WithHelpers, strike
 from tests.recycling.interrupting import handling, once_waiting, signalling
@@ -142,6 +144,19 @@ def test_it_can_be_closed_while_a_call_waits(tmp_path, closer):
         pytest.raises(ClosedEnvironmentError),
     ):
         env.reset()
+
+
+def test_a_hang_up_is_heard_even_if_a_request_follows_it():
+    descriptors = (*os.pipe(), unnamed_memory())
+    try:
+        channel = Channel(*descriptors)
+        channel.hang_up()
+        channel.send(pack(("step", 0)))
+        with pytest.raises(EOFError):
+            channel.receive()
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def test_an_env_that_is_dropped_warns_and_cleans_up():

@@ -134,12 +134,12 @@ def test_200_faults_at_random_moments(tmp_path, caplog):
                 ledger.begin(*env.reset())
         wait_for(lambda: all(map(is_gone, ledger.victims)))
     moments = collections.Counter(message.split()[-1] for message in caplog.messages)
-    print(f"\nepisodes: {dict(ledger.outcomes)}; workers lost, by moment: {dict(moments)}")
+    causes = {cause: caplog.text.count(cause) for cause in ("SIGKILL", "SIGSEGV", "timed out")}
+    print(f"\nepisodes: {dict(ledger.outcomes)}; workers lost: {dict(moments)}, by cause: {causes}")
     assert ledger.outcomes["flagged"] == moments["step"]
     moments["start-up"] += moments["waited"]  # a spare's, which struck just after it was ready
     assert all(moments[phase] >= 40 for phase in PHASES)
-    for cause in ("SIGKILL", "SIGSEGV", "timed out"):
-        assert caplog.text.count(cause) >= 40
+    assert all(count >= 40 for count in causes.values())
 
 
 def test_faults_in_a_vector(tmp_path, caplog):
