@@ -99,6 +99,8 @@ class MetaDrive(MetaDriveEnv):  # type: ignore[misc]
             super().close()
 
     def _requested_scenario(self, options: dict[str, Any]) -> int | None:
+        if not isinstance(options, Mapping):
+            raise TypeError(f'options must be a dict, such as {{"scenario": 7}}, not {options!r}')
         for name in options:
             if name != "scenario":
                 raise ValueError(f'unknown reset option {name!r}; the only one is "scenario"')
@@ -123,6 +125,7 @@ class MetaDrive(MetaDriveEnv):  # type: ignore[misc]
     def _refuse_second_engine(self) -> None:
         if self.engine is not None and not self._owns_engine():
             raise RuntimeError(
-                "MetaDrive runs one env in a process at a time: close the other one first, or give "
-                'each a process with gym.make_vec(..., vectorization_mode="async")'
+                "MetaDrive runs one env in a process at a time. Close the other one first, with "
+                "metadrive.engine.engine_utils.close_engine() if you no longer have it. To run "
+                'several, call gym.make_vec(..., vectorization_mode="async") while none is running'
             )

@@ -102,6 +102,8 @@ def test_bad_arguments_are_named(config):
     with gym.make(ID, config=config).unwrapped as env:
         with pytest.raises(ValueError, match="unknown reset option 'map'"):
             env.reset(options={"map": 3})
+        with pytest.raises(TypeError, match="options must be a dict"):
+            env.reset(options=["scenario"])
         for bad in (9, 15, 11.0, "11"):
             with pytest.raises(ValueError, match="from 10 to 14"):
                 env.reset(options={"scenario": bad})
@@ -142,6 +144,20 @@ def test_a_second_live_env_is_refused_and_harms_nothing(config):
         assert first.step(np.array([0, 1], np.float32))[4]["velocity"] > 0
     with second:
         assert scenario(second, seed=11) == 11
+
+
+@real
+def test_the_error_says_how_to_close_an_env_that_was_lost(config):
+    from metadrive.engine.engine_utils import close_engine
+
+    gym.make(ID, config=config).reset()
+    try:
+        with pytest.raises(RuntimeError, match=r"engine_utils\.close_engine\(\)"):
+            gym.make(ID, config=config)
+    finally:
+        close_engine()
+    with gym.make(ID, config=config) as env:
+        assert scenario(env, seed=11) == 11
 
 
 @real
