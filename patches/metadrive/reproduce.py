@@ -15,10 +15,10 @@ from meter import report
 if __name__ == "__main__":
     mode = sys.argv[1] if len(sys.argv) > 1 else "physics"
     config = {**go_offline(mode), "map": "S"}
-    from metadrive import MetaDriveEnv
+    from metadrive import MetaDriveEnv, MultiAgentRoundaboutEnv
 
-    def make_reset_close():
-        env = MetaDriveEnv(config)
+    def make_reset_close(**changes):
+        env = MetaDriveEnv({**config, **changes})
         env.reset()
         env.close()
 
@@ -28,4 +28,10 @@ if __name__ == "__main__":
         env = MetaDriveEnv({**config, "num_scenarios": 1000, "traffic_density": 0})
         seeds = itertools.count()
         report("stored maps", "new scenario", lambda: env.reset(next(seeds)), 12, samples=5)
+        env.close()
+
+        report("store_map=False", "close", lambda: make_reset_close(store_map=False), 1, samples=4)
+
+        env = MultiAgentRoundaboutEnv({**go_offline(), "num_agents": 2})
+        report("multi-agent", "reset", env.reset, calls=1, samples=4)
         env.close()

@@ -1,6 +1,7 @@
 """The MetaDrive fix on the real simulator, physics only. Stock is the control throughout."""
 
 import gc
+import importlib
 import weakref
 from contextlib import closing
 
@@ -156,22 +157,80 @@ def test_maps_loaded_from_a_file_are_never_dropped(make, tmp_path):
         assert [stored.blocks[-1].ID for stored in env.maps.values()] == ["C"] * 3
 
 
-def test_recorded_scenarios_are_bounded_and_unchanged(make, tmp_path):
+def recordings(make, folder):
+    """The arguments of `make` for an env that replays three recorded scenarios."""
     from metadrive import ScenarioEnv
     from metadrive.scenario.utils import save_dataset
 
     with make(num_scenarios=3) as env:
         scenarios, _ = env.export_scenarios(lambda _: [0, 1], [0, 1, 2], max_episode_length=40)
-    save_dataset(list(scenarios.values()), "recorded", "1", tmp_path)
+    save_dataset(list(scenarios.values()), "recorded", "1", folder)
+    return {"env_class": ScenarioEnv, "data_directory": str(folder), "num_scenarios": 3}
+
+
+def test_recorded_scenarios_are_bounded_and_unchanged(make, tmp_path):
+    options = recordings(make, tmp_path)
 
     def replay(**config):
-        with make(ScenarioEnv, data_directory=str(tmp_path), num_scenarios=3, **config) as env:
+        with make(**options, **config) as env:
             return drive(env, [0, 1, 2, 0], steps=10), env.engine.map_manager.num_stored_maps
 
     stock, stored = replay()
     assert stored == 3
     patch("metadrive")
     assert replay(max_stored_maps=2) == (stock, 2)
+
+
+def map_bodies():
+    """How many of the Bullet bodies that maps are made of are alive."""
+    gc.collect()
+    return sum(type(thing).__name__ == "BaseGhostBodyNode" for thing in gc.get_objects())
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_close_frees_a_map_that_was_not_stored(make, tmp_path, recorded):
+    options = recordings(make, tmp_path) if recorded else {}
+
+    def bodies_lost():
+        before = map_bodies()
+        with make(**options, store_map=False) as env:
+            env.reset(seed=0)
+        return map_bodies() - before
+
+    assert bodies_lost() > 10
+    patch("metadrive")
+    assert bodies_lost() <= 0
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("marl_bottleneck", "MultiAgentBottleneckEnv"),
+        ("marl_inout_roundabout", "MultiAgentRoundaboutEnv"),
+        ("marl_intersection", "MultiAgentIntersectionEnv"),
+        ("marl_parking_lot", "MultiAgentParkingLotEnv"),
+        ("marl_racing_env", "MultiAgentRacingEnv"),
+        ("marl_tollgate", "MultiAgentTollgateEnv"),
+    ],
+)
+def test_multi_agent_envs_free_each_resets_map_and_play_the_same(make, module, name):
+    env_class = getattr(importlib.import_module(f"metadrive.envs.marl_envs.{module}"), name)
+
+    def play():
+        record, counts = [], [map_bodies()]
+        with make(env_class, num_agents=2, force_seed_spawn_manager=True) as env:
+            for _ in range(2):
+                env.reset(seed=0)
+                for _ in range(10):
+                    observations, *outcome, _ = env.step(dict.fromkeys(env.agents, (0.0, 0.8)))
+                    record.append(([seen.tobytes() for seen in observations.values()], outcome))
+                counts.append(map_bodies())
+        return record, counts[2] - counts[1], map_bodies() - counts[0]
+
+    stock, lost_by_reset, lost_in_all = play()
+    assert lost_in_all > lost_by_reset > 10
+    patch("metadrive")
+    assert play() == (stock, 0, 0)
 
 
 def test_a_bad_bound_is_named(make):

@@ -1,4 +1,4 @@
-"""MetaDrive's reproducer shows both leaks, and next to nothing once the diff is applied."""
+"""MetaDrive's reproducer shows each leak, and next to nothing once the diff is applied."""
 
 import pytest
 
@@ -17,7 +17,11 @@ def mended(tmp_path_factory):
 def test_the_diff_flattens_the_reproducer(mended):
     stock = reproduce("metadrive/reproduce.py")
     patched = reproduce("metadrive/reproduce.py", libraries=mended)
-    assert stock.keys() == patched.keys() == {"physics", "stored maps"}
+    assert (
+        stock.keys()
+        == patched.keys()
+        == {"physics", "stored maps", "store_map=False", "multi-agent"}
+    )
     for case in stock:
         assert stock[case] > 50_000
         assert patched[case] < 0.05 * stock[case]
