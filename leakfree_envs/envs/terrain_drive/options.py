@@ -14,7 +14,7 @@ def map_options(terrain_size: Any, roughness: Any, num_rocks: Any) -> MapOptions
     size = number("terrain_size", terrain_size, 40, 500)
     most = max_rocks(size)
     if num_rocks is None:
-        num_rocks = round(size * size * _ROCKS_PER_SQUARE_METRE)
+        num_rocks = min(round(size * size * _ROCKS_PER_SQUARE_METRE), most)
     rocks = whole_number(f"with terrain_size={size:g}, num_rocks", num_rocks, 0, most)
     return MapOptions(size, number("roughness", roughness, 0, 2), rocks)
 

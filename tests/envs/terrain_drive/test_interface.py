@@ -133,6 +133,11 @@ def test_a_bad_option_is_named(make, name, values):
             make(**{name: value})
 
 
+def test_every_size_has_room_for_its_default_rocks(make):
+    for size in range(48, 501, 8):  # the most rocks for their plots, just short of a new row
+        make(terrain_size=size - 0.01)
+
+
 def test_numpy_numbers_are_good_options(make):
     env = make(terrain_size=np.float32(64), num_rocks=np.int64(3), image_size=np.array([8, 6]))
     assert env.reset(options={"scenario": np.int32(4)})[1] == {"scenario": 4}
