@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shlex
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,8 +46,16 @@ def run(args: argparse.Namespace) -> int:
     except OSError as error:
         for sig, handler in handlers.items():
             signal.signal(sig, handler)
-        hint = f" (try: leakfree run -- python {command[0]})" if command[0].endswith(".py") else ""
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}{hint}") from error
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}{_hint(command)}") from error
+
+
+def _hint(command: Sequence[str]) -> str:
+    program = command[0]
+    if " " in program and not os.path.exists(program):
+        return " (give the program and its arguments apart, with no quotes around the whole)"
+    if program.endswith(".py"):
+        return f" (try: leakfree run -- python {shlex.join(command)})"
+    return ""
 
 
 def _refuse_isolated_python(command: Sequence[str]) -> None:
