@@ -104,6 +104,26 @@ def test_a_dropped_world_releases_its_user_data(patched):
     assert [ref() is None for ref in tags] == [patched] * 3
 
 
+def test_an_env_that_is_its_own_user_data_is_freed_by_the_close_in_the_docs():
+    class Env:
+        def __init__(self):
+            self.world = b2.b2World()
+            self.body, joint = touching_pair(self.world)
+            self.body.userData = self.body.fixtures[0].userData = joint.userData = self
+
+        def close(self):
+            for body in self.world.bodies:
+                self.world.DestroyBody(body)
+
+    leakfree_envs.patch("box2d")
+    closed, dropped = weakref.ref(Env()), weakref.ref(Env())
+    closed().close()
+    gc.collect()
+    assert closed() is None
+    assert dropped().body.userData is dropped()  # lost, and so still safe to use
+    dropped().close()
+
+
 def test_further_proxies_of_a_world_release_nothing_as_they_go():
     class World(b2.b2World):
         def __del__(self):
