@@ -11,6 +11,7 @@ import pytest
 
 from leakfree_envs.child_process import python_command
 from leakfree_envs.cli.main import main
+from tests.processes import started
 
 # Written by the first release. Never edit it: every later release must open it as it is.
 STORED = Path(__file__).with_name("soak_format_1.json")
@@ -140,9 +141,10 @@ def test_text_stays_text_in_a_browser(report, tmp_path):
     report(with_hostile_text(), "--html", page)
     command = [browser, "--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"]
     command += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    shown = subprocess.run(
-        [*command, "--dump-dom", page.as_uri()], capture_output=True, text=True, check=True
-    ).stdout
+    command += ["--dump-dom", page.as_uri()]
+    with started(command, stdout=subprocess.PIPE, text=True) as process:
+        shown, _ = process.communicate(timeout=120)
+    assert process.returncode == 0
     assert "<title>leakfree soak</title>" in shown
     assert "&lt;img src=x" in shown
     assert "<img" not in shown

@@ -155,7 +155,7 @@ def test_a_terminal_gets_a_progress_bar_and_no_codes_from_the_target():
     command = [*SOAK, "tests.soaking.awkward:Raises", "--scenario", "step"]
     variables = {**os.environ, "TERM": "xterm", "COLUMNS": "200"}
     shown = b""
-    with subprocess.Popen(command, cwd=ROOT, stdout=terminal, stderr=terminal, env=variables):
+    with started(command, cwd=ROOT, stdout=terminal, stderr=terminal, env=variables):
         os.close(terminal)
         with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as output:
             while chunk := output.read(4096):

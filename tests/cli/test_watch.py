@@ -129,10 +129,10 @@ def test_a_file_that_can_no_longer_be_written_costs_the_program_nothing(tmp_path
 
 def test_a_daemon_is_followed(tmp_path):
     saved = tmp_path / "run.json"
-    with watching("--json", saved, "--", "sh", "-c", "(sleep 987 &); cat"):
+    with watching("--json", saved, "--", "sh", "-c", "(sleep 987 &); cat") as watch:
         wait_for(lambda: saved.exists() and '"command": "sleep 987"' in saved.read_text())
-        commands = [process["command"] for process in json.loads(saved.read_text())["processes"]]
-    assert not any("leakfree_envs" in command or "sigpending" in command for command in commands)
+        processes = json.loads(saved.read_text())["processes"]
+    assert not any(p["pid"] == watch.pid or "sigpending" in p["command"] for p in processes)
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "duration", "its own"])

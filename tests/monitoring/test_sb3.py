@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from leakfree_envs.child_process import python_command
+from tests.processes import started
 from tests.support import ROOT, run_python
 
 pytestmark = pytest.mark.slow
@@ -46,13 +47,16 @@ def test_watch_names_the_one_leaking_worker_among_four(tmp_path):
     program = [sys.executable, "-c", "from tests.monitoring.sb3_runs import *; four_workers()"]
     arguments = ["watch", "--json", str(tmp_path / "run.json"), "--", *program]
     command = python_command("leakfree_envs.cli.main", *arguments)
-    watch = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    streams = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+    with started(command, cwd=ROOT, text=True, **streams) as watch:
+        printed, report = watch.communicate()
+    assert watch.returncode == 0, report
 
-    workers = json.loads(watch.stdout)
+    workers = json.loads(printed)
     processes = json.loads((tmp_path / "run.json").read_text())["processes"]
     assert set(workers) <= {process["pid"] for process in processes}
     assert [p["pid"] for p in processes if p["verdict"] == "leak"] == [workers[2]]
-    assert f"pid {workers[2]} (child " in watch.stderr
+    assert f"pid {workers[2]} (child " in report
 
 
 def test_the_example_logs_the_figures():

@@ -1,5 +1,6 @@
 """The whole soak, on real leaks, their clean twins and the look-alikes."""
 
+import math
 import sys
 
 import gymnasium as gym
@@ -7,6 +8,8 @@ import psutil
 import pytest
 
 from leakfree_envs import soak
+from leakfree_envs.soaking.plan import Settings, jobs_for
+from leakfree_envs.soaking.runner import Soak
 from tests.processes import names_below
 from tests.soaking import specimens
 from tests.support import heap_per_op
@@ -31,7 +34,9 @@ def conclusive(target, scenario, **options):
     return result
 
 
-@pytest.mark.parametrize("case", cases(specimens.LEAKS))
+@pytest.mark.parametrize(
+    "case", cases(leak for leak in specimens.LEAKS if leak.env is not specimens.Intermittent)
+)
 def test_a_leak_is_caught_and_sized_by_the_right_meter(case):
     result = conclusive(case.env, case.scenario, kwargs=case.kwargs)
     assert (result.verdict, result.meter) == ("leak", case.meter), str(result)
@@ -39,13 +44,22 @@ def test_a_leak_is_caught_and_sized_by_the_right_meter(case):
     size, unused = result.bytes_per_op, result.count_per_op
     if counted:
         size, unused = unused, size
-    rough = case.env in (specimens.Intermittent, specimens.SceneCache)
+    rough = case.env is specimens.SceneCache
     assert size == pytest.approx(case.per_op, rel=0.4 if rough else 0.1)
     assert unused is None
     assert ("Python objects" in result.evidence.partition(":")[0]) == (
         case.env in (specimens.PythonObjects, specimens.SceneCache)
     )
     assert "sleep" not in names_below(psutil.Process())
+
+
+@pytest.mark.slow
+def test_a_leak_that_strikes_at_random_is_caught_and_sized():
+    # By count, not time: a busy machine would fit in too few strikes to average out.
+    settings = Settings(duration=math.inf, max_ops=150_000)
+    (result,) = Soak(jobs_for(specimens.Intermittent, settings, "reset", {"leak": True})).run()
+    assert (result.verdict, result.meter, result.resource) == ("leak", "heap", "the malloc heap")
+    assert result.bytes_per_op == pytest.approx(100, rel=0.4)
 
 
 @pytest.mark.parametrize("case", cases(specimens.TWINS + specimens.LOOK_ALIKES))

@@ -10,6 +10,7 @@ import pytest
 
 from leakfree_envs.watching import report, watcher
 from leakfree_envs.watching.tree import Tree
+from tests.processes import started
 
 MB = 10**6
 # Does as each line of its input says, and answers when it has.
@@ -19,7 +20,7 @@ OBEDIENT = "import sys\nfor line in sys.stdin: exec(line); print(flush=True)"
 @contextlib.contextmanager
 def obedient():
     command = [sys.executable, "-c", OBEDIENT]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with started(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
 
         def order(line):
             process.stdin.write(line.encode() + b"\n")
