@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import shlex
 import traceback
 
 import psutil
@@ -65,7 +66,11 @@ def _start(command: list[str]) -> Started:
         return Started(command)
     except OSError as error:
         name = printable(command[0])
-        hint = f" (try: leakfree watch -- python {name})" if name.endswith(".py") else ""
+        hint = ""
+        if len(command) == 1 and " " in name and isinstance(error, FileNotFoundError):
+            hint = " (if that is a whole command line, leave out the quotes)"
+        elif name.endswith(".py"):
+            hint = f" (try: leakfree watch -- python {shlex.quote(name)})"
         raise UsageError(f"cannot run {name}: {error.strerror}{hint}") from None
 
 

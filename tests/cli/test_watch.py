@@ -185,8 +185,12 @@ def test_mistakes_are_refused_before_anything_runs(
     assert not list(tmp_path.iterdir())
 
 
-def test_a_program_that_cannot_start_is_named():
-    with watching("--", "absent.py") as watch:
+@pytest.mark.parametrize(
+    ("program", "hint"),
+    [("absent.py", "try: leakfree watch -- python"), ("python a.py", "if that is a whole command")],
+)
+def test_a_program_that_cannot_start_is_named(program, hint):
+    with watching("--", program) as watch:
         _, err = watch.communicate()
     assert watch.returncode == 2
-    assert b"cannot run absent.py: No such file or directory (try: leakfree watch -- python" in err
+    assert f"cannot run {program}: No such file or directory ({hint}" in err.decode()
