@@ -26,6 +26,7 @@ th, td { text-align: left; vertical-align: top; padding: .3rem .6rem; }
 tr { border-bottom: 1px solid var(--rule); }
 p, li, td:first-child { overflow-wrap: anywhere; }
 td:first-child { min-width: 12rem; }
+td:not(:first-child, :last-child) { white-space: nowrap; }
 pre { background: #8881; padding: .6rem; overflow-x: auto; font-size: 13px; }
 figure { margin: 1rem 0; }
 svg { width: 100%; height: auto; }
