@@ -53,9 +53,32 @@ def test_nothing_is_lost_on_a_cycle_or_a_step(call):
     assert growth.usual_heap < FLAT, growth
 
 
-@pytest.mark.parametrize("call", ["new_seeds(200)", slow("new_seeds(5000)")])
-def test_new_seeds_are_flat_once_the_cache_is_full(call):
-    assert_flat(measure(call))
+def test_new_seeds_are_flat_once_the_cache_is_full():
+    assert_flat(measure("new_seeds(200)"))
+
+
+@pytest.mark.slow
+def test_nothing_is_lost_on_a_new_seed():
+    growth = measure("new_seeds(5000)")
+    assert_flat(growth)
+    assert growth.heap < FLAT, growth
+
+
+@pytest.mark.parametrize("freed", [True, False])
+def test_the_meters_count_what_panda3d_holds_and_not_what_it_once_held(freed):
+    sabotage = f"""
+from panda3d.core import PTA_uchar
+calls, kept = itertools.count(), []
+
+def operation():
+    if next(calls) == 50:
+        kept.extend(PTA_uchar.empty_array(50_000) for _ in range(100))
+        [bytes(50_000) for _ in range(400)]  # so that malloc has to grow too
+        if {freed}:
+            kept.clear()
+"""
+    growth = measure("growth(operation, 100, 'software', warmup=1)", sabotage)
+    assert growth.heap < MAX_HEAP if freed else growth.heap > 100 * MAX_HEAP
 
 
 def test_the_meters_catch_a_cache_with_no_bound():
