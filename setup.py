@@ -10,7 +10,12 @@ from setuptools import Extension, setup
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
 
 kernels = [
-    Extension(".".join(source.with_suffix("").parts), [str(source)], extra_compile_args=FLAGS)
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=[str(source.parent)],
+        extra_compile_args=FLAGS,
+    )
     for source in sorted(Path("leakfree_envs").rglob("*.pyx"))
 ]
 setup(ext_modules=cythonize(kernels, build_dir="build/cython"))

@@ -38,4 +38,9 @@ class Layer:
     def set_box(self, index: int, x0: float, y0: float, x1: float, y1: float) -> None: ...
     def hide(self, index: int) -> None: ...
 
-def paint(scene: Scene, width: int, height: int, darken: int) -> NDArray[np.uint8]: ...
+HAS_AVX2: bool
+
+def paint(
+    scene: Scene, width: int, height: int, darken: int, plain: bool = False
+) -> NDArray[np.uint8]:
+    """With `plain`, do without AVX2 even if the CPU has it. The pixels are the same."""

@@ -6,17 +6,31 @@ Only edges cost time, since no canvas is ever filled:
 
 1. Trace each polygon: where it starts and stops on each of 8 scan lines a row of pixels.
 2. For each pair that overlaps, note at each such end which colour lies beneath, or that it is
-   hidden. Steps 1 and 2 are loops over 16-bit arrays, which compilers vectorise for any CPU.
+   hidden.
 3. Add each visible end's change of colour to the two pixels that it falls across.
 4. A running sum along the row turns those changes into pixels.
+
+The loops of steps 1, 2 and 4 have twins in _avx2.h, which take over on a CPU that can run them.
 """
 
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport cos, fabs, sin
+from libc.math cimport INFINITY, cos, fabs, sin
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free, malloc, realloc
+from libc.stdlib cimport free, malloc, realloc
+from libc.string cimport memcpy, memset
 
 import numpy as np
+
+
+cdef extern from "_avx2.h" nogil:
+    bint has_avx2()
+    void push_side_avx2(float*, int, int, bint, float, float, float)
+    void round_ends_avx2(void*, const float*, const float*, int, int16_t)
+    void cover_avx2(void*, void*, int, int16_t)
+    ptrdiff_t sum_row_avx2(const uint64_t*, ptrdiff_t, uint64_t*, uint8_t*)
+
+
+HAS_AVX2 = has_avx2()
 
 # A colour is one word, its channels 16 bits apart, so one multiplication weights all three. A
 # pixel's weights sum to LINES * STEPS = 256, which leaves each mean in its channel's high byte.
@@ -26,6 +40,10 @@ cdef enum:
     MAX_WIDTH = 1023  # so that a position fits 16 bits
     MAX_POLYGONS = 32000
     MAX_CORNERS = 16
+    BAND = 16  # rows that are filled together
+    SPILL = 3  # how many pixels past the right edge a change can fall on
+    MARGIN = 2  # window pixels by which snapping and bleeding can widen a polygon
+    GROUP = 10  # polygons that are culled together
 
 cdef uint64_t GREY = 0x000100010001
 cdef double FAR = 1e15  # corners are pulled in to here, where a double still holds whole pixels
@@ -33,9 +51,14 @@ cdef double NOT_A_NUMBER = float("nan")
 cdef object new_array = np.empty, BYTES = np.dtype(np.uint8)
 
 
+cdef struct Box:
+    double left, right, low, high
+
+
 cdef struct Polygons:  # a layer, as the kernel sees it
     const double* points
     const uint8_t* colors
+    const Box* groups
     Py_ssize_t count
     int corners
     double xx, xy, x0, yx, yy, y0  # from the layer's frame to the window
@@ -60,7 +83,7 @@ cdef struct Traced:
 cdef struct Picture:
     int width, height
     double window_width, window_height
-    bint snap
+    bint snap, avx2
     int darken
     Traced* traced  # number 0 is the background
     int count
@@ -68,16 +91,18 @@ cdef struct Picture:
     Py_ssize_t ends_used, ends_room
     float* left  # the polygon being traced, by scan line
     float* right
-    uint64_t* changes  # height rows of width + 2
+    uint64_t* changes  # BAND rows of width + SPILL
 
 
 include "_layer.pxi"
 include "_trace.pxi"
+include "_fill.pxi"
 include "_label.pxi"
 
 
-def paint(scene, int width, int height, int darken):
+def paint(scene, int width, int height, int darken, bint plain=False):
     cdef Picture picture
+    picture.avx2 = has_avx2() and not plain
     picture.width, picture.height = width, height
     picture.window_width, picture.window_height = scene.size
     picture.snap, picture.darken = scene.snap, darken
@@ -92,9 +117,9 @@ def paint(scene, int width, int height, int darken):
     cdef int label_left = 0, label_top = 0
     if scene.label is not None:
         label, label_left, label_top = scene.label
-    cdef uint8_t fill[3]
+    cdef uint8_t ground[3]
     cdef double camera[4]
-    fill[0], fill[1], fill[2] = scene.background
+    ground[0], ground[1], ground[2] = scene.background
     camera[0], camera[1], camera[2], camera[3] = scene.camera
     cdef tuple layers = tuple(scene.layers)  # keeps them alive while the GIL is released
     cdef Py_ssize_t i, layer_count = len(layers), polygon_count = 0
@@ -109,16 +134,15 @@ def paint(scene, int width, int height, int darken):
     cdef Py_buffer pixels
     PyObject_GetBuffer(image, &pixels, PyBUF_WRITABLE)
     cdef Polygons* sets = <Polygons*>malloc((layer_count + 1) * sizeof(Polygons))
-    cdef bint painted = open_picture(&picture, polygon_count, fill) and sets != NULL
+    cdef bint painted = open_picture(&picture, polygon_count, ground) and sets != NULL
     if painted:
         for i in range(layer_count):
             aim(&sets[i], <Layer>layers[i], camera)
         with nogil:
             for i in range(layer_count):
-                painted = painted and trace_polygons(&picture, &sets[i])
+                painted = painted and trace_layer(&picture, &sets[i])
             resolve_overlaps(&picture)
-            add_changes(&picture)
-            sum_rows(&picture, <uint8_t*>pixels.buf)
+            fill(&picture, <uint8_t*>pixels.buf)
             if label is not None:
                 painted = painted and add_label(
                     &picture, <uint8_t*>pixels.buf, label, label_left, label_top
@@ -141,24 +165,25 @@ cdef void aim(Polygons* polygons, Layer layer, const double* camera) noexcept:
     if layer.angle != 0:
         c, s = cos(turn + layer.angle) * zoom, sin(turn + layer.angle) * zoom
     polygons.xx, polygons.xy, polygons.yx, polygons.yy = c, -s, s, c
-    polygons.radius = layer.radius * fabs(zoom) + 2
+    polygons.radius = layer.radius * fabs(zoom) + MARGIN
     polygons.y_up = not layer.on_screen
     polygons.bleed_x, polygons.bleed_y = layer.bleed_x, layer.bleed_y
+    polygons.groups = layer.groups
     polygons.count, polygons.corners = layer._points.shape[0], layer._points.shape[1]
     polygons.points, polygons.colors = &layer._points[0, 0, 0], &layer._colors[0, 0]
 
 
-cdef bint open_picture(Picture* picture, Py_ssize_t polygons, const uint8_t* fill) noexcept:
+cdef bint open_picture(Picture* picture, Py_ssize_t polygons, const uint8_t* ground) noexcept:
     cdef int height = picture.height
     picture.count, picture.ends_used, picture.ends_room = 1, 0, 8 * height
     picture.traced = <Traced*>malloc((polygons + 1) * sizeof(Traced))
     picture.ends = <Ends*>malloc(picture.ends_room * sizeof(Ends))
     picture.left = <float*>malloc(height * LINES * sizeof(float))
     picture.right = <float*>malloc(height * LINES * sizeof(float))
-    picture.changes = <uint64_t*>calloc(height * (picture.width + 2), sizeof(uint64_t))
+    picture.changes = <uint64_t*>malloc(BAND * (picture.width + SPILL) * sizeof(uint64_t))
     if not (picture.traced and picture.ends and picture.left and picture.right and picture.changes):
         return False
-    picture.traced[0].color = pack(picture, fill)
+    picture.traced[0].color = pack(picture, ground)
     return True
 
 
@@ -179,7 +204,7 @@ cdef inline uint64_t pack(const Picture* picture, const uint8_t* rgb) noexcept n
 
 
 cdef void resolve_overlaps(Picture* picture) noexcept nogil:
-    cdef int upper, lower, row
+    cdef int upper, lower, row, top, bottom
     cdef Traced a
     cdef const Traced* b
     for upper in range(2, picture.count):
@@ -187,13 +212,17 @@ cdef void resolve_overlaps(Picture* picture) noexcept nogil:
         for lower in range(1, upper):
             b = &picture.traced[lower]
             if (a.top < b.bottom) & (b.top < a.bottom) & (a.left <= b.right) & (b.left <= a.right):
-                for row in range(max(a.top, b.top), min(a.bottom, b.bottom)):
-                    cover(&picture.ends[a.ends + row], &picture.ends[b.ends + row], upper, lower)
+                top, bottom = max(a.top, b.top), min(a.bottom, b.bottom)
+                if picture.avx2:
+                    cover_avx2(
+                        &picture.ends[a.ends + top], &picture.ends[b.ends + top], bottom - top, lower
+                    )
+                    continue
+                for row in range(top, bottom):
+                    cover(&picture.ends[a.ends + row], &picture.ends[b.ends + row], lower)
 
 
-cdef inline void cover(
-    Ends* upper_ends, Ends* lower_ends, int16_t upper, int16_t lower
-) noexcept nogil:
+cdef inline void cover(Ends* upper_ends, Ends* lower_ends, int16_t lower) noexcept nogil:
     # Ends at the same position count as in the order of their polygons, so the changes cancel.
     cdef Ends a = upper_ends[0], b = lower_ends[0]
     cdef int16_t drawn
@@ -217,62 +246,3 @@ cdef inline void cover(
 
 cdef inline int16_t choose(int16_t mask, int16_t if_set, int16_t if_clear) noexcept nogil:
     return (if_set & mask) | (if_clear & ~mask)
-
-
-cdef void add_changes(Picture* picture) noexcept nogil:
-    cdef int number, row
-    cdef Traced traced
-    cdef const Ends* ends
-    cdef uint64_t* changes
-    for number in range(1, picture.count):
-        traced = picture.traced[number]
-        for row in range(traced.top, traced.bottom):
-            ends = &picture.ends[traced.ends + row]
-            changes = picture.changes + row * (picture.width + 2)
-            add_side(picture.traced, number, changes, ends.start, ends.under_start, 1)
-            add_side(picture.traced, number, changes, ends.stop, ends.under_stop, <uint64_t>-1)
-
-
-cdef inline void add_side(
-    const Traced* traced, int number, uint64_t* changes,
-    const int16_t* positions, const int16_t* under, uint64_t sign,
-) noexcept nogil:
-    # A change may be negative: it wraps around, and the running sum wraps back.
-    cdef int line
-    cdef unsigned position
-    cdef uint64_t change, beyond
-    cdef int16_t mixed = 0, apart = 0, past = 0
-    for line in range(LINES):
-        mixed |= under[line] ^ under[0]
-        apart |= positions[line] ^ positions[0]
-        past += positions[line] & (STEPS - 1)
-    if not mixed:
-        change = (traced[number].color - traced[under[0]].color) * sign
-        if change == 0:
-            return
-        if apart < STEPS:  # a steep edge: all its lines fall in one pixel
-            position = positions[0]
-            changes[position // STEPS] += change * (LINES * STEPS - past)
-            changes[position // STEPS + 1] += change * past
-            return
-    for line in range(LINES):
-        change = (traced[number].color - traced[under[line]].color) * sign
-        position = positions[line]
-        beyond = change * (position % STEPS)
-        changes[position // STEPS] += change * STEPS - beyond
-        changes[position // STEPS + 1] += beyond
-
-
-cdef void sum_rows(const Picture* picture, uint8_t* out) noexcept nogil:
-    cdef const uint64_t* changes = picture.changes
-    # A truncating filter, which `darken` imitates, takes less from mixed pixels than from flat ones.
-    cdef uint64_t rounding = GREY * (240 if picture.darken else 128)
-    cdef uint64_t total, first = picture.traced[0].color * LINES * STEPS + rounding
-    cdef Py_ssize_t row, x, width = picture.width
-    for row in range(picture.height):
-        total = first
-        for x in range(width):
-            total += changes[x]
-            out[3 * x], out[3 * x + 1], out[3 * x + 2] = total >> 8, total >> 24, total >> 40
-        changes += width + 2
-        out += 3 * width

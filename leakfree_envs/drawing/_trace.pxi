@@ -1,7 +1,37 @@
 # Part of _raster.pyx: step 1, from polygons to their ends on each scan line.
 
 
-cdef bint trace_polygons(Picture* picture, const Polygons* layer) noexcept nogil:
+cdef bint trace_layer(Picture* picture, const Polygons* layer) noexcept nogil:
+    cdef Box view = in_view(picture, layer), box
+    cdef Py_ssize_t group, first
+    for group in range((layer.count + GROUP - 1) // GROUP):
+        box, first = layer.groups[group], group * GROUP
+        if (
+            (box.right < view.left) | (box.left > view.right)
+            | (box.high < view.low) | (box.low > view.high)
+        ):
+            continue
+        if not trace_polygons(picture, layer, first, min(first + GROUP, layer.count)):
+            return False
+    return True
+
+
+cdef inline Box in_view(const Picture* picture, const Polygons* layer) noexcept nogil:
+    """A box in the layer's frame that holds the window. With a NaN in it, it culls nothing."""
+    cdef double squared_zoom = layer.xx * layer.xx + layer.yx * layer.yx
+    if not 1 / FAR < squared_zoom < FAR:
+        return Box(-INFINITY, INFINITY, -INFINITY, INFINITY)
+    cdef double c = layer.xx / squared_zoom, s = layer.yx / squared_zoom
+    cdef double dx = picture.window_width / 2 - layer.x0, dy = picture.window_height / 2 - layer.y0
+    cdef double wide = picture.window_width / 2 + MARGIN, tall = picture.window_height / 2 + MARGIN
+    cdef double x = c * dx + s * dy, reach_x = fabs(c) * wide + fabs(s) * tall
+    cdef double y = c * dy - s * dx, reach_y = fabs(s) * wide + fabs(c) * tall
+    return Box(x - reach_x, x + reach_x, y - reach_y, y + reach_y)
+
+
+cdef bint trace_polygons(
+    Picture* picture, const Polygons* layer, Py_ssize_t first, Py_ssize_t end
+) noexcept nogil:
     cdef double xs[MAX_CORNERS]
     cdef double ys[MAX_CORNERS]
     cdef double x, y, outside, zero_if_finite
@@ -11,7 +41,7 @@ cdef bint trace_polygons(Picture* picture, const Polygons* layer) noexcept nogil
     cdef int k
     cdef Py_ssize_t i
     cdef const double* point
-    for i in range(layer.count):
+    for i in range(first, end):
         point = layer.points + 2 * layer.corners * i
         x = layer.xx * point[0] + layer.xy * point[1] + layer.x0
         y = layer.yx * point[0] + layer.yy * point[1] + layer.y0
@@ -85,23 +115,26 @@ cdef inline void trace_edge(
     """Push `side` outward to the edge from corner a to corner b, on each line that it crosses."""
     if ys[b] < ys[a]:
         a, b = b, a
-    cdef int line, first = line_from(picture, ys[a] - pad)
-    cdef int lines = line_from(picture, ys[b] + pad) - first
+    cdef int first = line_from(picture, ys[a] - pad), end = line_from(picture, ys[b] + pad)
     cdef bint level = ys[b] - ys[a] < 1e-9
     cdef double exact_slope = 0 if level else (xs[b] - xs[a]) / (ys[b] - ys[a])
     # A shallow edge bleeds far along its line, but never past its own ends.
     cdef double reach = 1e30 if level else max(bleed_x, bleed_y * fabs(exact_slope))
     cdef float x = xs[a] + (first - ys[a]) * exact_slope + outward * reach, slope = exact_slope
     cdef float limit
-    side += first
     if outward > 0:
         limit = min(max(xs[a], xs[b]) + bleed_x, picture.width * STEPS)
-        for line in range(lines):
-            side[line] = max(side[line], min(x + slope * line, limit))
     else:
         limit = max(min(xs[a], xs[b]) - bleed_x, 0)
-        for line in range(lines):
-            side[line] = min(side[line], max(x + slope * line, limit))
+    cdef int line
+    if picture.avx2:
+        push_side_avx2(side, first, end, outward > 0, x, slope, limit)
+    elif outward > 0:
+        for line in range(first, end):
+            side[line] = max(side[line], min(x + slope * (line - first), limit))
+    else:
+        for line in range(first, end):
+            side[line] = min(side[line], max(x + slope * (line - first), limit))
 
 
 cdef bint keep_ends(Picture* picture, Traced* traced) noexcept nogil:
@@ -123,11 +156,14 @@ cdef bint keep_ends(Picture* picture, Traced* traced) noexcept nogil:
             return False
         picture.ends = <Ends*>grown
     traced.ends = picture.ends_used - traced.top
-    for row in range(traced.top, traced.bottom):
-        round_ends(
-            &picture.ends[traced.ends + row],
-            picture.left + row * LINES, picture.right + row * LINES, picture.count,
-        )
+    cdef Ends* ends = picture.ends + picture.ends_used
+    cdef const float* left = picture.left + traced.top * LINES
+    cdef const float* right = picture.right + traced.top * LINES
+    if picture.avx2:
+        round_ends_avx2(ends, left, right, rows, picture.count)
+    else:
+        for row in range(rows):
+            round_ends(ends + row, left + row * LINES, right + row * LINES, picture.count)
     picture.ends_used += rows
     picture.count += 1
     return True

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from leakfree_envs.drawing import Layer, Scene, shapes
+from leakfree_envs.drawing import Layer, Scene, _raster, shapes
 
 BLACK, WHITE, RED = (0, 0, 0), (255, 255, 255), (255, 0, 0)
 ANY_NUMBER = st.floats() | st.floats(-50, 150) | st.integers(-2, 102).map(float)
@@ -45,6 +45,31 @@ def test_overlapping_polygons_match_point_sampling(seed):
     assert error.max() < 255 / 8
 
 
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 96, 199])
+def test_the_pixels_do_not_depend_on_the_cpu(width):
+    rng = np.random.default_rng(width)
+    layer = Layer(rng.uniform(-30, 230, (60, 3, 2)), rng.integers(0, 256, (60, 3)), bleed=(0.6, 1))
+    scene = Scene((200, 160), (9, 99, 199), [layer], snap=True)
+    plain = _raster.paint(scene, width, 37, 2, plain=True)
+    np.testing.assert_array_equal(scene.paint((width, 37), darken=2), plain)
+
+
+@pytest.mark.parametrize("turn", np.linspace(0, 6, 7))
+def test_culling_drops_nothing_that_is_in_view(turn):
+    corners = np.mgrid[-60:60:3, -60:60:3].reshape(2, -1).T
+    squares = [shapes.box(x, y, x + 3.1, y + 3.1) for x, y in corners]
+    layer = Layer(squares, RED)
+    layer.place(7, -4, 0.4)
+    image = Scene((90, 30), BLACK, [layer], camera=(2.5, turn, 10.0, 60.0)).paint((45, 15))
+    assert (image == RED).all()
+
+
+def test_a_box_that_is_moved_into_view_is_painted():
+    layer = Layer([shapes.box(500, 500, 501, 501)], RED)
+    layer.set_box(0, 0, 0, 10, 10)
+    assert (Scene((10, 10), BLACK, [layer]).paint((5, 5)) == RED).all()
+
+
 def test_shared_edges_leave_no_seam():
     squares = [
         shapes.box(x, y, x + 7.3, y + 7.3) for x in np.arange(15) * 7.3 for y in np.arange(15) * 7.3
@@ -74,7 +99,9 @@ def test_the_camera_and_a_layers_pose_agree_between_kernel_and_window():
 )
 def test_any_polygon_stays_in_bounds(points, camera, size, snap, bleed):
     layer = Layer(points, (200, 0, 50), bleed=bleed)
-    image = Scene((100, 100), (100, 0, 50), [layer], camera, snap=snap).paint(size)
+    scene = Scene((100, 100), (100, 0, 50), [layer], camera, snap=snap)
+    image = scene.paint(size)
+    np.testing.assert_array_equal(image, _raster.paint(scene, *size, 0, plain=True))
     # A stray or unbalanced write would spill into a channel that the two colours share.
     assert image.shape == (size[1], size[0], 3)
     assert (image[..., 1:] == (0, 50)).all()
