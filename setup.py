@@ -18,4 +18,4 @@ kernels = [
     )
     for source in sorted(Path("leakfree_envs").rglob("*.pyx"))
 ]
-setup(ext_modules=cythonize(kernels, build_dir="build/cython"))
+setup(ext_modules=cythonize(kernels, include_path=["."], build_dir="build/cython"))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 try:
-    from leakfree_envs.drawing._raster import Layer
+    from leakfree_envs.drawing._raster import Label, Layer
 except ModuleNotFoundError as error:
     # Every kernel is built in the same step, and every env that has one imports this first.
     _package = Path(__file__).parent.parent
@@ -15,4 +15,4 @@ except ModuleNotFoundError as error:
 
 from leakfree_envs.drawing.scene import Scene
 
-__all__ = ["Layer", "Scene"]
+__all__ = ["Label", "Layer", "Scene"]

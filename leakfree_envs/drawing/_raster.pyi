@@ -38,7 +38,19 @@ class Layer:
     def set_box(self, index: int, x0: float, y0: float, x1: float, y1: float) -> None: ...
     def hide(self, index: int) -> None: ...
 
-HAS_AVX2: bool
+class Label:
+    """A grey image with its top left corner at a window pixel. It must lie on black."""
+
+    def __init__(self, image: NDArray[np.uint8], left: int, top: int) -> None: ...
+    @property
+    def image(self) -> NDArray[np.uint8]: ...
+    @property
+    def left(self) -> int: ...
+    @property
+    def top(self) -> int: ...
+
+def stamp(image: NDArray[np.uint8], glyph: NDArray[np.uint8], left: int) -> None:
+    """Combine `glyph` with the top of `image` by bitwise or, since glyphs' margins may overlap."""
 
 def paint(
     scene: Scene, width: int, height: int, darken: int, plain: bool = False

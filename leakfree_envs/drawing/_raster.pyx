@@ -29,9 +29,6 @@ cdef extern from "_avx2.h" nogil:
     void cover_avx2(void*, void*, int, int16_t)
     ptrdiff_t sum_row_avx2(const uint64_t*, ptrdiff_t, uint64_t*, uint8_t*)
 
-
-HAS_AVX2 = has_avx2()
-
 # A colour is one word, its channels 16 bits apart, so one multiplication weights all three. A
 # pixel's weights sum to LINES * STEPS = 256, which leaves each mean in its channel's high byte.
 cdef enum:
@@ -113,10 +110,7 @@ def paint(scene, int width, int height, int darken, bint plain=False):
     if not 0 <= darken <= 255:
         raise ValueError(f"darken must be 0 to 255, not {darken}")
 
-    cdef const uint8_t[:, ::1] label = None
-    cdef int label_left = 0, label_top = 0
-    if scene.label is not None:
-        label, label_left, label_top = scene.label
+    cdef Label label = scene.label
     cdef uint8_t ground[3]
     cdef double camera[4]
     ground[0], ground[1], ground[2] = scene.background
@@ -131,8 +125,10 @@ def paint(scene, int width, int height, int darken, bint plain=False):
         raise ValueError(f"a scene holds at most {MAX_POLYGONS} polygons, not {polygon_count}")
 
     image = new_array((height, width, 3), BYTES)
-    cdef Py_buffer pixels
-    PyObject_GetBuffer(image, &pixels, PyBUF_WRITABLE)
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(image, &buffer, PyBUF_WRITABLE)
+    cdef uint8_t* pixels = <uint8_t*>buffer.buf
+    PyBuffer_Release(&buffer)  # nobody else has the image yet, so it stays where it is
     cdef Polygons* sets = <Polygons*>malloc((layer_count + 1) * sizeof(Polygons))
     cdef bint painted = open_picture(&picture, polygon_count, ground) and sets != NULL
     if painted:
@@ -142,16 +138,13 @@ def paint(scene, int width, int height, int darken, bint plain=False):
             for i in range(layer_count):
                 painted = painted and trace_layer(&picture, &sets[i])
             resolve_overlaps(&picture)
-            fill(&picture, <uint8_t*>pixels.buf)
-            if label is not None:
-                painted = painted and add_label(
-                    &picture, <uint8_t*>pixels.buf, label, label_left, label_top
-                )
+            fill(&picture, pixels)
     close_picture(&picture)
     free(sets)
-    PyBuffer_Release(&pixels)
     if not painted:
         raise MemoryError
+    if label is not None:
+        label.add_to(&picture, pixels)
     return image
 
 

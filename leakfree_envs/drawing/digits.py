@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from leakfree_envs.drawing._raster import stamp
 from leakfree_envs.drawing.scene import Image
 
 _CHARACTERS = "-0123456789"
@@ -47,7 +48,7 @@ class Digits:
         height = max(glyph.shape[0] for glyph in glyphs)
         image = np.zeros((height, lefts[-1] + glyphs[-1].shape[1]), dtype=np.uint8)
         for left, glyph in zip(lefts, glyphs, strict=True):
-            image[: glyph.shape[0], left : left + glyph.shape[1]] |= glyph  # margins may overlap
+            stamp(image, glyph, left)
         return image
 
 

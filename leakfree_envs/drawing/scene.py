@@ -20,7 +20,6 @@ class Scene:
         size: The window's width and height.
         camera: Zoom, turn and shift: a world point is scaled and turned about the origin, then
             moved by that many pixels from the window's bottom left.
-        label: A grey image and the pixel of its top left corner. It must lie on black.
         snap: Truncate corners to whole pixels, as pygame does.
     """
 
@@ -28,7 +27,7 @@ class Scene:
     background: tuple[int, int, int]
     layers: Sequence[_raster.Layer] = ()
     camera: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
-    label: tuple[Image, int, int] | None = None
+    label: _raster.Label | None = None
     snap: bool = False
 
     def paint(self, size: tuple[int, int], darken: int = 0) -> Image:
@@ -39,7 +38,7 @@ class Scene:
         """Every triangle's corners, in pixels from the bottom left, and each corner's colour."""
         layers = list(self.layers)
         if self.label is not None:
-            layers.append(_label_as_layer(*self.label))
+            layers.append(_label_as_layer(self.label))
         positions, colors = [np.empty((0, 2))], [np.empty((0, 3), dtype=np.uint8)]
         for layer in layers:
             shown = np.isfinite(layer.points).all(axis=(1, 2))
@@ -63,8 +62,9 @@ def _moved(
     return np.stack([cos * xs - sin * ys + x, sin * xs + cos * ys + y], axis=1)
 
 
-def _label_as_layer(light: Image, left: int, top: int) -> _raster.Layer:
+def _label_as_layer(label: _raster.Label) -> _raster.Layer:
+    light = label.image
     rows, columns = np.nonzero(light)
-    origins = np.stack([columns + left, rows + top], axis=1)
+    origins = np.stack([columns + label.left, rows + label.top], axis=1)
     squares = origins[:, None] + np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     return _raster.Layer(squares, light[rows, columns, None], on_screen=True)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from leakfree_envs.drawing import Layer, Scene, _raster, shapes
+from leakfree_envs.drawing import Label, Layer, Scene, _raster, shapes
 
 BLACK, WHITE, RED = (0, 0, 0), (255, 255, 255), (255, 0, 0)
 ANY_NUMBER = st.floats() | st.floats(-50, 150) | st.integers(-2, 102).map(float)
@@ -113,12 +113,20 @@ def test_any_polygon_stays_in_bounds(points, camera, size, snap, bleed):
     corner=st.tuples(*[st.integers(-40, 40) | st.integers(-(2**31), 2**31 - 1)] * 2),
 )
 def test_a_label_is_clipped_to_the_image(shape, corner):
-    image = Scene((20, 20), BLACK, label=(np.full(shape, 9, np.uint8), *corner)).paint((20, 20))
+    image = Scene((20, 20), BLACK, label=Label(np.full(shape, 9, np.uint8), *corner)).paint(
+        (20, 20)
+    )
     width, height = (
         max(0, min(start + length, 20) - max(start, 0))
         for start, length in zip(corner, shape[::-1], strict=True)
     )
     assert image.sum() == 3 * 9 * width * height
+
+
+def test_one_label_serves_every_size():
+    scene = Scene((20, 20), BLACK, label=Label(np.full((4, 8), 200, np.uint8), 4, 8))
+    for side in (20, 5, 10, 20):
+        assert scene.paint((side, side)).mean() == pytest.approx(200 * 32 / 400)
 
 
 @pytest.mark.parametrize(("corner", "color"), [(1e300, RED), (np.inf, BLACK), (np.nan, BLACK)])

@@ -6,6 +6,7 @@ from Box2D import b2ContactListener, b2FixtureDef, b2PolygonShape
 
 from leakfree_envs import PoolError, Scope
 from leakfree_envs.engines.box2d import FixtureMaker, fixture_maker, new_world
+from leakfree_envs.engines.box2d._motion import Motion
 from leakfree_envs.pooling.pool import stats_by_name
 from tests.support import FLAT, heap_per_op, run_python
 
@@ -186,3 +187,18 @@ def test_ctrl_c_inside_a_listener_still_lets_the_env_reset_and_close():
                     print("recovered")
     """)
     assert printed.split() == ["recovered"] * 3
+
+
+def test_motion_follows_its_body():
+    with Scope() as scope:
+        world = new_world(scope)
+        body = world.CreateDynamicBody(position=(3, 9), angularVelocity=40)
+        with fixture_maker(density=1.0) as make:
+            make.polygon(body, TRIANGLE)  # whose centre of mass is not the body's origin
+        motion = Motion(body)
+        for _ in range(20):
+            world.Step(0.02, 8, 3)
+            assert (motion.position, motion.angle) == (tuple(body.position), body.angle)
+        assert motion.angle > 7
+    with pytest.raises(TypeError, match="reads a b2Body"):
+        Motion(world)

@@ -3,6 +3,9 @@
 
 from libc.math cimport copysign, cos, fabs, hypot, sin
 
+from leakfree_envs.engines.box2d._motion cimport Motion
+from leakfree_envs.envs.car_racing._tyre cimport Wheel
+
 from leakfree_envs.envs.car_racing.outlines import WHEEL_HALF_WIDTH, WHEEL_RADIUS
 
 cdef double HALF_WIDTH = WHEEL_HALF_WIDTH, RADIUS = WHEEL_RADIUS
@@ -11,9 +14,13 @@ cdef double BOTTOM = 800, CELL_WIDTH = 25, CELL_HEIGHT = 20  # the dashboard's g
 cdef double AT_REST = 1e-4  # a gauge below this is not drawn
 
 
-def move_wheel(layer, wheel):
-    position = wheel.position
-    layer.place(position.x, position.y, wheel.body.angle)
+def move_wheels(list layers not None, list wheels not None):
+    for index in range(len(wheels)):
+        move_wheel(layers[index], wheels[index])
+
+
+cdef move_wheel(layer, Wheel wheel):
+    layer.place(wheel.motion.pose.x, wheel.motion.pose.y, wheel.motion.turn[0])
     cdef double start = wheel.phase, end = start + STRIPE_ARC
     cdef bint start_beneath = sin(start) > 0, end_beneath = sin(end) > 0
     if start_beneath and end_beneath:
@@ -26,12 +33,13 @@ def move_wheel(layer, wheel):
 
 def move_gauges(gauges, car):
     cdef int index
-    velocity, wheels = car.velocity, car.wheels
-    upright(gauges, 1, 5, hypot(velocity.x, velocity.y), 0.02)
+    cdef Motion hull = car.motion
+    cdef list wheels = car.wheels
+    upright(gauges, 1, 5, hypot(hull.velocity.x, hull.velocity.y), 0.02)
     for index in range(4):
-        upright(gauges, 2 + index, 7 + index, wheels[index].omega, 0.01)
-    level(gauges, 6, 20, wheels[0].joint.angle, -10.0)
-    level(gauges, 7, 30, car.hull.angularVelocity, -0.8)
+        upright(gauges, 2 + index, 7 + index, (<Wheel?>wheels[index]).omega, 0.01)
+    level(gauges, 6, 20, (<Wheel?>wheels[0]).steering_angle(), -10.0)
+    level(gauges, 7, 30, hull.velocity.spin, -0.8)
 
 
 cdef upright(gauges, int gauge, int column, double reading, double gain):

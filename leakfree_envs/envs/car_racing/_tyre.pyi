@@ -1,13 +1,14 @@
 from collections import deque
 
-from Box2D import b2Body, b2RevoluteJoint, b2Vec2
+from Box2D import b2Body, b2RevoluteJoint
+
+from leakfree_envs.engines.box2d._motion import Motion
 
 class Wheel:
     """A front wheel steers and a rear one drives. Each skid joins `skids` as (on grass, points)."""
 
     body: b2Body
     joint: b2RevoluteJoint
-    position: b2Vec2
     tiles: set[int]
     steer: float
     gas: float
@@ -18,9 +19,10 @@ class Wheel:
         self,
         body: b2Body,
         joint: b2RevoluteJoint,
+        hull: Motion,
         front: bool,
         skids: deque[tuple[bool, list[tuple[float, float]]]],
     ) -> None: ...
-    def control(self, steer: float, gas: float, brake: float) -> None: ...
-    def roll(self) -> None:
-        """Steer, spin and push on the ground for one step."""
+
+def roll_wheels(wheels: list[Wheel], controls: tuple[float, float, float] | None) -> None:
+    """Set the steering, gas and brake, if given. Then spin and push on the ground for one step."""

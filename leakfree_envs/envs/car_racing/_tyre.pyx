@@ -6,6 +6,8 @@ Episodes equal Gymnasium's bit for bit, so the order of every sum and product he
 
 from libc.math cimport copysign, fabs, sqrt
 
+from leakfree_envs.engines.box2d._motion cimport Motion
+
 from leakfree_envs.envs.box2d_env import TIME_STEP
 from leakfree_envs.envs.car_racing.outlines import SIZE, WHEEL_RADIUS
 
@@ -21,31 +23,36 @@ cdef double LOCKING_BRAKE = 0.9
 cdef Py_ssize_t MAX_SKID_POINTS = 30
 
 
-cdef class Wheel:
-    cdef readonly object body, joint, position
-    cdef readonly set tiles
-    cdef readonly double steer, gas, brake, omega, phase
-    cdef object velocity, rotation, push, skids
-    cdef bint front, slipping, skid_on_grass
-    cdef list skid
+def roll_wheels(list wheels not None, controls):
+    cdef double steer = 0, gas = 0, brake = 0
+    if controls is not None:
+        steer, gas, brake = controls
+    cdef Wheel wheel
+    for wheel in wheels:
+        if controls is not None:
+            wheel.control(steer, gas, brake)
+        wheel.roll()
 
-    def __cinit__(self, body, joint, bint front, skids):
+
+cdef class Wheel:
+    def __cinit__(self, body, joint, Motion hull not None, bint front, skids):
         self.body, self.joint, self.front, self.skids = body, joint, front, skids
+        self.motion, self.hull = Motion(body), hull
         self.push = body.ApplyForceToCenter
-        # These point into the body, so they stay current and no step has to ask for them again.
-        self.position, self.velocity = body.position, body.linearVelocity
-        self.rotation = body.transform.q
         self.tiles = set()
 
-    def control(self, double steer, double gas, double brake):
+    cdef double steering_angle(self) noexcept:
+        return <float>(self.motion.turn[0] - self.hull.turn[0])  # as the joint would round it
+
+    cdef void control(self, double steer, double gas, double brake) noexcept:
         self.brake = brake
         if self.front:
             self.steer = steer
         else:
             self.gas += min(max(0.0, min(gas, 1.0)) - self.gas, GAS_RISE)
 
-    def roll(self):
-        cdef double error = self.steer - <double>self.joint.angle
+    cdef roll(self):
+        cdef double error = self.steer - self.steering_angle()
         self.joint.motorSpeed = max(-STEERING_SPEED, min(STEERING_GAIN * error, STEERING_SPEED))
 
         cdef double omega = self.omega
@@ -56,8 +63,8 @@ cdef class Wheel:
             omega -= copysign(min(BRAKE_SLOWING * self.brake, fabs(omega)), omega)
         self.phase += omega * STEP
 
-        cdef double c = self.rotation.c, s = self.rotation.s
-        cdef double vx = self.velocity.x, vy = self.velocity.y
+        cdef double c = self.motion.pose.cos, s = self.motion.pose.sin
+        cdef double vx = self.motion.velocity.x, vy = self.motion.velocity.y
         cdef double forward = (omega * RADIUS - (c * vy - s * vx)) * STIFFNESS
         cdef double sideways = -(c * vx + s * vy) * STIFFNESS
         cdef double force = sqrt(forward * forward + sideways * sideways)
@@ -75,7 +82,7 @@ cdef class Wheel:
 
     cdef leave_mark(self):
         cdef bint on_grass = not self.tiles
-        here = (self.position.x, self.position.y)
+        here = (self.motion.pose.x, self.motion.pose.y)
         if self.skid and self.skid_on_grass == on_grass and len(self.skid) < MAX_SKID_POINTS:
             self.skid.append(here)
         elif self.slipping:  # a new mark takes two steps of slipping

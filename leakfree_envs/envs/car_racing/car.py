@@ -6,6 +6,7 @@ from Box2D import b2World
 
 from leakfree_envs.drawing.shapes import Point
 from leakfree_envs.engines.box2d import fixture_maker
+from leakfree_envs.engines.box2d._motion import Motion
 from leakfree_envs.envs.car_racing._tyre import Wheel
 from leakfree_envs.envs.car_racing.outlines import AXLES, HULL_PARTS, SIZE, WHEEL_OUTLINE
 
@@ -22,9 +23,7 @@ class Car:
         with fixture_maker(density=1.0) as make:
             for part in HULL_PARTS:
                 make.polygon(self.hull, part)
-        # These point into the body, so they stay current and no step has to ask for them again.
-        self.position = self.hull.position
-        self.velocity = self.hull.linearVelocity
+        self.motion = Motion(self.hull)
         self.skids: collections.deque[Skid] = collections.deque(maxlen=_MAX_SKIDS)
         self.wheel_of_fixture: dict[int, Wheel] = {}
         for axle in AXLES:
@@ -43,5 +42,6 @@ class Car:
                 lowerAngle=-_STEERING_LOCK,
                 upperAngle=_STEERING_LOCK,
             )
-            self.wheel_of_fixture[hash(fixture)] = Wheel(body, joint, axle[1] > 0, self.skids)
+            wheel = Wheel(body, joint, self.motion, axle[1] > 0, self.skids)
+            self.wheel_of_fixture[hash(fixture)] = wheel
         self.wheels = list(self.wheel_of_fixture.values())

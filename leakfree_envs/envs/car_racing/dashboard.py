@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from leakfree_envs.drawing import Layer
+from leakfree_envs.drawing import Label, Layer
 from leakfree_envs.drawing.digits import digits
-from leakfree_envs.drawing.scene import Image
 from leakfree_envs.envs.car_racing._moving_parts import move_gauges
 from leakfree_envs.envs.car_racing.car import Car
 
@@ -27,16 +26,18 @@ class Dashboard:
     def __init__(self) -> None:
         self.gauges = Layer(np.zeros((len(_COLORS), 4, 2)), _COLORS, on_screen=True, bleed=(0.5, 0))
         self.gauges.set_box(0, *_STRIP)
-        self._text = ""
-        self._label: tuple[Image, int, int] | None = None
+        self._shown: tuple[int, bool] | None = None
+        self._label: Label | None = None
 
-    def show(self, car: Car, score: float) -> tuple[Image, int, int] | None:
+    def show(self, car: Car, score: float) -> Label | None:
         """Move the gauges, and return the score as a scene's label."""
         move_gauges(self.gauges, car)
-        text = f"{score:04.0f}"
-        if text != self._text:
-            image = digits(_FONT_SIZE).image(text)
+        shown = (round(score), score < 0)  # -0.1 reads "-000"
+        if shown != self._shown:
+            image = digits(_FONT_SIZE).image(f"{score:04.0f}")
             height, width = image.shape
-            self._text = text
-            self._label = (image, _SCORE_CENTRE[0] - width // 2, _SCORE_CENTRE[1] - height // 2)
+            self._shown = shown
+            self._label = Label(
+                image, _SCORE_CENTRE[0] - width // 2, _SCORE_CENTRE[1] - height // 2
+            )
         return self._label

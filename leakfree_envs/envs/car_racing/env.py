@@ -124,8 +124,8 @@ class CarRacing(Box2DEnv[Race]):
         if action is not None:
             self.reward -= 0.1
             earned, self.prev_reward = self.reward - self.prev_reward, self.reward
-            position = race.car.position
-            if abs(position.x) > PLAYFIELD or abs(position.y) > PLAYFIELD:
+            x, y = race.car.motion.position
+            if abs(x) > PLAYFIELD or abs(y) > PLAYFIELD:
                 earned, info = -100.0, {"lap_finished": False}
             elif self.new_lap or self.tile_visited_count == len(self.track):
                 info = {"lap_finished": True}

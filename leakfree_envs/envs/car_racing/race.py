@@ -7,6 +7,7 @@ import numpy as np
 from leakfree_envs.engines.box2d import fixture_maker, new_world
 from leakfree_envs.engines.box2d.worlds import ContactListener
 from leakfree_envs.envs.box2d_env import POSITION_ITERATIONS, TIME_STEP, VELOCITY_ITERATIONS
+from leakfree_envs.envs.car_racing._tyre import roll_wheels
 from leakfree_envs.envs.car_racing.car import Car
 from leakfree_envs.envs.car_racing.scenery import Scenery
 from leakfree_envs.envs.car_racing.track import Track
@@ -34,13 +35,10 @@ class Race:
     def advance(self, controls: tuple[float, float, float] | None) -> list[int]:
         """Simulate one step, and return the tiles that a wheel touched for the first time."""
         self._newly_visited = []
-        here = (self.car.position.x, self.car.position.y)
+        here = self.car.motion.position
         if math.dist(here, self._laid_around) > _LAYING_RADIUS / 2:
             self._lay_tiles_around(here)
-        for wheel in self.car.wheels:
-            if controls is not None:
-                wheel.control(*controls)
-            wheel.roll()
+        roll_wheels(self.car.wheels, controls)
         self.world.Step(TIME_STEP, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
         self._newly_visited.sort(reverse=True)  # the order in which a new stock env scores them
         return self._newly_visited

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Layer, Scene, shapes
-from leakfree_envs.envs.car_racing._moving_parts import move_wheel
+from leakfree_envs.envs.car_racing._moving_parts import move_wheels
 from leakfree_envs.envs.car_racing.car import Car, Skid
 from leakfree_envs.envs.car_racing.dashboard import Dashboard
 from leakfree_envs.envs.car_racing.outlines import HULL_PARTS, WHEEL_OUTLINE
@@ -71,10 +71,9 @@ class Scenery:
         self._road.colors[self._polygon_of_tile[tile]] = self._worn_color
 
     def scene(self, car: Car, seconds: float, score: float, with_skids: bool) -> Scene:
-        x, y, angle = car.position.x, car.position.y, car.hull.angle
+        (x, y), angle = car.motion.position, car.motion.angle
         self._hull.place(x, y, angle)
-        for layer, wheel in zip(self._wheels, car.wheels, strict=True):
-            move_wheel(layer, wheel)
+        move_wheels(self._wheels, car.wheels)
 
         scene = self._scene
         zoom = _FIRST_ZOOM * (1 - seconds) + _ZOOM * seconds if seconds < 1 else _ZOOM

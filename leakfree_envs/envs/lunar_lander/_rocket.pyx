@@ -9,6 +9,8 @@ from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport copysign, cos, fabs, sin, sqrt
 
+from leakfree_envs.engines.box2d._motion cimport Motion
+
 import numpy as np
 
 from leakfree_envs.envs import box2d_env
@@ -34,15 +36,14 @@ cdef class Rocket:
     cdef public object exhaust
     cdef readonly double shaping
     cdef readonly bint off_screen
-    cdef object hull, push, position, velocity, bits
+    cdef Motion hull
+    cdef object push, bits
     cdef BitGenerator* generator
     cdef double landed_height, x, y, angle
 
     def __cinit__(self, hull, double landed_height):
-        self.hull, self.landed_height = hull, landed_height
+        self.hull, self.landed_height = Motion(hull), landed_height
         self.push = hull.ApplyLinearImpulse
-        # These point into the body, so they stay current and no step has to ask for them again.
-        self.position, self.velocity = hull.position, hull.linearVelocity
 
     def fire(self, double main, double side, rng):
         bits = rng.bit_generator
@@ -75,12 +76,12 @@ cdef class Rocket:
             self.exhaust.emit(nozzle, (jet_x * throttle, jet_y * throttle), spark_density, throttle)
 
     def observe(self, list feet_down not None):
-        self.x, self.y, self.angle = self.position.x, self.position.y, self.hull.angle
+        self.x, self.y, self.angle = self.hull.pose.x, self.hull.pose.y, self.hull.turn[0]
         cdef double x = (self.x - HALF_WIDTH) / HALF_WIDTH
         cdef double y = (self.y - self.landed_height) / HALF_HEIGHT
-        cdef double vx = <double>self.velocity.x * HALF_WIDTH / FPS
-        cdef double vy = <double>self.velocity.y * HALF_HEIGHT / FPS
-        cdef double spin = 20.0 * <double>self.hull.angularVelocity / FPS
+        cdef double vx = <double>self.hull.velocity.x * HALF_WIDTH / FPS
+        cdef double vy = <double>self.hull.velocity.y * HALF_HEIGHT / FPS
+        cdef double spin = 20.0 * <double>self.hull.velocity.spin / FPS
         cdef double left, right
         left, right = feet_down
         cdef double distance = sqrt(x * x + y * y), speed = sqrt(vx * vx + vy * vy)

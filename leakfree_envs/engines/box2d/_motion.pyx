@@ -1,0 +1,58 @@
+# cython: language_level=3
+"""Reads a body's state where it lies in memory, with no call through SWIG. See _motion.pyi."""
+
+from Box2D import b2Body, b2World
+
+
+cdef size_t address(proxy) except? 0:
+    return int(proxy.this)
+
+
+cdef size_t POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET
+
+
+cdef class Motion:
+    def __cinit__(self, body):
+        if not isinstance(body, b2Body):
+            raise TypeError(f"Motion reads a b2Body, not {body!r}")
+        cdef size_t start = address(body)
+        self.pose = <const Pose*>(start + POSE_OFFSET)
+        self.velocity = <const Velocity*>(start + VELOCITY_OFFSET)
+        self.turn = <const float*>(start + TURN_OFFSET)
+
+    @property
+    def position(self):
+        return self.pose.x, self.pose.y
+
+    @property
+    def angle(self):
+        return self.turn[0]
+
+
+cdef find_layout():
+    """Ask this build of Box2D where a body keeps things, and check the answer on a known body."""
+    global POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET
+    world = b2World()
+    body = world.CreateDynamicBody(
+        position=(1, 2), angle=0.5, linearVelocity=(3, 4), angularVelocity=5
+    )
+    cdef size_t start = address(body)
+    POSE_OFFSET = address(body.transform) - start
+    VELOCITY_OFFSET = address(body.linearVelocity) - start
+    TURN_OFFSET = address(body.worldCenter) + 3 * sizeof(float) - start  # b2Sweep has c, a0, a
+    cdef Motion motion = Motion(body)
+    cdef const Pose* pose = motion.pose
+    cdef const Velocity* velocity = motion.velocity
+    if not (
+        max(POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET) < 128  # or they were copies, not members
+        and (pose.x, pose.y, motion.turn[0]) == (1, 2, 0.5)
+        and (pose.sin, pose.cos) == (body.transform.q.s, body.transform.q.c)
+        and (velocity.x, velocity.y, velocity.spin) == (3, 4, 5)
+    ):
+        raise ImportError(
+            "this build of Box2D lays out its bodies in a way that leakfree_envs doesn't know: "
+            "install box2d 2.3.10 or box2d-py 2.3.8"
+        )
+
+
+find_layout()
