@@ -34,7 +34,7 @@ cdef extern from "_avx2.h" nogil:
 cdef enum:
     LINES = 8  # scan lines a pixel
     STEPS = 32  # positions across a pixel
-    MAX_WIDTH = 1023  # so that a position fits 16 bits
+    MAX_WIDTH = 1023  # so that a position fits 15 bits
     MAX_POLYGONS = 32000
     MAX_CORNERS = 16
     BAND = 16  # rows that are filled together
@@ -43,6 +43,7 @@ cdef enum:
     GROUP = 10  # polygons that are culled together
 
 cdef uint64_t GREY = 0x000100010001
+cdef uint64_t SPARE_BITS = 0x8000800080008000
 cdef double FAR = 1e15  # corners are pulled in to here, where a double still holds whole pixels
 cdef double NOT_A_NUMBER = float("nan")
 cdef object new_array = np.empty, BYTES = np.dtype(np.uint8)
@@ -74,6 +75,7 @@ cdef struct Ends:  # one polygon's two ends on the scan lines of one row of pixe
 cdef struct Traced:
     uint64_t color
     int top, bottom, left, right  # rows of pixels [top, bottom), positions [left, right]
+    uint64_t near, far  # the same four bounds, packed for `may_overlap`
     Py_ssize_t ends  # ends[this + row] is that row's
 
 
@@ -196,6 +198,18 @@ cdef inline uint64_t pack(const Picture* picture, const uint8_t* rgb) noexcept n
     return color
 
 
+cdef inline void pack_bounds(Traced* traced) noexcept nogil:
+    cdef uint64_t top = traced.top, last = traced.bottom - 1
+    cdef uint64_t left = traced.left, right = traced.right
+    traced.near = top | left << 16 | (0x7FFF - last) << 32 | (0x7FFF - right) << 48
+    traced.far = last | right << 16 | (0x7FFF - top) << 32 | (0x7FFF - left) << 48 | SPARE_BITS
+
+
+cdef inline bint may_overlap(const Traced* a, const Traced* b) noexcept nogil:
+    """Four comparisons in one subtraction: where a's bound is the less, it borrows a spare bit."""
+    return (a.far - b.near) & SPARE_BITS == SPARE_BITS
+
+
 cdef void resolve_overlaps(Picture* picture) noexcept nogil:
     cdef int upper, lower, row, top, bottom
     cdef Traced a
@@ -204,7 +218,7 @@ cdef void resolve_overlaps(Picture* picture) noexcept nogil:
         a = picture.traced[upper]
         for lower in range(1, upper):
             b = &picture.traced[lower]
-            if (a.top < b.bottom) & (b.top < a.bottom) & (a.left <= b.right) & (b.left <= a.right):
+            if may_overlap(&a, b):
                 top, bottom = max(a.top, b.top), min(a.bottom, b.bottom)
                 if picture.avx2:
                     cover_avx2(

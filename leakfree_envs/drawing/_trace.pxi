@@ -97,6 +97,7 @@ cdef bint trace_polygon(
         return True
     traced.top, traced.bottom = first_line // LINES, (end_line + LINES - 1) // LINES
     traced.color = color
+    pack_bounds(traced)
     for line in range(traced.top * LINES, traced.bottom * LINES):
         picture.left[line], picture.right[line] = full, 0
     for k in range(layer.corners):

@@ -9,25 +9,16 @@ from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Scene
 from leakfree_envs.engines.box2d.views import BodyView, JointView
-from leakfree_envs.envs.actions import continuous_action
 from leakfree_envs.envs.bipedal_walker.scenery import Scenery
 from leakfree_envs.envs.bipedal_walker.terrain import FINISH, SCALE
 from leakfree_envs.envs.bipedal_walker.trek import RAYS, Trek
 from leakfree_envs.envs.box2d_env import (
-    FPS,
-    FRAME_SIZE,
     POSITION_ITERATIONS,
     TIME_STEP,
     VELOCITY_ITERATIONS,
     Box2DEnv,
 )
 from leakfree_envs.envs.limbs import FootView
-
-_MAX_TORQUE = 80
-_HIP_SPEED, _KNEE_SPEED = 4.0, 6.0
-_MOTOR_SPEEDS = (_HIP_SPEED, _KNEE_SPEED) * 2
-_EFFORT_COST = 0.00035 * _MAX_TORQUE
-_VIEW_WIDTH, _VIEW_HEIGHT = (side / SCALE for side in FRAME_SIZE)
 
 Observation = NDArray[np.float32]
 
@@ -84,68 +75,29 @@ class BipedalWalker(Box2DEnv[Trek]):
         self.game_over, self.prev_shaping = False, None
         self._steps = 0
         self._begin(trek)
-        return self.step(np.zeros(4))[0], {}
+        return self.step(np.zeros(4, np.float32))[0], {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         trek = self._running()
-        pushes = continuous_action(action, 4)
-        efforts = _efforts(action)
-        for motor, joint in enumerate(trek.joints):
-            push = pushes[motor]
-            joint.motorSpeed = math.copysign(_MOTOR_SPEEDS[motor], push) if push else 0.0
-            joint.maxMotorTorque = float(_MAX_TORQUE * efforts[motor])
+        walker = trek.walker
+        walker.drive(action)
         trek.world.Step(TIME_STEP, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
         self._steps += 1
 
-        x, tilt = trek.position.x, trek.hull.angle
+        (x, _), tilt = walker.hull.position, walker.hull.angle
         shaping = 130 * x / SCALE - 5.0 * abs(tilt)
-        reward = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
+        progress = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
         self.prev_shaping = shaping
-        for effort in efforts:
-            reward -= _EFFORT_COST * effort
         self.game_over = self.game_over or trek.contacts.crashed
         fell = self.game_over or x < 0
 
         if self.render_mode == "human":
             self.render()
-        return _observe(trek), -100.0 if fell else reward, fell or x > FINISH, False, {}
+        reward = -100.0 if fell else walker.less_effort(progress)
+        return walker.observe(trek.contacts.feet_down), reward, fell or x > FINISH, False, {}
 
     def _scene(self, episode: Trek) -> Scene:
         if self._scenery is None:
             self._scenery = Scenery(episode)
             self._unset_with(self.episode_scope, "_scenery")
         return self._scenery.scene(self._steps)
-
-
-def _efforts(action: Any) -> list[Any]:
-    """As NumPy scalars, since Gymnasium's torques and reward are rounded to the action's type."""
-    if type(action) is np.ndarray and action.dtype.kind == "f":
-        return [effort if (effort := abs(push)) <= 1 else np.sign(effort) for push in action]
-    pushes = action if isinstance(action, list | tuple) else np.asarray(action)
-    return [np.minimum(np.abs(push), 1) for push in pushes]
-
-
-def _observe(trek: Trek) -> Observation:
-    hull, position, velocity = trek.hull, trek.position, trek.velocity
-    hip_a, knee_a, hip_b, knee_b = trek.joints
-    foot_a, foot_b = trek.contacts.feet_down
-    return np.array(
-        (
-            hull.angle,
-            2.0 * hull.angularVelocity / FPS,
-            0.3 * velocity.x * _VIEW_WIDTH / FPS,
-            0.3 * velocity.y * _VIEW_HEIGHT / FPS,
-            hip_a.angle,
-            hip_a.speed / _HIP_SPEED,
-            knee_a.angle + 1.0,
-            knee_a.speed / _KNEE_SPEED,
-            foot_a,
-            hip_b.angle,
-            hip_b.speed / _HIP_SPEED,
-            knee_b.angle + 1.0,
-            knee_b.speed / _KNEE_SPEED,
-            foot_b,
-            *trek.lidar.scan(position.x, position.y),
-        ),
-        np.float32,
-    )

@@ -53,7 +53,7 @@ class Scenery:
         trek = self._trek
         for layer, body in zip(self._parts, [*trek.limbs, trek.hull], strict=True):
             layer.place(body.position.x, body.position.y, body.angle)
-        scroll = trek.position.x - _VIEW_BEHIND
+        scroll = trek.hull.position.x - _VIEW_BEHIND
         self._clouds.place(scroll / 2, 0, 0)  # they are far away, so they pass at half the speed
         layers = [self._clouds, self._soil, *self._beam(steps), *self._on_soil]
         camera = (SCALE, 0.0, -int(max(scroll, 0.0) * SCALE), 0.5)
@@ -62,7 +62,7 @@ class Scenery:
     def _beam(self, steps: int) -> list[Layer]:
         if steps % _SWEEP_PERIOD >= len(_SWEEP):
             return []
-        ray, eye = _SWEEP[steps % _SWEEP_PERIOD], tuple(self._trek.position)
+        ray, eye = _SWEEP[steps % _SWEEP_PERIOD], tuple(self._trek.hull.position)
         hit = np.add(eye, np.multiply(RAYS[ray], self._trek.lidar.scan(*eye)[ray]))
         return [Layer(shapes.strokes(eye, hit, _PIXEL), _RED)]
 

@@ -13,6 +13,7 @@ from leakfree_envs.drawing.shapes import Point
 from leakfree_envs.engines.box2d import fixture_maker, new_world
 from leakfree_envs.engines.box2d.worlds import ContactListener
 from leakfree_envs.envs.bipedal_walker._lidar import Lidar
+from leakfree_envs.envs.bipedal_walker._walker import Walker
 from leakfree_envs.envs.bipedal_walker.terrain import GROUND_LEVEL, SCALE, START_PAD, STEP, Terrain
 from leakfree_envs.envs.limbs import GroundContacts
 from leakfree_envs.pooling import Scope
@@ -45,9 +46,7 @@ class Trek:
         self.joints: list[b2RevoluteJoint] = []  # hip, knee, hip, knee
         self.contacts = GroundContacts(hull_key, [self._add_leg(-1), self._add_leg(1)])
         self.world.contactListener = ContactListener(self.contacts.report)
-        # These point into the body, so they stay current and no step has to ask for them again.
-        self.position = self.hull.position
-        self.velocity = self.hull.linearVelocity
+        self.walker = Walker(self.hull, self.joints, self.lidar)
 
     def _add_terrain(self) -> Lidar:
         # A body each: sharing one changes how Box2D times impacts.

@@ -5,7 +5,6 @@ Compiled because the solver is so quick here that, in Python, this is a fifth of
 equal Gymnasium's bit for bit, so the order of every sum and product is fixed. See _rocket.pyi.
 """
 
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport copysign, cos, fabs, sin, sqrt
 
@@ -29,7 +28,6 @@ cdef double HALF_WIDTH = moon.WIDTH / 2, HALF_HEIGHT = moon.HEIGHT / 2
 cdef double MAIN_POWER = 13.0, SIDE_POWER = 0.6
 cdef double MAIN_NOZZLE_DROP = 4 / SCALE, SIDE_NOZZLE_SPREAD = 12 / SCALE
 cdef double MAIN_SPARK_DENSITY = 3.5, SIDE_SPARK_DENSITY = 0.7
-cdef object new_observation = np.zeros(8, np.float32).copy
 
 
 cdef class Rocket:
@@ -37,13 +35,15 @@ cdef class Rocket:
     cdef readonly double shaping
     cdef readonly bint off_screen
     cdef Motion hull
-    cdef object push, bits
+    cdef object push, bits, observation
+    cdef float[::1] observation_slots
     cdef BitGenerator* generator
     cdef double landed_height, x, y, angle
 
     def __cinit__(self, hull, double landed_height):
         self.hull, self.landed_height = Motion(hull), landed_height
         self.push = hull.ApplyLinearImpulse
+        self.observation_slots = self.observation = np.zeros(8, np.float32)
 
     def fire(self, double main, double side, rng):
         bits = rng.bit_generator
@@ -90,11 +90,7 @@ cdef class Rocket:
         )
         self.off_screen = fabs(x) >= 1
 
-        observation = new_observation()
-        cdef Py_buffer buffer
-        PyObject_GetBuffer(observation, &buffer, PyBUF_WRITABLE)
-        cdef float* out = <float*>buffer.buf
+        cdef float* out = &self.observation_slots[0]
         out[0], out[1], out[2], out[3] = x, y, vx, vy
         out[4], out[5], out[6], out[7] = self.angle, spin, left, right
-        PyBuffer_Release(&buffer)
-        return observation
+        return self.observation.copy()
