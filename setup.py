@@ -13,9 +13,10 @@ kernels = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
+        depends=[str(header) for header in source.parent.glob("*.h")],
         include_dirs=[str(source.parent)],
         extra_compile_args=FLAGS,
     )
     for source in sorted(Path("leakfree_envs").rglob("*.pyx"))
 ]
-setup(ext_modules=cythonize(kernels, include_path=["."], build_dir="build/cython"))
+setup(ext_modules=cythonize(kernels, build_dir="build/cython"))

@@ -3,17 +3,21 @@
 python benchmarks/footprint.py
 """
 
-import gc
 import itertools
-import multiprocessing
 import os
 import statistics
+import sys
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
 
 import gymnasium as gym
 import psutil
+from isolation import in_a_fresh_process
 from timing import interleaved
+
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+
+from tests.support import heap_in_use
 
 STOCK = ("CarRacing-v3", "LunarLander-v3", "BipedalWalker-v3")
 COUNTS = (10, 30, 100)
@@ -58,12 +62,6 @@ def heap_per_env(env_id: str) -> list[float]:
     return sizes
 
 
-def heap_in_use() -> int:
-    gc.collect()
-    heap = psutil.heap_info()
-    return heap.heap_used + heap.mmap_used
-
-
 def microseconds_a_step(env_id: str) -> list[float]:
     """With COUNTS envs each, in turns, and every env doing the same number of steps."""
     groups = {str(count): in_turn(env_id, count) for count in COUNTS}
@@ -72,11 +70,6 @@ def microseconds_a_step(env_id: str) -> list[float]:
         for name, work in groups.items():
             rates[name] += interleaved({name: work}, 1, seconds=int(name) / 150)[name]
     return [1e6 / statistics.median(values) for values in rates.values()]
-
-
-def in_a_fresh_process(function: Callable[..., Any], *args: Any) -> Any:
-    with multiprocessing.get_context("spawn").Pool(1) as worker:
-        return worker.apply(function, args)
 
 
 def main() -> None:

@@ -10,14 +10,13 @@ import ctypes
 import gc
 import hashlib
 import itertools
-import multiprocessing
 import statistics
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
+from isolation import in_a_fresh_process
 
 import leakfree_envs
 
@@ -80,11 +79,6 @@ def run(case, patched, cycles):
     return readings, seen, seconds
 
 
-def in_fresh_process(*args):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(run, *args).result()
-
-
 def growth(readings, meter):
     """The median slope between all pairs of readings, over the second half of a run."""
     values = [reading[meter] for reading in readings[len(readings) // 2 :]]
@@ -123,8 +117,8 @@ def main():
 
     for case in args.cases or cases:
         cycles = args.cycles or CYCLES.get(case, 0)
-        stock, stock_seen, stock_seconds = in_fresh_process(case, False, cycles // 2)
-        patched, patched_seen, patched_seconds = in_fresh_process(case, True, cycles)
+        stock, stock_seen, stock_seconds = in_a_fresh_process(run, case, False, cycles // 2)
+        patched, patched_seen, patched_seconds = in_a_fresh_process(run, case, True, cycles)
         print(f"{case}, stock -> patched")
         if case == "scenarios":
             report_scenarios(stock, patched)

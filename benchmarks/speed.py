@@ -72,15 +72,21 @@ def resetter(env: gym.Env) -> Callable[[], int]:
     return work
 
 
+def clock_cost() -> float:
+    """What timing nothing reads. Left in, it would flatter the solver's share of a short step."""
+    return statistics.median(-time.thread_time() + time.thread_time() for _ in range(101))
+
+
 @contextlib.contextmanager
 def clocked(owner: type, method: str, spent: Counter[str]) -> Iterator[None]:
     """Add the time in `owner.method` to `spent`, unless it is called from inside a reset."""
     stored, call = owner.__dict__[method], getattr(owner, method)
+    overhead = clock_cost()
 
     def timed(*args: Any, **kwargs: Any) -> Any:
         outside, start = spent.copy() if method == "reset" else None, time.thread_time()
         result = call(*args, **kwargs)
-        elapsed = time.thread_time() - start
+        elapsed = time.thread_time() - start - overhead
         if outside is not None:
             spent.subtract(spent - outside)
         spent[method] += elapsed

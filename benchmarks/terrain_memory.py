@@ -4,12 +4,11 @@ python benchmarks/terrain_memory.py [--pipe egl]
 """
 
 import argparse
-import concurrent.futures
-import multiprocessing
 import sys
 from pathlib import Path
 
 import psutil
+from isolation import in_a_fresh_process
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
@@ -34,11 +33,6 @@ def rss_with_live_envs(count: int, pipe: str) -> list[int]:
     for env in envs:
         env.close()
     return sizes
-
-
-def in_a_fresh_process(function, *args):
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-        return worker.submit(function, *args).result()
 
 
 def main() -> None:

@@ -34,7 +34,6 @@ AVX2 static void push_side_avx2(
     }
 }
 
-AVX2 static inline __m256i swap_halves(__m256i ends) { return _mm256_permute4x64_epi64(ends, 0x4E); }
 AVX2 static inline __m256i starts(__m256i ends) { return _mm256_permute4x64_epi64(ends, 0x44); }
 AVX2 static inline __m256i stops(__m256i ends) { return _mm256_permute4x64_epi64(ends, 0xEE); }
 
@@ -55,7 +54,8 @@ AVX2 static void round_ends_avx2(
 AVX2 static void cover_avx2(void *upper_ends, void *lower_ends, int rows, int16_t lower)
 {
     __m256i number = _mm256_set1_epi16(lower);
-    for (__m256i *upper = upper_ends, *under = lower_ends; rows > 0; rows--, upper += 2, under += 2) {
+    __m256i *upper = upper_ends, *under = lower_ends;
+    for (; rows > 0; rows--, upper += 2, under += 2) {
         __m256i a = LOAD(upper), b = LOAD(under);
         __m256i over_lower = _mm256_and_si256(
             _mm256_cmpgt_epi16(stops(a), starts(a)),
@@ -85,7 +85,8 @@ AVX2 static ptrdiff_t sum_row_avx2(
         b = _mm256_add_epi64(b, _mm256_unpackhi_epi64(a, a));
         __m256i fours = _mm256_unpackhi_epi64(b, b);
         __m256i before = _mm256_add_epi64(carry, _mm256_permute2x128_si256(fours, fours, 0x08));
-        carry = _mm256_add_epi64(carry, _mm256_add_epi64(fours, swap_halves(fours)));
+        fours = _mm256_add_epi64(fours, _mm256_permute2x128_si256(fours, fours, 0x01));
+        carry = _mm256_add_epi64(carry, fours);
         a = _mm256_srli_epi16(_mm256_add_epi64(a, before), 8);
         b = _mm256_srli_epi16(_mm256_add_epi64(b, before), 8);
         __m256i rgb = _mm256_shuffle_epi8(_mm256_packus_epi16(a, b), drop_fourth);

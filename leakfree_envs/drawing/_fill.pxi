@@ -86,7 +86,7 @@ cdef inline uint64_t into_second_pixel(uint64_t offsets) noexcept nogil:
 
 cdef void sum_rows(const Picture* picture, int rows, uint8_t* out) noexcept nogil:
     cdef const uint64_t* changes = picture.changes
-    # A truncating filter, which `darken` imitates, takes less from mixed pixels than from flat ones.
+    # A truncating filter, which `darken` imitates, takes less from mixed pixels than flat ones.
     cdef uint64_t rounding = GREY * (240 if picture.darken else 128)
     cdef uint64_t total, first = picture.traced[0].color * LINES * STEPS + rounding
     cdef Py_ssize_t row, x, done, width = picture.width

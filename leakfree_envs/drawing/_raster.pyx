@@ -214,19 +214,20 @@ cdef void resolve_overlaps(Picture* picture) noexcept nogil:
     cdef int upper, lower, row, top, bottom
     cdef Traced a
     cdef const Traced* b
+    cdef Ends* over
+    cdef Ends* under
     for upper in range(2, picture.count):
         a = picture.traced[upper]
         for lower in range(1, upper):
             b = &picture.traced[lower]
             if may_overlap(&a, b):
                 top, bottom = max(a.top, b.top), min(a.bottom, b.bottom)
+                over, under = &picture.ends[a.ends + top], &picture.ends[b.ends + top]
                 if picture.avx2:
-                    cover_avx2(
-                        &picture.ends[a.ends + top], &picture.ends[b.ends + top], bottom - top, lower
-                    )
-                    continue
-                for row in range(top, bottom):
-                    cover(&picture.ends[a.ends + row], &picture.ends[b.ends + row], lower)
+                    cover_avx2(over, under, bottom - top, lower)
+                else:
+                    for row in range(bottom - top):
+                        cover(over + row, under + row, lower)
 
 
 cdef inline void cover(Ends* upper_ends, Ends* lower_ends, int16_t lower) noexcept nogil:
