@@ -13,7 +13,7 @@ class Rocket:
         """Run the engines from the pose last observed. `side` is a signed throttle."""
 
     def observe(self, feet_down: list[float]) -> NDArray[np.float32]:
-        """The observation. Also updates the two properties."""
+        """The observation. Also updates the properties."""
 
     @property
     def shaping(self) -> float:
@@ -21,3 +21,5 @@ class Rocket:
 
     @property
     def off_screen(self) -> bool: ...
+    @property
+    def asleep(self) -> bool: ...

@@ -33,16 +33,16 @@ cdef double MAIN_SPARK_DENSITY = 3.5, SIDE_SPARK_DENSITY = 0.7
 cdef class Rocket:
     cdef public object exhaust
     cdef readonly double shaping
-    cdef readonly bint off_screen
+    cdef readonly bint off_screen, asleep
     cdef Motion hull
-    cdef object push, bits, observation
+    cdef object body, push, bits, observation
     cdef float[::1] observation_slots
     cdef BitGenerator* generator
     cdef double landed_height, x, y, angle
 
     def __cinit__(self, hull, double landed_height):
         self.hull, self.landed_height = Motion(hull), landed_height
-        self.push = hull.ApplyLinearImpulse
+        self.body, self.push = hull, hull.ApplyLinearImpulse
         self.observation_slots = self.observation = np.zeros(8, np.float32)
 
     def fire(self, double main, double side, rng):
@@ -89,6 +89,7 @@ cdef class Rocket:
             -100 * distance - 100 * speed - 100 * fabs(self.angle) + 10 * left + 10 * right
         )
         self.off_screen = fabs(x) >= 1
+        self.asleep = spin == 0 and not self.body.awake  # sleep stops a body, so rarely ask
 
         cdef float* out = &self.observation_slots[0]
         out[0], out[1], out[2], out[3] = x, y, vx, vy

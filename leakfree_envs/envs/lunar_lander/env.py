@@ -130,7 +130,7 @@ class LunarLander(Box2DEnv[Flight]):
         progress = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
         self.prev_shaping = shaping
         self.game_over = self.game_over or contacts.crashed
-        if not flight.hull.awake:
+        if rocket.asleep:
             reward, terminated = 100.0, True
         elif self.game_over or rocket.off_screen:
             reward, terminated = -100.0, True

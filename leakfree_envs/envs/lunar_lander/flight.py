@@ -9,22 +9,13 @@ import math
 import numpy as np
 from Box2D import b2Body
 
-from leakfree_envs.engines.box2d import fixture_maker, new_world
+from leakfree_envs.engines.box2d import new_world
 from leakfree_envs.engines.box2d.worlds import ContactListener
 from leakfree_envs.envs.limbs import GroundContacts
-from leakfree_envs.envs.lunar_lander import moon
+from leakfree_envs.envs.lunar_lander import lander, moon
 from leakfree_envs.envs.lunar_lander._rocket import Rocket
-from leakfree_envs.envs.lunar_lander.moon import SCALE
 from leakfree_envs.pooling import Scope
 
-_HULL_PIXELS = [(-14, 17), (-17, 0), (-17, -10), (17, -10), (17, 0), (14, 17)]
-HULL_OUTLINE = [(x / SCALE, y / SCALE) for x, y in _HULL_PIXELS]
-LEG_HALF_SIZE = (2 / SCALE, 8 / SCALE)
-_LEG_DROP = 18 / SCALE
-_LEG_SPREAD = 20 / SCALE
-_LEG_LIMITS = {-1: (0.9 - 0.5, 0.9), 1: (-0.9, -0.9 + 0.5)}
-_LEG_SPRING_TORQUE = 40
-_START = (moon.WIDTH / 2, moon.HEIGHT)
 _START_PUSH = 1000.0
 
 
@@ -33,34 +24,20 @@ class Flight:
         self.skyline = moon.random_skyline(rng)
         self.world = new_world(scope, (0.0, float(gravity)))
         moon.add_ground(self.world, self.skyline)
-        self.hull = self.world.CreateDynamicBody(position=_START)
-        with fixture_maker(density=5.0, friction=0.1, categoryBits=0x10, maskBits=0x1) as make:
-            hull_key = hash(make.polygon(self.hull, HULL_OUTLINE))
-        self.hull.ApplyForceToCenter(rng.uniform(-_START_PUSH, _START_PUSH, size=2).tolist(), True)
         self.legs: list[b2Body] = []
-        self.contacts = GroundContacts(hull_key, [self._add_leg(-1), self._add_leg(1)])
+        feet = []
+        with lander.kits.lease() as kit:
+            self.hull, hull_fixture = kit.hull.add_to(self.world)
+            for leg, spring in kit.legs:
+                body, foot = leg.add_to(self.world)
+                spring.join(self.world, self.hull, body)
+                self.legs.append(body)
+                feet.append(hash(foot))
+        push = [2 * _START_PUSH * share - _START_PUSH for share in rng.random(2).tolist()]
+        self.hull.ApplyForceToCenter(push, True)
+        self.contacts = GroundContacts(hash(hull_fixture), feet)
         self.world.contactListener = ContactListener(self.contacts.report)
-        self.rocket = Rocket(self.hull, landed_height=moon.PAD_HEIGHT + _LEG_DROP)
-
-    def _add_leg(self, side: int) -> int:
-        x, y = _START
-        leg = self.world.CreateDynamicBody(position=(x - side * _LEG_SPREAD, y), angle=side * 0.05)
-        with fixture_maker(density=1.0, categoryBits=0x20, maskBits=0x1) as make:
-            fixture = make.box(leg, *LEG_HALF_SIZE)
-        self.world.CreateRevoluteJoint(
-            bodyA=self.hull,
-            bodyB=leg,
-            localAnchorA=(0, 0),
-            localAnchorB=(side * _LEG_SPREAD, _LEG_DROP),
-            enableMotor=True,
-            maxMotorTorque=_LEG_SPRING_TORQUE,
-            motorSpeed=0.3 * side,
-            enableLimit=True,
-            lowerAngle=_LEG_LIMITS[side][0],
-            upperAngle=_LEG_LIMITS[side][1],
-        )
-        self.legs.append(leg)
-        return hash(fixture)
+        self.rocket = Rocket(self.hull, landed_height=moon.PAD_HEIGHT + lander.LEG_DROP)
 
     def blow(self, force: float, torque: float) -> None:
         self.hull.ApplyForceToCenter((force, 0.0), True)

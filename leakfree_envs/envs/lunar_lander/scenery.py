@@ -8,7 +8,8 @@ from leakfree_envs.drawing import Layer, Scene, shapes
 from leakfree_envs.envs.box2d_env import FRAME_SIZE
 from leakfree_envs.envs.lunar_lander import moon
 from leakfree_envs.envs.lunar_lander.exhaust import SPARK_RADIUS, Spark
-from leakfree_envs.envs.lunar_lander.flight import HULL_OUTLINE, LEG_HALF_SIZE, Flight
+from leakfree_envs.envs.lunar_lander.flight import Flight
+from leakfree_envs.envs.lunar_lander.lander import HULL_OUTLINE, LEG_HALF_SIZE
 
 _SKY, _DUST, _FLAG = (0, 0, 0), (255, 255, 255), (204, 204, 0)
 _PAINT, _TRIM = (128, 102, 230), (77, 77, 128)
