@@ -55,7 +55,7 @@ def _watch(worker: int, trainer: psutil.Process, lifeline: int, hard_limit: int)
     meter = descendants.DescendantsMeter(os.getpid())
     deadline = math.inf
     was_over = False
-    while (code := _exit_code(worker)) is None:
+    while (code := descendants.reap(worker)) is None:
         # A child between fork and exec shows its parent's memory, so one reading isn't enough.
         over = hard_limit > 0 and meter.read() > hard_limit
         if over and was_over:
@@ -88,14 +88,6 @@ def _alarm_on(*signals: int) -> int:
     for number in signals:
         signal.signal(number, lambda *_: None)
     return alarm
-
-
-def _exit_code(worker: int) -> int | None:
-    """Reap every child that has ended, adopted ones too. None while the worker runs."""
-    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-        if ended[0] == worker:
-            return os.waitstatus_to_exitcode(ended[1])
-    return None
 
 
 def _say(lifeline: int, line: str) -> None:
