@@ -10,9 +10,10 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from metadrive_offline import go_offline
-from meter import report
+from meter import report, restart_with_an_exact_heap
 
 if __name__ == "__main__":
+    restart_with_an_exact_heap()
     mode = sys.argv[1] if len(sys.argv) > 1 else "physics"
     config = {**go_offline(mode), "map": "S"}
     from metadrive import MetaDriveEnv, MultiAgentRoundaboutEnv
