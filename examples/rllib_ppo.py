@@ -4,6 +4,7 @@ Runs on a small local Ray unless RAY_ADDRESS names a cluster. See docs/ray.md.
 """
 
 import argparse
+import math
 import os
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -14,6 +15,9 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from ray.tune.registry import register_env
 
 import leakfree_envs
+
+# More steps than LunarLander's longest episode: if none ends in a batch, RLlib reports no return.
+BATCH = 1024
 
 
 def make_env(config):
@@ -46,13 +50,14 @@ def main():
         PPOConfig()
         .environment("recycled", env_config=env_config)
         .env_runners(num_env_runners=args.runners)
-        .training(train_batch_size_per_learner=512, num_epochs=2)
+        .training(train_batch_size_per_learner=BATCH, num_epochs=2)
         .build_algo()
     )
     try:
         for iteration in range(1, args.iterations + 1):
             sampled = algorithm.train()["env_runners"]
-            steps, mean = sampled["num_env_steps_sampled_lifetime"], sampled["episode_return_mean"]
+            steps = sampled["num_env_steps_sampled_lifetime"]
+            mean = sampled.get("episode_return_mean", math.nan)
             print(f"iteration {iteration}: {steps:.0f} steps, mean return {mean:.1f}")
     finally:
         algorithm.stop()

@@ -112,4 +112,4 @@ def test_our_ids_and_recycled_envs_work_in_env_runners(tmp_path):
 
 def test_the_example_trains_while_its_workers_are_replaced():
     printed = run_isolated(ROOT / "examples" / "rllib_ppo.py", "--max-episodes", "2")
-    assert re.search(r"iteration 2: 1024 steps, mean return -\d+\.\d", printed), printed
+    assert re.search(r"iteration 2: 2048 steps, mean return -\d+\.\d", printed), printed
