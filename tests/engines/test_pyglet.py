@@ -80,9 +80,10 @@ def test_frames_and_reopened_windows_are_flat_where_undeleted_vertex_lists_leak(
             with make(name) as env:
                 def frames():
                     env.reset(seed=1)
+                    env.action_space.seed(1)  # so that every sample is taken on the same scene
                     for _ in range(9):
                         env.step(env.action_space.sample())
-                print(heap_per_op(frames, ops=4, warmup=1) / 10)
+                print(heap_per_op(frames, ops=4, rounds=9) / 10)
             print(heap_per_op(lambda: make(name).close(), ops=15, rounds=7))
 
         with make("LunarLander") as env:
