@@ -62,26 +62,27 @@ def heap_per_env(env_id: str) -> list[float]:
     return sizes
 
 
-def microseconds_a_step(env_id: str) -> list[float]:
-    """With COUNTS envs each, in turns, and every env doing the same number of steps."""
+def slowdowns(env_id: str) -> list[float]:
+    """A step's time among each of COUNTS envs, over that among the fewest."""
     groups = {str(count): in_turn(env_id, count) for count in COUNTS}
     rates: dict[str, list[float]] = {name: [] for name in groups}
     for _ in range(5):
         for name, work in groups.items():
             rates[name] += interleaved({name: work}, 1, seconds=int(name) / 150)[name]
-    return [1e6 / statistics.median(values) for values in rates.values()]
+    medians = [statistics.median(values) for values in rates.values()]
+    return [medians[0] / median for median in medians]
 
 
 def main() -> None:
     counts = " / ".join(map(str, COUNTS))
-    print(f"| | ours | Gymnasium | KB per env, at {counts} | µs a step, at {counts} |")
+    print(f"| | ours | Gymnasium | KB per env, at {counts} | time per step, at {counts} |")
     print("|---|---|---|---|---|")
     for stock_id in STOCK:
         one, stock = (in_a_fresh_process(rss_with_one, i) for i in (ours(stock_id), stock_id))
         os.environ["PYTHONMALLOC"] = "malloc"  # so that the heap counts Python's objects too
         each = [f"{size / 1e3:.0f}" for size in in_a_fresh_process(heap_per_env, ours(stock_id))]
         del os.environ["PYTHONMALLOC"]
-        times = [f"{time:.0f}" for time in in_a_fresh_process(microseconds_a_step, ours(stock_id))]
+        times = [f"{time:.2f}" for time in in_a_fresh_process(slowdowns, ours(stock_id))]
         cells = (
             f"{one / 1e6:.1f} MB",
             f"{stock / 1e6:.1f} MB",

@@ -1,63 +1,62 @@
-"""The long soak: TerrainDrive with its camera, and each Box2D env beside its stock twin.
+"""The long soak: every env, with Gymnasium's beside it as the control.
 
     python benchmarks/long_run.py long.json [--plot docs/images]
 
-Ours does 100,000 resets and then 2 million steps, and stock runs at the same time until ours is
-done. Runs that the file already holds are not repeated. `leakfree report long.json` opens it too.
-Needs the extra panda3d, and matplotlib to plot.
+Each id does 100,000 resets. Then one on Box2D takes 2 million steps, and a vector of a batch id
+10 million. Runs that the file already holds are not repeated. `leakfree report long.json` opens it
+too. Needs the extra panda3d, and matplotlib to plot.
 """
 
 import argparse
-import contextlib
+import dataclasses
+import functools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
+import gymnasium as gym
+
+from leakfree_envs.diagnosis.reports.documents import read_document, write_document
+from leakfree_envs.diagnosis.reports.soak_result import Result, from_document, to_document
+from leakfree_envs.diagnosis.soak.plan import Job, Settings, jobs_for
+from leakfree_envs.diagnosis.soak.runner import Soak
 from leakfree_envs.registration import STOCK_TWINS
-from leakfree_envs.soaking.documents import read_document, write_document
-from leakfree_envs.soaking.plan import Settings, jobs_for
-from leakfree_envs.soaking.result import Result, from_document, to_document
-from leakfree_envs.soaking.runner import Soak
 from leakfree_envs.units import format_size
 
 OPERATIONS = {"reset": 100_000, "step": 2_000_000}
+BATCH_STEPS, BATCH_ENVS = 10_000_000, 64
 TERRAIN = "LeakFreeTerrainDrive-v0"
-TERRAIN_SECONDS = 600
+TERRAIN_SECONDS, STOCK_SECONDS = 300, 60
 BLUE, ORANGE = "#1565c0", "#d9480f"
 
 
-class OursIsDone(Exception):
-    pass
+def counted(ops: int) -> Settings:
+    return Settings(duration=math.inf, max_ops=ops)
 
 
-def side_by_side(stock_id: str, scenario: str) -> list[Result]:
-    counted = Settings(duration=math.inf, max_ops=OPERATIONS[scenario])
-    # min_duration only sets the pace of the samples, as nothing counts as settled.
-    endless = Settings(duration=math.inf, min_duration=60, is_settled=lambda result: False)
-    soak = Soak(
-        jobs_for(STOCK_TWINS[stock_id], counted, scenario)
-        + jobs_for(stock_id, endless, scenario, control=True)
-    )
-
-    def stop_with_ours() -> None:
-        if 0 in soak.finished:
-            raise OursIsDone
-
-    with contextlib.suppress(OursIsDone):
-        soak.run(parallel=2, on_tick=stop_with_ours)
-    return soak.results
+def all_jobs() -> Iterator[Job]:
+    for stock_id, ours in STOCK_TWINS.items():
+        batch_id = f"LeakFreeBatch/{stock_id}"
+        yield from jobs_for(batch_id, counted(OPERATIONS["reset"]), "reset")
+        vector = functools.partial(gym.make_vec, batch_id, BATCH_ENVS)
+        [job] = jobs_for(vector, counted(BATCH_STEPS // BATCH_ENVS), "step")
+        yield dataclasses.replace(job, target=f"{batch_id} × {BATCH_ENVS}")
+        for scenario, ops in OPERATIONS.items():
+            yield from jobs_for(ours, counted(ops), scenario)
+            yield from jobs_for(stock_id, Settings(STOCK_SECONDS), scenario, control=True)
+    camera = {"observation": "camera"}
+    yield from jobs_for(TERRAIN, Settings(TERRAIN_SECONDS), list(OPERATIONS), camera)
 
 
 def measure(path: Path) -> list[Result]:
-    results = from_document(read_document(path)) if path.exists() else []
-    done = {(result.target, result.scenario) for result in results}
-    if (TERRAIN, "step") not in done:
-        settings, camera = Settings(TERRAIN_SECONDS), {"observation": "camera"}
-        results += Soak(jobs_for(TERRAIN, settings, list(OPERATIONS), camera)).run(parallel=2)
-    for stock_id in STOCK_TWINS:
-        for scenario in OPERATIONS:
-            if (stock_id, scenario) not in done:
-                results += side_by_side(stock_id, scenario)
-                write_document(path, to_document(results, complete=False))
+    earlier = from_document(read_document(path)) if path.exists() else []
+    done = {(result.target, result.scenario) for result in earlier}
+    soak = Soak([job for job in all_jobs() if (job.target, job.scenario) not in done])
+
+    def save_so_far() -> None:
+        write_document(path, to_document(earlier + soak.results, complete=False))
+
+    results = earlier + soak.run(parallel=2, on_news=save_so_far)
     write_document(path, to_document(results, complete=True))
     return results
 

@@ -2,14 +2,12 @@
 
     xvfb-run python benchmarks/metadrive_memory.py [physics] [camera] [window] [scenarios]
 
-Needs the MetaDrive environment of docs/metadrive.md. All four cases take about ten minutes.
+The loops are a user's own, at MetaDrive's default sizes: nothing is collected or trimmed before a
+reading. Needs the MetaDrive environment of docs/metadrive.md, 5 GB and about half an hour.
 """
 
 import argparse
-import ctypes
-import gc
 import hashlib
-import itertools
 import statistics
 import sys
 import time
@@ -23,25 +21,14 @@ import leakfree_envs
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from metadrive_offline import go_offline
 
-# For the patched run. Stock gets half as many, since its growth is large and plain.
-CYCLES = {"physics": 40, "camera": 20, "window": 12}
-SHARE_TO_REMOVE = {"physics": 0.95, "camera": 0.99, "window": 0.95}
-SCENARIOS = 300
+# Stock, then patched. Stock gets fewer, since it soon fills the machine.
+CYCLES = {"physics": (40, 40), "camera": (4, 10), "window": (4, 16)}
+ALLOWANCE = 100e6  # how far a patched run may rise above its second cycle
+SCENARIOS = 150
 
 
-def read_meters():
-    from panda3d.core import MemoryUsage
-
-    gc.collect()
-    sys._clear_type_cache()
-    ctypes.CDLL(None).malloc_trim(0)
-    heap = psutil.heap_info()
-    panda = MemoryUsage.get_panda_heap_array_size() + MemoryUsage.get_panda_heap_single_size()
-    return {
-        "RSS": psutil.Process().memory_info().rss,
-        "malloc": heap.heap_used + heap.mmap_used,
-        "Panda3D": panda,
-    }
+def resident():
+    return psutil.Process().memory_info().rss
 
 
 def play(env, seed):
@@ -54,8 +41,8 @@ def play(env, seed):
 
 
 def run(case, patched, cycles):
-    """Meter readings after each operation, the episodes seen, and CPU seconds."""
-    config = go_offline("physics" if case == "scenarios" else case)
+    """RSS after each operation, the episodes seen, and CPU seconds."""
+    config = go_offline("physics" if case == "scenarios" else case, small=False)
     from metadrive import MetaDriveEnv
 
     if patched:
@@ -65,8 +52,7 @@ def run(case, patched, cycles):
         env = MetaDriveEnv({**config, "num_scenarios": SCENARIOS})
         for seed in range(SCENARIOS):
             seen.add(play(env, seed))
-            if (seed + 1) % 10 == 0:
-                readings.append(read_meters())
+            readings.append(resident())
         env.close()
     else:
         for _ in range(cycles):
@@ -75,55 +61,45 @@ def run(case, patched, cycles):
             seen.add(play(env, 0))
             env.close()
             seconds.append(time.process_time() - start)
-            readings.append(read_meters())
+            readings.append(resident())
     return readings, seen, seconds
 
 
-def growth(readings, meter):
-    """The median slope between all pairs of readings, over the second half of a run."""
-    values = [reading[meter] for reading in readings[len(readings) // 2 :]]
-    pairs = itertools.combinations(enumerate(values), 2)
-    return statistics.median((b - a) / (j - i) for (i, a), (j, b) in pairs)
-
-
-def report_closes(case, stock, patched):
-    for meter in stock[0]:
-        before, after = growth(stock, meter), growth(patched, meter)
-        print(
-            f"  {meter:8} {before / 1e3:10,.1f} -> {after / 1e3:7,.1f} KB per make/reset/close, "
-            f"{1 - after / before:.2%} gone (target {SHARE_TO_REMOVE[case]:.0%})"
-        )
+def report_closes(stock, patched):
+    for name, readings in (("stock", stock), ("patched", patched)):
+        print(f"  {name:8} RSS after each cycle, MB:", *(f"{size / 1e6:.0f}" for size in readings))
+    rise = max(patched[1:]) - patched[1]
+    print(f"  patched, at most {rise / 1e6:.1f} MB above cycle 2 (target {ALLOWANCE / 1e6:.0f})")
 
 
 def report_scenarios(stock, patched):
-    for count in (10, 30, 50, 100, 200, 300):
-        before, after = (readings[count // 10 - 1]["RSS"] / 1e6 for readings in (stock, patched))
+    for count in (10, 30, 50, 100, 150):
+        before, after = (readings[count - 1] / 1e6 for readings in (stock, patched))
         print(f"  RSS after {count:3} scenarios: {before:6,.0f} -> {after:4,.0f} MB")
-    for meter in stock[0]:
-        before, after = (growth(readings, meter) / 10 for readings in (stock, patched))
-        print(f"  {meter:8} {before / 1e3:10,.1f} -> {after / 1e3:7,.1f} KB per new scenario")
 
 
 def main():
     cases = [*CYCLES, "scenarios"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}")
-    parser.add_argument("--cycles", type=int, help="make/reset/close cycles, at least 8")
+    parser.add_argument("--cycles", type=int, help="patched make/reset/close cycles, at least 3")
     args = parser.parse_args()
     if not set(args.cases) <= set(cases):
         parser.error(f"the cases are {', '.join(cases)}")
-    if args.cycles is not None and args.cycles < 8:
-        parser.error("--cycles must be at least 8")
+    if args.cycles is not None and args.cycles < 3:
+        parser.error("--cycles must be at least 3")
 
     for case in args.cases or cases:
-        cycles = args.cycles or CYCLES.get(case, 0)
-        stock, stock_seen, stock_seconds = in_a_fresh_process(run, case, False, cycles // 2)
-        patched, patched_seen, patched_seconds = in_a_fresh_process(run, case, True, cycles)
+        few, many = CYCLES.get(case, (0, 0))
+        stock, stock_seen, stock_seconds = in_a_fresh_process(run, case, False, few)
+        patched, patched_seen, patched_seconds = in_a_fresh_process(
+            run, case, True, args.cycles or many
+        )
         print(f"{case}, stock -> patched")
         if case == "scenarios":
             report_scenarios(stock, patched)
         else:
-            report_closes(case, stock, patched)
+            report_closes(stock, patched)
             before, after = map(statistics.median, (stock_seconds, patched_seconds))
             print(f"  CPU seconds per cycle: {before:.2f} -> {after:.2f}")
         print(f"  observations identical: {stock_seen == patched_seen}", flush=True)

@@ -22,7 +22,6 @@ import gymnasium as gym
 import numpy as np
 from timing import interleaved, ratios, spread
 
-from leakfree_envs.drawing import Scene
 from leakfree_envs.registration import STOCK_TWINS
 
 POOL_SIZE = 16
@@ -47,17 +46,17 @@ def stepper(env: gym.Env, batch: int) -> Callable[[], int]:
     return work
 
 
-def pool_stepper(env_id: str, space: gym.Space) -> Callable[[], int]:
+def pool_stepper(env_id: str, space: gym.Space, size: int = POOL_SIZE) -> Callable[[], int]:
     known = envpool.list_all_envs()
     name = next(n for n in (env_id, env_id.replace("-v3", "-v2")) if n in known)
-    pool = envpool.make_gymnasium(name, num_envs=POOL_SIZE, num_threads=1, seed=0)
+    pool = envpool.make_gymnasium(name, num_envs=size, num_threads=1, seed=0)
     pool.reset()
-    actions = np.array(random_actions(space, 499 * POOL_SIZE))
+    actions = np.array(random_actions(space, 499 * size))
     batches = itertools.cycle(np.split(actions, 499))
 
     def work() -> int:
         pool.step(next(batches))  # resets by itself
-        return POOL_SIZE
+        return size
 
     return work
 
@@ -80,7 +79,8 @@ def clock_cost() -> float:
 @contextlib.contextmanager
 def clocked(owner: type, method: str, spent: Counter[str]) -> Iterator[None]:
     """Add the time in `owner.method` to `spent`, unless it is called from inside a reset."""
-    stored, call = owner.__dict__[method], getattr(owner, method)
+    owner = next(base for base in owner.__mro__ if method in vars(base))
+    stored, call = vars(owner)[method], getattr(owner, method)
     overhead = clock_cost()
 
     def timed(*args: Any, **kwargs: Any) -> Any:
@@ -99,11 +99,13 @@ def clocked(owner: type, method: str, spent: Counter[str]) -> Iterator[None]:
         setattr(owner, method, stored)
 
 
-def breakdown(env_id: str, steps: int = 20_000, batch: int = 500) -> dict[str, float]:
-    """Microseconds a step. Twin envs play the same episodes, so the clocks don't slow the total."""
+def breakdown(env_id: str, steps: int = 20_000, batch: int = 500) -> list[float]:
+    """The shares of the solver, resets and the rest. An env with no clocks gives the total."""
     plain, probed = gym.make(env_id), gym.make(env_id)
-    plain_work, probed_work = stepper(plain, batch), stepper(probed, batch)
     spent: Counter[str] = Counter()
+    plain_work = stepper(plain, batch)
+    with clocked(Box2D.b2World, "Step", spent):  # an episode keeps the method that it began with
+        probed_work = stepper(probed, batch)
     total = 0.0
     for _ in range(steps // batch):
         start = time.thread_time()
@@ -111,15 +113,13 @@ def breakdown(env_id: str, steps: int = 20_000, batch: int = 500) -> dict[str, f
         total += time.thread_time() - start
         with (
             clocked(Box2D.b2World, "Step", spent),
-            clocked(Scene, "paint", spent),
             clocked(type(probed.unwrapped), "reset", spent),
         ):
             probed_work()
     plain.close()
     probed.close()
-    parts = {name: spent[name] for name in ("Step", "paint", "reset")}
-    parts |= {"rest": total - sum(parts.values()), "total": total}
-    return {name: seconds / steps * 1e6 for name, seconds in parts.items()}
+    solver, resets = spent["Step"] / total, spent["reset"] / total
+    return [solver, resets, 1 - solver - resets]
 
 
 def main() -> None:
@@ -148,12 +148,10 @@ def main() -> None:
         cells += [spread(ratios(rates["ours"], rates[peer]), 2) for peer in ("stock", "pool")]
         print(f"| {stock_id} | {' | '.join(cells)} |", flush=True)
 
-    print("\n| µs a step | solver | drawing | resets | the rest | total | × solver |")
-    print("|---|---|---|---|---|---|---|")
+    print("\n| share of the time | solver | resets | the rest |\n|---|---|---|---|")
     for stock_id in args.ids:
-        parts = breakdown(STOCK_TWINS[stock_id])
-        cells = [f"{microseconds:.1f}" for microseconds in parts.values()]
-        print(f"| {stock_id} | {' | '.join(cells)} | {parts['total'] / parts['Step']:.2f} |")
+        cells = [f"{share:.0%}" for share in breakdown(STOCK_TWINS[stock_id])]
+        print(f"| {stock_id} | {' | '.join(cells)} |")
 
     print("\n| ms a reset | ours | Gymnasium | × Gymnasium |\n|---|---|---|---|")
     for stock_id in args.ids:

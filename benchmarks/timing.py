@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable, Mapping
 
 
-def rate(work: Callable[[], int], seconds: float) -> float:
-    """Operations per CPU-second of `work`, which does a batch and returns its size."""
-    done, start = 0, time.process_time()
-    while (spent := time.process_time() - start) < seconds:
+def rate(
+    work: Callable[[], int], seconds: float, clock: Callable[[], float] = time.process_time
+) -> float:
+    """Operations per second of `work`, which does a batch and returns its size."""
+    done, start = 0, clock()
+    while (spent := clock() - start) < seconds:
         done += work()
     return done / spent
 

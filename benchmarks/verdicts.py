@@ -1,14 +1,16 @@
 """How often the soak is right: every test environment, many times, with another core kept busy.
 
-    python benchmarks/verdicts.py [--repeats 20] [--duration 2s] [NAME ...]
+    python benchmarks/verdicts.py [--repeats 20] [--allocator jemalloc] [NAME ...]
 
-Exits with 1 if a clean environment was called a leak, or a leak was not.
+Exits with 1 if a leak passed, or a clean environment was called a leak.
 """
 
 import argparse
 import collections
 import concurrent.futures
 import contextlib
+import ctypes.util
+import os
 import statistics
 import subprocess
 import sys
@@ -20,7 +22,9 @@ from rich.table import Table
 from leakfree_envs import soak
 
 sys.path.append(str(Path(__file__).parent.parent))
-from tests.soaking.specimens import LEAKS, LOOK_ALIKES, TWINS
+from tests.diagnosis.soak.cases import LEAKS, LOOK_ALIKES, PASS, TWINS
+
+LIBRARIES = {"jemalloc": "jemalloc", "tcmalloc": "tcmalloc_minimal", "mimalloc": "mimalloc"}
 
 
 @contextlib.contextmanager
@@ -34,60 +38,59 @@ def busy_cores(count):
             spinner.wait()
 
 
-def repeat(case, args):
-    """The verdicts, and each leak's measured size over its true size."""
+def run_once(case, stretch):
+    options = {"kwargs": case.kwargs, "scenarios": case.scenario}
+    (result,) = soak(case.env, duration=case.seconds * stretch, **options)
+    if result.verdict not in case.verdicts:
+        print(f"{case.name}: {result}", file=sys.stderr, flush=True)
+    return result
 
-    def once(_):
-        return soak(case.env, kwargs=case.kwargs, scenarios=case.scenario, duration=args.duration)
 
-    with concurrent.futures.ThreadPoolExecutor(args.parallel) as threads:
-        runs = list(threads.map(once, range(args.repeats)))
-    verdicts, sizes = collections.Counter(), []
-    for (result,) in runs:
-        verdicts[result.verdict] += 1
-        if result.verdict not in case.verdicts:
-            print(result, file=sys.stderr)
-        elif case.per_op:
-            sizes.append((result.count_per_op or result.bytes_per_op) / case.per_op)
-    return verdicts, sizes
+def size_against_truth(case, results):
+    leaks = [result for result in results if result.verdict == "leak" and case.per_op]
+    sizes = [(leak.count_per_op or leak.bytes_per_op) / case.per_op for leak in leaks]
+    return f"{statistics.median(sizes):.2f} ({min(sizes):.2f} to {max(sizes):.2f})" if sizes else ""
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", help="only these environments")
+    parser.add_argument("names", nargs="*", help="only the environments whose names start so")
     parser.add_argument("--repeats", type=int, default=20)
-    parser.add_argument("--duration", default="2s")
+    parser.add_argument("--stretch", type=float, default=1, help="times each case's duration")
+    parser.add_argument("--allocator", choices=LIBRARIES, help="in place of glibc's malloc")
     parser.add_argument("--busy", type=int, default=1, help="cores to keep busy")
     parser.add_argument("--parallel", type=int, default=1, help="soaks to run at once")
     args = parser.parse_args()
-    cases = [*LEAKS, *TWINS, *LOOK_ALIKES]
-    if unknown := set(args.names) - {case.name for case in cases}:
-        parser.error(f"unknown environments: {', '.join(sorted(unknown))}")
+    cases = [c for c in LEAKS + TWINS + LOOK_ALIKES if c.name.startswith(tuple(args.names or [""]))]
+    if not cases:
+        parser.error("no environment has such a name")
+    if args.allocator:
+        library = ctypes.util.find_library(LIBRARIES[args.allocator])
+        os.environ["LD_PRELOAD"] = library or parser.error(f"{args.allocator} is not installed")
+        cases = [case for case in cases if case.meter != "freed"]  # a habit of glibc's
 
-    table = Table("environment", "should be", "was", "measured / true size", box=None)
-    runs = false_leaks = missed = wrong = 0
-    with busy_cores(args.busy):
-        for case in cases:
-            if args.names and case.name not in args.names:
-                continue
-            verdicts, sizes = repeat(case, args)
-            runs += args.repeats
-            wrong += sum(n for verdict, n in verdicts.items() if verdict not in case.verdicts)
-            if case in LEAKS:
-                missed += args.repeats - verdicts["leak"]
-            else:
-                false_leaks += verdicts["leak"]
-            tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
-            spread = ""
-            if sizes:
-                spread = f"{statistics.median(sizes):.2f} ({min(sizes):.2f} to {max(sizes):.2f})"
-            table.add_row(case.name, " or ".join(case.verdicts), tally, spread)
-            print(f"{case.name}: {tally}", file=sys.stderr, flush=True)
+    runs = []
+    with busy_cores(args.busy), concurrent.futures.ThreadPoolExecutor(args.parallel) as threads:
+        for result in threads.map(lambda case: run_once(case, args.stretch), cases * args.repeats):
+            runs.append(result)
+            if len(runs) % len(cases) == 0:
+                print(f"{len(runs) // len(cases)} of {args.repeats} repeats", file=sys.stderr)
 
+    table = Table("environment", "was", "measured / true size", box=None)
+    totals = {True: collections.Counter(), False: collections.Counter()}
+    for index, case in enumerate(cases):
+        results = runs[index :: len(cases)]
+        verdicts = collections.Counter(result.verdict for result in results)
+        totals[case in LEAKS] += verdicts
+        table.add_row(case.name, tally(verdicts), size_against_truth(case, results))
     Console(width=110).print(table)
-    other = wrong - false_leaks - missed
-    print(f"{runs} runs: {false_leaks} false leaks, {missed} missed, {other} otherwise wrong")
-    return 1 if false_leaks or missed else 0
+    print(f"{totals[True].total()} runs of leaks: {tally(totals[True])}")
+    print(f"{totals[False].total()} runs of clean environments: {tally(totals[False])}")
+    return 1 if totals[False]["leak"] or any(totals[True][verdict] for verdict in PASS) else 0
+
+
+def tally(verdicts):
+    return ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
 
 
 if __name__ == "__main__":

@@ -9,25 +9,16 @@ import sys
 
 import gymnasium as gym
 from stable_baselines3 import PPO
-from stable_baselines3.common.callbacks import BaseCallback
 
 from leakfree_envs import MemoryMonitor
-
-
-class LogMemory(BaseCallback):
-    def _on_step(self):
-        for info in self.locals["infos"]:
-            for name, size in info.items():
-                if name.startswith("memory/"):
-                    self.logger.record(name, size)
-        return True
+from leakfree_envs.sb3 import MemoryCallback
 
 
 def main():
     steps = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
     env = MemoryMonitor(gym.make("CartPole-v1"))
     model = PPO("MlpPolicy", env, n_steps=256, seed=0, verbose=1)
-    model.learn(steps, callback=LogMemory())
+    model.learn(steps, callback=MemoryCallback())
     env.close()
 
 

@@ -29,7 +29,7 @@ class LeakySimulator(gym.Wrapper):
         return super().step(action)
 
     def megabytes(self):
-        return psutil.Process().memory_info().rss / 1e6
+        return psutil.Process().memory_full_info().uss / 1e6
 
 
 logging.basicConfig(level=logging.INFO, format="  %(message)s")

@@ -10,12 +10,13 @@ import typing as _typing
 from leakfree_envs import registration as _registration
 
 if _typing.TYPE_CHECKING:
+    from leakfree_envs.diagnosis.monitor import MemoryMonitor
+    from leakfree_envs.diagnosis.soak import soak
     from leakfree_envs.engines.panda3d import set_terrain_cache_size
     from leakfree_envs.fixes import patch, unpatch
-    from leakfree_envs.monitoring import MemoryMonitor
+    from leakfree_envs.fixes.reclaim import ReclaimMemory
     from leakfree_envs.pooling import PooledEnv, PoolError, PoolStats, ResourcePool, Scope
     from leakfree_envs.recycling import Recycled, RecycledVectorEnv
-    from leakfree_envs.soaking import soak
 
 __version__ = "0.1.0"
 
@@ -24,6 +25,7 @@ __all__ = [
     "PoolError",
     "PoolStats",
     "PooledEnv",
+    "ReclaimMemory",
     "Recycled",
     "RecycledVectorEnv",
     "ResourcePool",
@@ -35,17 +37,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "MemoryMonitor": "monitoring",
+    "MemoryMonitor": "diagnosis.monitor",
     "PoolError": "pooling",
     "PoolStats": "pooling",
     "PooledEnv": "pooling",
+    "ReclaimMemory": "fixes.reclaim",
     "Recycled": "recycling",
     "RecycledVectorEnv": "recycling",
     "ResourcePool": "pooling",
     "Scope": "pooling",
     "patch": "fixes",
     "set_terrain_cache_size": "engines.panda3d",
-    "soak": "soaking",
+    "soak": "diagnosis.soak",
     "unpatch": "fixes",
 }
 

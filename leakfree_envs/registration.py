@@ -22,6 +22,12 @@ def register_all() -> None:
     _register("LeakFreeLunarLanderContinuous-v0", lander, 1000, 200, continuous=True)
     _register("LeakFreeBipedalWalker-v0", walker, 1600, 300)
     _register("LeakFreeBipedalWalkerHardcore-v0", walker, 2000, 300, hardcore=True)
+    # Not the ids above: with a vector entry point, `make_vec` refuses `wrappers`.
+    _register_batch("CarRacing-v3", car)
+    _register_batch("LunarLander-v3", lander)
+    _register_batch("LunarLanderContinuous-v3", lander)
+    _register_batch("BipedalWalker-v3", walker)
+    _register_batch("BipedalWalkerHardcore-v3", walker)
     # These two keep their own time limits, to name the reason in `info`.
     _register("LeakFreeTerrainDrive-v0", "terrain_drive:TerrainDrive")
     _register("LeakFreeMetaDrive-v0", "metadrive:MetaDrive")
@@ -40,4 +46,18 @@ def _register(
         max_episode_steps=max_episode_steps,
         reward_threshold=reward_threshold,
         kwargs=kwargs,
+    )
+
+
+def _register_batch(stock_id: str, entry_point: str) -> None:
+    """The task of `stock_id` on the batch engine, with the settings of its Box2D-backed id."""
+    on_box2d = gym.spec(STOCK_TWINS[stock_id])
+    module, task = f"leakfree_envs.envs.{entry_point}".split(":")
+    gym.register(
+        f"LeakFreeBatch/{stock_id}",
+        f"{module}:Batch{task}",
+        vector_entry_point=f"{module}:{task}Vector",
+        max_episode_steps=on_box2d.max_episode_steps,
+        reward_threshold=on_box2d.reward_threshold,
+        kwargs=dict(on_box2d.kwargs),
     )

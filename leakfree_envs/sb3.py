@@ -1,19 +1,24 @@
-"""Stable-Baselines3's VecEnv over recycled workers. Needs the `sb3` extra."""
+"""Stable-Baselines3's VecEnv, over a batch and over recycled workers. Needs the `sb3` extra."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError
+from gymnasium.utils.env_checker import data_equivalence
 
-from leakfree_envs.recycling.blueprint import EnvFactory
-from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_for_many
+from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_from
+from leakfree_envs.recycling.group import EnvGroup
+from leakfree_envs.recycling.remote import callers_own
+from leakfree_envs.recycling.settings import EnvFactory
+from leakfree_envs.recycling.stats import RecyclingStats, total
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
-from leakfree_envs.recycling.tasks import Batch, run
-from leakfree_envs.recycling.team import Team
+from leakfree_envs.recycling.tasks import Batch, Task
 
 try:
+    from stable_baselines3.common.callbacks import BaseCallback
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 except ModuleNotFoundError as error:
     if error.name != "stable_baselines3":
@@ -22,7 +27,7 @@ except ModuleNotFoundError as error:
         "leakfree_envs.sb3 needs Stable-Baselines3: pip install stable-baselines3", name=error.name
     ) from None
 
-__all__ = ["RecycledVecEnv"]
+__all__ = ["BatchVecEnv", "MemoryCallback", "RecycledVecEnv"]
 
 
 class RecycledVecEnv(VecEnv):
@@ -43,12 +48,12 @@ class RecycledVecEnv(VecEnv):
         max_memory: str | float | None = DEFAULT_MAX_MEMORY,
         **options: Any,
     ) -> None:
-        self._team = Team(env_factories, settings_for_many(max_memory, options))
+        self._group = EnvGroup(env_factories, settings_from(max_memory, options))
         self._steps: Batch[tuple[Transition, Info | None]] | None = None
-        description = self._team.description
+        description = self._group.description
         try:
             super().__init__(
-                len(self._team.members),
+                len(self._group.members),
                 description["observation_space"],
                 description["action_space"],
             )
@@ -57,28 +62,35 @@ class RecycledVecEnv(VecEnv):
             raise
         self.metadata = {**description["metadata"], **self.metadata}
 
+    @property
+    def stats(self) -> RecyclingStats:
+        """The workers so far and the size of the present ones, summed over the envs."""
+        return self._group.stats()
+
     def reset(self) -> Any:
         self._check_idle()
-        resets = zip(self._team.members, self._seeds, self._options, strict=True)
-        batch = Batch(member.reset(seed, options or None) for member, seed, options in resets)
-        self.reset_infos = [info for _, info in batch.results()]
+        resets = zip(self._group.members, self._seeds, self._options, strict=True)
+        batch = (member.reset(seed, options or None) for member, seed, options in resets)
+        self.reset_infos = [info for _, info in self._group.run_all(batch)]
         self._reset_seeds()
         self._reset_options()
-        return self._team.observations()
+        return self._group.observations()
 
     def step_async(self, actions: np.ndarray[Any, Any]) -> None:
         self._check_idle()
         if len(actions) != self.num_envs:
             raise ValueError(f"got {len(actions)} actions for {self.num_envs} envs")
-        self._steps = Batch(map(Supervisor.step_and_reset, self._team.members, actions))
+        steps = map(Supervisor.step_and_reset, self._group.members, actions)
+        self._steps = self._group.in_turn(Batch, steps)
 
     def step_wait(self) -> tuple[Any, np.ndarray[Any, Any], np.ndarray[Any, Any], list[Info]]:
         steps, self._steps = self._steps, None
         if steps is None:
+            self._group.members[0].check_usable()
             raise NoAsyncCallError("call step_async() before step_wait()", "step")
         rewards, dones = np.zeros(self.num_envs, np.float32), np.zeros(self.num_envs, np.bool_)
         infos = []
-        for index, (step, reset_info) in enumerate(steps.results()):
+        for index, (step, reset_info) in enumerate(self._group.in_turn(steps.results)):
             observation, rewards[index], terminated, truncated, info = step
             info["TimeLimit.truncated"] = bool(truncated and not terminated)
             if reset_info is not None:
@@ -86,11 +98,11 @@ class RecycledVecEnv(VecEnv):
                 info["terminal_observation"] = observation
                 self.reset_infos[index] = reset_info
             infos.append(info)
-        return self._team.observations(), rewards, dones, infos
+        return self._group.observations(), rewards, dones, infos
 
     def close(self) -> None:
         self._steps = None
-        self._team.close()
+        self._group.close()
 
     def get_images(self) -> Sequence[np.ndarray[Any, Any] | None]:
         if self.render_mode != "rgb_array":
@@ -109,16 +121,20 @@ class RecycledVecEnv(VecEnv):
         ]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._request(indices, "set", attr_name, value)
+        self._request(indices, "set", attr_name, value, "outermost")
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        if method_name == "reset":  # the one way that SB3 has to reset some envs only
-            self._check_idle()
-            chosen = (self._team.members[index] for index in self._get_indices(indices))
-            return [run(member.reset(*method_args, **kwargs)) for member in chosen]
-        return self._request(indices, "call", method_name, method_args, kwargs)
+        def task(member: Supervisor) -> Task[Any]:
+            if method_name not in ("reset", "step"):
+                return (yield from member.call(method_name, method_args, kwargs))
+            # Through the supervisor, which has to know where the episode stands.
+            observation, *rest = yield from getattr(member, method_name)(*method_args, **kwargs)
+            return callers_own(observation), *rest
+
+        self._check_idle()
+        return self._group.each(task, self._get_indices(indices))
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
@@ -132,8 +148,151 @@ class RecycledVecEnv(VecEnv):
 
     def _request(self, indices: VecEnvIndices, name: str, *args: Any) -> list[Any]:
         self._check_idle()
-        return self._team.request(name, *args, indices=self._get_indices(indices))
+        return self._group.request(name, *args, indices=self._get_indices(indices))
 
     def _check_idle(self) -> None:
         if self._steps is not None:
             raise AlreadyPendingCallError("a step is under way: call step_wait() first", "step")
+
+
+class MemoryCallback(BaseCallback):
+    """Logs memory beside the trainer's own figures: to TensorBoard, if the model logs there.
+
+    Under `memory/` go the figures of `MemoryMonitor`, each the largest among the envs. Under
+    `recycling/` go the `stats` of a `RecycledVecEnv`, or the sum of those of `Recycled` envs.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._figures: dict[str, dict[int, float]] = {}
+
+    def _on_step(self) -> bool:
+        for index in np.flatnonzero(self.locals["dones"]):
+            for name, size in self.locals["infos"][index].items():
+                if isinstance(name, str) and name.startswith("memory/"):
+                    self._figures.setdefault(name, {})[int(index)] = size
+        return True
+
+    def _on_rollout_end(self) -> None:
+        for name, sizes in self._figures.items():
+            self.logger.record(name, max(sizes.values()))
+        envs = self.training_env.unwrapped
+        if isinstance(envs, RecycledVecEnv):
+            stats = envs.stats
+        elif self._has_recycled_envs:
+            stats = total(envs.get_attr("recycling_stats"))
+        else:
+            return
+        for name, value in dataclasses.asdict(stats).items():
+            self.logger.record(f"recycling/{name}", value)
+
+    def _on_training_start(self) -> None:
+        envs = self.training_env.unwrapped  # before 2.6, asking for what is absent ends a worker
+        self._has_recycled_envs = hasattr(envs, "has_attr") and envs.has_attr("recycling_stats")
+
+
+class BatchVecEnv(VecEnv):
+    """Stands in for a `DummyVecEnv` of one `LeakFreeBatch/` id, and steps all its envs in one call.
+
+    Args:
+        env_id: Such as "LeakFreeBatch/LunarLander-v3".
+        n_envs: How many envs.
+        arguments: For `gym.make_vec`: the env's own, `num_threads` and `max_episode_steps`.
+    """
+
+    def __init__(self, env_id: str, n_envs: int = 1, **arguments: Any) -> None:
+        batch_ids = [known for known in gym.registry if known.startswith("LeakFreeBatch/")]
+        if not isinstance(env_id, str) or env_id.removeprefix("leakfree_envs:") not in batch_ids:
+            raise ValueError(f"BatchVecEnv takes one of {', '.join(batch_ids)}, not {env_id!r}")
+        envs: Any = gym.make_vec(env_id, n_envs, autoreset_mode="SameStep", **arguments)
+        self._envs, self._spec = envs, gym.spec(envs.spec.id)
+        self._actions: np.ndarray[Any, Any] | None = None
+        self._was_reset = False
+        super().__init__(n_envs, envs.single_observation_space, envs.single_action_space)
+        self.metadata = {"render_fps": envs.metadata["render_fps"], **self.metadata}
+
+    def reset(self) -> Any:
+        if all(data_equivalence(each, self._options[0], exact=True) for each in self._options):
+            observations, _ = self._envs.reset(seed=self._seeds, options=self._options[0])
+        else:
+            if not self._was_reset:  # a reset of some needs the others to have an episode
+                self._envs.reset()
+            each = enumerate(zip(self._seeds, self._options, strict=True))
+            observations = np.stack([self._reset_one(index, *given)[0] for index, given in each])
+        self._was_reset = True
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: np.ndarray[Any, Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> tuple[Any, np.ndarray[Any, Any], np.ndarray[Any, Any], list[Info]]:
+        actions, self._actions = self._actions, None
+        if actions is None:
+            raise NoAsyncCallError("call step_async() before step_wait()", "step")
+        observations, rewards, terminated, truncated, columns = self._envs.step(actions)
+        timed_out = (truncated & ~terminated).tolist()
+        infos: list[Info] = [{"TimeLimit.truncated": flag} for flag in timed_out]
+        _spread(columns.pop("final_info", {}), infos)
+        columns.pop("_final_info", None)
+        _spread(columns, infos, final_obs="terminal_observation")
+        return observations, rewards.astype(np.float32), terminated | truncated, infos
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def get_images(self) -> Sequence[np.ndarray[Any, Any] | None]:
+        if self.render_mode != "rgb_array":
+            return [None] * self.num_envs
+        return list(self._envs.render())
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        members = self._members(indices)
+        return [self._spec if attr_name == "spec" else getattr(env, attr_name) for env in members]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if attr_name == "np_random":
+            raise ValueError("the envs cannot share a generator: call seed() instead")
+        for env in self._members(indices):
+            setattr(env, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        chosen = list(self._get_indices(indices))
+        if method_name == "reset":  # the one way that SB3 has to reset some envs only
+            return [self._reset_one(index, *method_args, **kwargs) for index in chosen]
+        if method_name == "restore_state":
+            self._envs.restore_state(*method_args, *kwargs.values(), indices=chosen)
+            return [None] * len(chosen)
+        if method_name in ("step", "close"):
+            raise ValueError(f"call the VecEnv's own {method_name}(), not each env's")
+        return [getattr(env, method_name)(*method_args, **kwargs) for env in self._members(chosen)]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def _members(self, indices: VecEnvIndices) -> list[Any]:
+        everyone = range(self.num_envs)
+        return [self._envs._member(everyone[index]) for index in self._get_indices(indices)]
+
+    def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Any:
+        mask = np.zeros(self.num_envs, np.bool_)
+        mask[index] = True
+        observations, _ = self._envs.reset(
+            seed=[seed] * self.num_envs, options={**(options or {}), "reset_mask": mask}
+        )
+        return observations[index], {}
+
+
+def _spread(columns: Info, infos: list[Info], **new_names: str) -> None:
+    """From Gymnasium's array for each key, with a mask under `_key`, to a dict for each env."""
+    for key, values in columns.items():
+        if not key.startswith("_"):
+            for index in np.flatnonzero(columns[f"_{key}"]):
+                value = values[index]
+                plain = value.item() if isinstance(value, np.generic) else value
+                infos[index][new_names.get(key, key)] = plain

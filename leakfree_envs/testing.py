@@ -3,7 +3,7 @@
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
-from leakfree_envs.soaking import SoakResult, soak
+from leakfree_envs.diagnosis.soak import SoakResult, soak
 
 __all__ = ["SoakResult", "assert_leak_free", "soak"]
 

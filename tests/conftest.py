@@ -1,6 +1,8 @@
 import os
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -53,3 +55,10 @@ def display():
             yield f":{number}"
         finally:
             server.terminate()
+
+
+@pytest.fixture
+def on_disk():
+    """A folder whose files aren't memory, as those of /tmp are where that is a tmpfs."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        yield Path(folder)

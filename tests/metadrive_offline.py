@@ -40,11 +40,12 @@ MISSING_TEXTURES = {
 }
 
 
-def go_offline(mode="physics"):
-    """Import MetaDrive with its download turned off, and return a small config for `mode`.
+def go_offline(mode="physics", small=True):
+    """Import MetaDrive with its download turned off, and return a config for `mode`.
 
     `mode` is "physics", "camera" (84x84, through EGL) or "window" (needs a DISPLAY).
-    Panda3D picks its display once, so a process keeps to one of the last two.
+    Panda3D picks its display once, so a process keeps to one of the last two. Unless they are
+    `small`, the terrain and the window have MetaDrive's default sizes, which take 4 GB.
     """
     os.environ.setdefault("LP_NUM_THREADS", "1")
     # Anisotropic filtering in software takes minutes a frame.
@@ -61,11 +62,15 @@ def go_offline(mode="physics"):
 
     use_stand_ins()
     _suit_software_gl({"camera": "p3headlessgl", "window": "pandagl"}[mode])
-    config.update(map_region_size=256, preload_models=False)
+    config.update(preload_models=False)
     if mode == "camera":
         config.update(image_observation=True, sensors={"rgb_camera": (RGBCamera, 84, 84)})
     else:
-        config.update(use_render=True, window_size=(160, 120))
+        config.update(use_render=True)
+    if small:
+        config.update(map_region_size=256)
+    if small and mode == "window":
+        config.update(window_size=(160, 120))
     return config
 
 

@@ -20,6 +20,12 @@ def started(command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def hear_signals():
+    """A `preexec_fn`: the tests may be running under nohup, or in a shell's background."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():

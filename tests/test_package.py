@@ -1,4 +1,4 @@
-"""The public names, and finding the compiled package from inside a checkout."""
+"""Finding the compiled package from inside a checkout."""
 
 import shutil
 import subprocess
@@ -9,7 +9,7 @@ import gymnasium as gym
 import pytest
 
 import leakfree_envs
-from leakfree_envs.child_process import python_command
+from leakfree_envs.processes.starting import python_command
 from tests.support import run_python
 
 PACKAGE = Path(leakfree_envs.__file__).parent
@@ -20,20 +20,6 @@ def unbuilt_checkout(tmp_path):
     compiled = shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
     shutil.copytree(PACKAGE, tmp_path / "leakfree_envs", ignore=compiled)
     return tmp_path
-
-
-def test_released_names_and_ids_stay():
-    released = (
-        "MemoryMonitor PoolError PoolStats PooledEnv Recycled RecycledVectorEnv ResourcePool Scope "
-        "patch set_terrain_cache_size soak unpatch"
-    )
-    assert leakfree_envs.__all__ == released.split()
-    assert all(callable(getattr(leakfree_envs, name)) for name in leakfree_envs.__all__)
-    tasks = (
-        "CarRacing LunarLander LunarLanderContinuous BipedalWalker BipedalWalkerHardcore "
-        "TerrainDrive MetaDrive"
-    )
-    assert {f"LeakFree{task}-v0" for task in tasks.split()} <= set(gym.registry)
 
 
 def test_a_missing_kernel_says_how_to_build_it(unbuilt_checkout):

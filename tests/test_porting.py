@@ -34,6 +34,7 @@ def heap_per_reset(path):
         return heap_per_op(lambda: (env.reset(), env.step(np.ones(2))), ops=40)
 
 
+@pytest.mark.slow
 def test_only_the_leaky_env_loses_memory_on_reset():
     assert heap_per_reset(LEAKY) > 10_000
     assert heap_per_reset(POOLED) < FLAT

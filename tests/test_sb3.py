@@ -10,8 +10,9 @@ import pytest
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError
 from gymnasium.utils.env_checker import data_equivalence
 
+from leakfree_envs import MemoryMonitor, Recycled
 from tests.recycling.conftest import nothing_left_behind  # noqa: F401
-from tests.recycling.envs import Echo, Walk
+from tests.recycling.envs import Bonus, Echo, Walk, kill
 from tests.support import run_python
 
 sb3 = pytest.importorskip("stable_baselines3")
@@ -20,7 +21,7 @@ from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
 from stable_baselines3.common.monitor import Monitor  # noqa: E402
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor  # noqa: E402
 
-from leakfree_envs.sb3 import RecycledVecEnv  # noqa: E402
+from leakfree_envs.sb3 import MemoryCallback, RecycledVecEnv  # noqa: E402
 
 
 def recycled(*args, **kwargs):
@@ -90,6 +91,51 @@ def test_attributes_methods_options_and_misuse():
         envs.step_async(np.array([0, 0]))
         with pytest.raises(AlreadyPendingCallError):
             envs.get_attr("stride")
+
+
+def test_new_attributes_and_steps_by_method_survive_a_kill():
+    factories = [lambda: Bonus(Walk())]
+    theirs = DummyVecEnv(factories)
+    with recycled(factories, resume=True) as ours:
+        both = (ours, theirs)
+        for envs in both:
+            envs.set_attr("bonus", 5)
+        assert_same(*(envs.env_method("reset", seed=0) for envs in both))
+        (step,) = ours.env_method("step", 2)
+        assert_same([step], theirs.env_method("step", 2))
+        step[0][:] = 0  # the caller's to change
+        kill(ours.get_attr("pid")[0])
+        assert_same(*(envs.step(np.array([1])) for envs in both))
+        assert ours.stats.resumes == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vector", ["RecycledVecEnv", "DummyVecEnv"])
+def test_the_callback_logs_to_tensorboard(tmp_path, vector):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+
+    def monitored():
+        env = MemoryMonitor(gym.make("CartPole-v1"))
+        env.stats = "the env's own, which must not be taken for ours"
+        return env
+
+    if vector == "RecycledVecEnv":
+        envs = RecycledVecEnv([monitored] * 2, max_episodes=3)
+    else:
+        envs = DummyVecEnv([lambda: Recycled(monitored, max_episodes=3)] * 2)
+    with contextlib.closing(VecMonitor(envs)) as wrapped:
+        model = sb3.PPO("MlpPolicy", wrapped, n_steps=128, n_epochs=1, tensorboard_log=tmp_path)
+        model.learn(256, callback=MemoryCallback())
+        recycles = (
+            sum(s.recycles for s in envs.get_attr("recycling_stats"))
+            if "Dummy" in vector
+            else envs.stats.recycles
+        )
+        model.logger.close()
+    logged = events.EventAccumulator(str(tmp_path / "PPO_1")).Reload()
+    assert logged.Scalars("recycling/recycles")[-1].value == recycles > 0
+    assert logged.Scalars("recycling/memory")[-1].value > 1e6
+    assert logged.Scalars("memory/rss")[-1].value > 1e6
 
 
 def test_dict_observations():

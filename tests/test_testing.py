@@ -8,8 +8,8 @@ import pytest
 
 import leakfree_envs
 from leakfree_envs.testing import assert_leak_free, soak
-from tests.soaking.awkward import Raises, Slow
-from tests.soaking.specimens import Malloc, Plain
+from tests.diagnosis.soak.awkward import Raises, Slow
+from tests.diagnosis.soak.specimens import Malloc, Plain
 
 BRIEF = {"scenarios": "reset", "duration": 0.2}
 
@@ -35,6 +35,7 @@ def test_a_leak_fails_with_the_evidence():
 
 
 @pytest.mark.parametrize(("env", "message"), [(Slow, "inconclusive"), (Raises, "diverged")])
+@pytest.mark.slow
 def test_what_is_not_cleared_fails(env, message):
     with pytest.raises(AssertionError, match=message):
         assert_leak_free(env, **BRIEF)
@@ -85,6 +86,7 @@ SCRIPT = """
 @pytest.mark.parametrize(
     "launcher", [[], ["-m", "pytest", "--import-mode=importlib"]], ids=["script", "pytest"]
 )
+@pytest.mark.slow
 def test_a_class_in_a_file_that_cannot_be_imported_by_name(tmp_path, launcher):
     file = tmp_path / "my-checks" / "test_env.py"
     file.parent.mkdir()

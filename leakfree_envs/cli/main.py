@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from leakfree_envs import __version__
 from leakfree_envs.cli import UsageError
+from leakfree_envs.cli.streams import shield_streams
 
 _COMMANDS = {
     "soak": "tell whether an environment leaks, how fast and where",
@@ -21,6 +22,7 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    shield_streams()
     try:
         args = _parser(chosen=arguments[0] if arguments else None).parse_args(arguments)
         status: int = args.run_command(args)

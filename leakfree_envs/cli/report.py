@@ -1,18 +1,19 @@
 """`leakfree report`: a saved soak or watch, printed again or written as a web page."""
 
 import argparse
-import importlib
 from pathlib import Path
 from typing import Any
 
 from rich.text import Text
 
 from leakfree_envs.cli import UsageError
-from leakfree_envs.soaking import documents, wording
-from leakfree_envs.soaking.result import from_document
-from leakfree_envs.soaking.terminal import open_console, print_results
-from leakfree_envs.soaking.text import printable
-from leakfree_envs.soaking.web import render_html
+from leakfree_envs.cli.streams import lost_output
+from leakfree_envs.diagnosis.reports import documents, watch_document, watch_report, wording
+from leakfree_envs.diagnosis.reports.console import open_console
+from leakfree_envs.diagnosis.reports.soak_page import render_html
+from leakfree_envs.diagnosis.reports.soak_result import from_document
+from leakfree_envs.diagnosis.reports.soak_terminal import print_results
+from leakfree_envs.diagnosis.reports.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,8 @@ def run(args: argparse.Namespace) -> int:
             documents.write_text(args.html, page)
     except documents.DocumentError as error:
         raise UsageError(printable(error)) from None
+    if lost := lost_output():
+        raise UsageError(f"cannot print the report: {lost.strerror}")
     return 0
 
 
@@ -62,9 +65,8 @@ def _show_soak(document: dict[str, Any], as_page: bool) -> str | None:
 
 
 def _show_watch(document: dict[str, Any], as_page: bool) -> str | None:
-    report = importlib.import_module("leakfree_envs.watching.report")
-    report.validate(document)
+    watch_document.validate(document)
     if as_page:
-        return str(report.render_html(document))
-    report.print_report(document, open_console())
+        return watch_report.render_html(document)
+    watch_report.print_report(document, open_console())
     return None

@@ -3,12 +3,12 @@
 import argparse
 import os
 import re
-import shlex
 import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from leakfree_envs.cli import UsageError
+from leakfree_envs.cli import UsageError, cannot_start
 from leakfree_envs.fixes.startup.sitecustomize import FOLDER, REPLACE_VARIABLE
 
 _EXAMPLE = "leakfree run -- python train.py"
@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
     command = args.program[1:] if args.program[:1] == ["--"] else args.program
     if not command or not command[0]:
         raise UsageError(f"name a program to run, as in: {_EXAMPLE}")
+    if sys.platform == "win32":
+        raise UsageError("run doesn't work on Windows: call leakfree_envs.patch() in the program")
     _refuse_isolated_python(command)
 
     variables = dict(os.environ)
@@ -46,16 +48,7 @@ def run(args: argparse.Namespace) -> int:
     except OSError as error:
         for sig, handler in handlers.items():
             signal.signal(sig, handler)
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}{_hint(command)}") from error
-
-
-def _hint(command: Sequence[str]) -> str:
-    program = command[0]
-    if " " in program and not os.path.exists(program):
-        return " (give the program and its arguments apart, with no quotes around the whole)"
-    if program.endswith(".py"):
-        return f" (try: leakfree run -- python {shlex.join(command)})"
-    return ""
+        raise cannot_start("run", command, error) from error
 
 
 def _refuse_isolated_python(command: Sequence[str]) -> None:

@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 
 from leakfree_envs.cli import UsageError
 from leakfree_envs.cli.soak_progress import showing_progress
-from leakfree_envs.soaking import bundled, documents, plan
-from leakfree_envs.soaking.machine import usable_cpus
-from leakfree_envs.soaking.result import exit_status, to_document
-from leakfree_envs.soaking.runner import Soak
-from leakfree_envs.soaking.terminal import open_console, print_results
-from leakfree_envs.soaking.text import printable
-from leakfree_envs.soaking.web import render_html
+from leakfree_envs.diagnosis.meters.machine import usable_cpus
+from leakfree_envs.diagnosis.reports import documents
+from leakfree_envs.diagnosis.reports.console import open_console
+from leakfree_envs.diagnosis.reports.soak_page import render_html
+from leakfree_envs.diagnosis.reports.soak_result import exit_status, to_document
+from leakfree_envs.diagnosis.reports.soak_terminal import print_results
+from leakfree_envs.diagnosis.reports.text import printable
+from leakfree_envs.diagnosis.soak import bundled, plan
+from leakfree_envs.diagnosis.soak.runner import Soak
 from leakfree_envs.units import parse_duration, parse_size
 
 T = TypeVar("T")
@@ -33,15 +35,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="TARGET",
         help="a Gymnasium id, module:Id, module:factory or path/to/file.py:factory"
-        " (default: our Box2D environments beside the stock ones)",
+        " (default: our environments beside the stock ones)",
     )
     add("--kwargs", type=_typed(_parse_kwargs), metavar="JSON", help="arguments for each target")
-    add(
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument(
         "--scenario",
         type=_typed(plan.parse_scenarios),
         action="extend",
         metavar="NAMES",
         help="any of reset,step,render,lifecycle (default: all that apply)",
+    )
+    what.add_argument(
+        "--call",
+        dest="scenario",
+        action="store_const",
+        const=["call"],
+        help="each target is a function, such as one training update: call it over and over",
     )
     add("--duration", type=_positive(parse_duration), help="of each scenario (default: 20s)")
     add(
@@ -61,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seeds",
         type=_positive(int),
         metavar="N",
-        help="cycle through seeds 0 to N-1 (default: ever new seeds)",
+        help="give every reset a seed, cycling through 0 to N-1",
     )
     add("--explain", action="store_true", help="find the lines that allocate each leak")
     add("--patch", action="store_true", help="run before and after leakfree_envs.patch()")
@@ -74,35 +84,32 @@ def run(args: argparse.Namespace) -> int:
         documents.check_outputs(args.json, args.html)
     except documents.DocumentError as error:
         raise UsageError(printable(error)) from None
-    soak = Soak(_jobs(args))
-    saved = 0
+    try:
+        soak = Soak(_jobs(args))
+    except NotImplementedError as error:
+        raise UsageError(str(error)) from None
 
-    def save_what_is_new() -> None:
-        nonlocal saved
-        if len(soak.results) > saved:
-            saved = len(soak.results)
-            with contextlib.suppress(documents.DocumentError):  # the last save will report it
-                _save(soak, args, complete=False, streams=False)
+    def save_so_far() -> None:
+        with contextlib.suppress(documents.DocumentError):  # the last save will report it
+            _save(soak, args, complete=False, streams=False)
 
     # Users' environments may hold a port or a GPU, so only the bundled ones run side by side.
     parallel = 1 if args.targets else min(max(usable_cpus(), 2), 4)
-    interrupted = False
-    try:
-        with _terminate_like_ctrl_c(), showing_progress(soak) as show_progress:
-
-            def on_tick() -> None:
-                show_progress()
-                save_what_is_new()
-
-            soak.run(parallel, on_tick)
-    except KeyboardInterrupt:
-        interrupted = True
+    interrupted, unsaved = False, None
+    with _stop_like_ctrl_c() as disarm, showing_progress(soak):
+        try:
+            soak.run(parallel, save_so_far)
+            disarm()
+        except KeyboardInterrupt:
+            interrupted = True
+        try:  # before anything is printed, which can wait for ever on a full pipe
+            _save(soak, args, complete=not interrupted, streams=True)
+        except documents.DocumentError as error:
+            unsaved = error
 
     status = _INTERRUPTED if interrupted else exit_status(soak.results)
-    try:
-        _save(soak, args, complete=not interrupted, streams=True)
-    except documents.DocumentError as error:
-        print(f"leakfree: {error}", file=sys.stderr)
+    if unsaved:
+        print(f"leakfree: {printable(unsaved)}", file=sys.stderr)
         status = 1 if status == 1 else _COULD_NOT_RUN
     to_stdout = "/dev/stdout" in (args.json, args.html)
     print_results(soak.results, open_console(stderr=to_stdout), brief=not args.targets)
@@ -125,6 +132,8 @@ def _jobs(args: argparse.Namespace) -> list[plan.Job]:
     if args.targets:
         roles = [(True, False), (False, True)] if args.patch else [(False, False)]
         runs = [(target, *role) for target in dict.fromkeys(args.targets) for role in roles]
+    elif "call" in (args.scenario or ()):
+        raise UsageError("--call needs a function, as in: leakfree soak --call train.py:update")
     elif args.patch:
         raise UsageError("--patch needs a target, as in: leakfree soak --patch LunarLander-v3")
     else:
@@ -154,21 +163,30 @@ def _save(soak: Soak, args: argparse.Namespace, *, complete: bool, streams: bool
 
 
 @contextlib.contextmanager
-def _terminate_like_ctrl_c() -> Iterator[None]:
-    """Raise KeyboardInterrupt for the first signal only: a second must not cut the clean-up."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    numbers = (signal.SIGINT, signal.SIGTERM)
+def _stop_like_ctrl_c() -> Iterator[Callable[[], None]]:
+    """Raise KeyboardInterrupt for the first signal only: a second must not cut the clean-up.
+
+    Gives a function after which none is raised at all.
+    """
+    armed = True
+
+    def disarm() -> None:
+        nonlocal armed
+        armed = False
 
     def interrupt(*_: object) -> None:
-        for number in numbers:
-            signal.signal(number, lambda *_: None)
-        raise KeyboardInterrupt
+        if armed:
+            disarm()
+            raise KeyboardInterrupt
 
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
     previous = {number: signal.signal(number, interrupt) for number in numbers}
     try:
-        yield
+        yield disarm
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -2,18 +2,39 @@
 
 import contextlib
 import sys
+import threading
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from leakfree_envs.soaking.runner import Soak
-from leakfree_envs.soaking.text import printable
+from leakfree_envs.diagnosis.reports.text import printable
+from leakfree_envs.diagnosis.soak.runner import Soak
 
 
 @contextlib.contextmanager
-def showing_progress(soak: Soak) -> Iterator[Callable[[], None]]:
+def showing_progress(soak: Soak) -> Iterator[None]:
+    """From a thread of its own, so that a paused terminal or a full pipe holds up nothing else."""
+    over = threading.Event()
+
+    def show() -> None:
+        with _display(soak) as update:
+            while not over.wait(0.2):
+                update()
+            update()
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+@contextlib.contextmanager
+def _display(soak: Soak) -> Iterator[Callable[[], None]]:
     """Gives the function to call whenever there may be news."""
     console = Console(stderr=True)
     if not console.is_terminal:
@@ -30,6 +51,8 @@ def showing_progress(soak: Soak) -> Iterator[Callable[[], None]]:
         transient=True,
         auto_refresh=False,
         expand=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
     ) as progress:
         bar = progress.add_task("", total=len(soak.jobs))
 

@@ -1,40 +1,43 @@
 """`leakfree watch`: which process of a running program grows, and how fast?"""
 
 import argparse
-import contextlib
-import shlex
+import signal
 import traceback
 
 import psutil
 
-from leakfree_envs.cli import UsageError
-from leakfree_envs.descendants import end_like
-from leakfree_envs.soaking import documents
-from leakfree_envs.soaking.terminal import open_console
-from leakfree_envs.soaking.text import printable
+from leakfree_envs.cli import UsageError, cannot_start
+from leakfree_envs.diagnosis.reports import documents
+from leakfree_envs.diagnosis.reports.console import open_console
+from leakfree_envs.diagnosis.reports.text import printable
+from leakfree_envs.diagnosis.reports.watch_report import print_report
+from leakfree_envs.diagnosis.watch.explainer import Explainer
+from leakfree_envs.diagnosis.watch.program import Joined, Started
+from leakfree_envs.diagnosis.watch.watcher import Watcher, tell
+from leakfree_envs.processes.descendants import end_like
 from leakfree_envs.units import parse_duration
-from leakfree_envs.watching.program import Joined, Started
-from leakfree_envs.watching.report import print_report
-from leakfree_envs.watching.watcher import Watcher, tell
 
 _EXAMPLE = "leakfree watch -- python train.py"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
-        "%(prog)s [-h] [--json FILE] [--html FILE]"
+        "%(prog)s [-h] [--explain] [--json FILE] [--html FILE]"
         " (-- PROGRAM [ARGUMENT ...] | --pid N [--duration DURATION])"
     )
     parser.epilog = f"The exit status is the program's own. Example: {_EXAMPLE}"
     add = parser.add_argument
     add("--pid", type=int, metavar="N", help="follow a process that is already running")
     add("--duration", help="with --pid, stop after this long (default: at its end, or Ctrl-C)")
+    add("--explain", action="store_true", help="find the lines and objects behind a leak in Python")
     add("--json", metavar="FILE", help="save the results and their samples, as it goes")
     add("--html", metavar="FILE", help="write a web page with the memory curves, as it goes")
     add("program", nargs=argparse.REMAINDER, metavar="PROGRAM", help="the command line to run")
 
 
 def run(args: argparse.Namespace) -> int:
+    if not hasattr(signal, "SIGCHLD"):
+        raise UsageError("watch needs POSIX signals, which this system lacks: on Windows, use WSL")
     command = args.program[1:] if args.program[:1] == ["--"] else args.program
     if bool(command) == (args.pid is not None):
         raise UsageError(f"name either a program or a --pid, as in: {_EXAMPLE}")
@@ -45,33 +48,37 @@ def run(args: argparse.Namespace) -> int:
     except documents.DocumentError as error:
         raise UsageError(printable(error)) from None
 
-    program = _start(command) if command else _join(args.pid, args.duration)
+    explainer = Explainer(attaching=not command) if args.explain else None
     try:
-        document = Watcher(program, args.json, args.html).run()
-        with contextlib.suppress(OSError):  # the terminal may be gone
-            console = open_console(stderr=True)
-            console.print()
-            print_report(document, console)
+        status = _watch(args, command, explainer)
+    finally:
+        if explainer:
+            explainer.close()
+    return end_like(status)
+
+
+def _watch(args: argparse.Namespace, command: list[str], explainer: Explainer | None) -> int:
+    environment = explainer.environment() if explainer else None
+    program = _start(command, environment) if command else _join(args.pid, args.duration)
+    try:
+        document = Watcher(program, args.json, args.html, explainer=explainer).run()
+        console = open_console(stderr=True)
+        console.print()
+        print_report(document, console)
     except Exception:
         if not command:
             raise
         tell(f"the watch failed, and the program runs on without it\n{traceback.format_exc()}")
         while program.wait(3600):
             pass
-    return end_like(program.exit_status or 0)
+    return program.exit_status or 0
 
 
-def _start(command: list[str]) -> Started:
+def _start(command: list[str], environment: dict[str, str] | None) -> Started:
     try:
-        return Started(command)
+        return Started(command, environment)
     except OSError as error:
-        name = printable(command[0])
-        hint = ""
-        if len(command) == 1 and " " in name and isinstance(error, FileNotFoundError):
-            hint = " (if that is a whole command line, leave out the quotes)"
-        elif name.endswith(".py"):
-            hint = f" (try: leakfree watch -- python {shlex.quote(name)})"
-        raise UsageError(f"cannot run {name}: {error.strerror}{hint}") from None
+        raise cannot_start("watch", command, error) from None
 
 
 def _join(pid: int, duration: str | None) -> Joined:

@@ -9,7 +9,7 @@ except ModuleNotFoundError as error:
     _package = Path(__file__).parent.parent
     raise ImportError(
         f"the copy of leakfree_envs at {_package} has no compiled kernel for this Python. "
-        f"Build it with `pip install -e {_package.parent}` (needs a C compiler). If the package "
+        f"Build it with `pip install -e {_package.parent}` (needs a C++ compiler). If the package "
         "is already installed, this source folder is shadowing it: run from another directory."
     ) from error
 

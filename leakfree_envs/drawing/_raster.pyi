@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -35,11 +37,9 @@ class Layer:
     @property
     def angle(self) -> float: ...
     def place(self, x: float, y: float, angle: float) -> None: ...
-    def set_box(self, index: int, x0: float, y0: float, x1: float, y1: float) -> None: ...
-    def hide(self, index: int) -> None: ...
 
 class Label:
-    """A grey image with its top left corner at a window pixel. It must lie on black."""
+    """A gray image with its top left corner at a window pixel. It must lie on black."""
 
     def __init__(self, image: NDArray[np.uint8], left: int, top: int) -> None: ...
     @property
@@ -49,10 +49,24 @@ class Label:
     @property
     def top(self) -> int: ...
 
-def stamp(image: NDArray[np.uint8], glyph: NDArray[np.uint8], left: int) -> None:
-    """Combine `glyph` with the top of `image` by bitwise or, since glyphs' margins may overlap."""
+class Digits:
+    """The glyphs of "-0123456789", and the pen's advance from each to each and to the text's end.
+
+    Advances are in 64ths of a pixel.
+    """
+
+    def __init__(
+        self, glyphs: Sequence[NDArray[np.uint8]], advances: Sequence[Sequence[int]]
+    ) -> None: ...
+    def image(self, number: str) -> NDArray[np.uint8]:
+        """`number`, white on black. Anything but digits and a minus sign is left out."""
 
 def paint(
     scene: Scene, width: int, height: int, darken: int, plain: bool = False
 ) -> NDArray[np.uint8]:
     """With `plain`, do without AVX2 even if the CPU has it. The pixels are the same."""
+
+def frame(
+    picture: NDArray[np.uint8], gray: bool, width: int, height: int, plain: bool = False
+) -> NDArray[np.uint8]:
+    """What frames.hpp makes of any RGB picture: gray if asked, and then resized."""

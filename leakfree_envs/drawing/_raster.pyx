@@ -1,256 +1,169 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: initializedcheck=False
-"""Paints convex polygons straight at the output size, each pixel the mean colour of its area.
-
-Only edges cost time, since no canvas is ever filled:
-
-1. Trace each polygon: where it starts and stops on each of 8 scan lines a row of pixels.
-2. For each pair that overlaps, note at each such end which colour lies beneath, or that it is
-   hidden.
-3. Add each visible end's change of colour to the two pixels that it falls across.
-4. A running sum along the row turns those changes into pixels.
-
-The loops of steps 1, 2 and 4 have twins in _avx2.h, which take over on a CPU that can run them.
-"""
-
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, cos, fabs, sin
-from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport free, malloc, realloc
-from libc.string cimport memcpy, memset
+# distutils: language=c++
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+"""The painter of painter.hpp, for scenes that are put together in Python. See _raster.pyi."""
 
 import numpy as np
 
 
-cdef extern from "_avx2.h" nogil:
-    bint has_avx2()
-    void push_side_avx2(float*, int, int, bint, float, float, float)
-    void round_ends_avx2(void*, const float*, const float*, int, int16_t)
-    void cover_avx2(void*, void*, int, int16_t)
-    ptrdiff_t sum_row_avx2(const uint64_t*, ptrdiff_t, uint64_t*, uint8_t*)
-
-# A colour is one word, its channels 16 bits apart, so one multiplication weights all three. A
-# pixel's weights sum to LINES * STEPS = 256, which leaves each mean in its channel's high byte.
-cdef enum:
-    LINES = 8  # scan lines a pixel
-    STEPS = 32  # positions across a pixel
-    MAX_WIDTH = 1023  # so that a position fits 15 bits
-    MAX_POLYGONS = 32000
-    MAX_CORNERS = 16
-    BAND = 16  # rows that are filled together
-    SPILL = 3  # how many pixels past the right edge a change can fall on
-    MARGIN = 2  # window pixels by which snapping and bleeding can widen a polygon
-    GROUP = 10  # polygons that are culled together
-
-cdef uint64_t GREY = 0x000100010001
-cdef uint64_t SPARE_BITS = 0x8000800080008000
-cdef double FAR = 1e15  # corners are pulled in to here, where a double still holds whole pixels
-cdef double NOT_A_NUMBER = float("nan")
-cdef object new_array = np.empty, BYTES = np.dtype(np.uint8)
+cdef extern from * nogil:
+    """
+    static void format_picture(const leakfree::drawing::FrameFormat& format, const uint8_t* picture,
+                               size_t bytes, uint8_t* out, bool plain) {
+        leakfree::drawing::FrameFormat::Scratch scratch;
+        format.make([&](uint8_t* rgb) { std::copy_n(picture, bytes, rgb); }, scratch, out, plain);
+    }
+    """
+    void format_picture(const FrameFormat&, const uint8_t*, size_t, uint8_t*, bint) except +
 
 
-cdef struct Box:
-    double left, right, low, high
+cdef class Layer:
+    cdef readonly object points, colors
+    cdef NativeLayer native
+    cdef Bounds bounds
+    # These hold the arrays' buffers, so that nobody can move them.
+    cdef const double[:, :, ::1] _points
+    cdef const uint8_t[:, ::1] _colors
+
+    def __cinit__(self, points, colors, *, bint on_screen=False, bleed=(0.0, 0.0)):
+        stored = np.array(points, dtype=np.float64, order="C")
+        shape = stored.shape
+        if len(shape) != 3 or shape[2] != 2 or not 1 <= shape[1] <= MAX_CORNERS:
+            raise ValueError(f"points must have shape (n, 1 to {MAX_CORNERS}, 2), not {shape}")
+        across, down = bleed
+        if not (0 <= across <= 1 and 0 <= down <= 1):
+            raise ValueError(f"bleed must be between 0 and 1, not {bleed}")
+        stored.flags.writeable = False
+        self._points = self.points = stored
+        self._colors = self.colors = np.empty((shape[0], 3), dtype=np.uint8)
+        self.colors[:] = colors
+        self.native = NativeLayer(
+            <const Point*>&self._points[0, 0, 0], <const Color*>&self._colors[0, 0], shape[0],
+            shape[1], Point(across, down), &self.bounds, Point(0, 0), 0, on_screen,
+        )
+        self.bounds.measure(self.native.points, shape[0], shape[1])
+
+    @property
+    def on_screen(self):
+        return self.native.on_screen
+
+    @property
+    def x(self):
+        return self.native.position.x
+
+    @property
+    def y(self):
+        return self.native.position.y
+
+    @property
+    def angle(self):
+        return self.native.angle
+
+    def place(self, double x, double y, double angle):
+        self.native.position, self.native.angle = Point(x, y), angle
 
 
-cdef struct Polygons:  # a layer, as the kernel sees it
-    const double* points
-    const uint8_t* colors
-    const Box* groups
-    Py_ssize_t count
-    int corners
-    double xx, xy, x0, yx, yy, y0  # from the layer's frame to the window
-    double radius  # no corner is further than this from its polygon's first, in the window
-    bint y_up
-    double bleed_x, bleed_y
+cdef class Label:
+    cdef readonly object image
+    cdef readonly int left, top
+    cdef GrayImage native
+
+    def __cinit__(self, image not None, int left, int top):
+        read_gray(image, self.native)
+        self.image, self.left, self.top = image, left, top
 
 
-cdef struct Ends:  # one polygon's two ends on the scan lines of one row of pixels
-    int16_t start[LINES]
-    int16_t stop[LINES]
-    int16_t under_start[LINES]  # the polygon beneath; its own number if the end is hidden
-    int16_t under_stop[LINES]
+cdef class Digits:
+    def __cinit__(self, glyphs, advances):
+        cdef int k, following
+        for k in range(11):
+            read_gray(glyphs[k], self.native.glyphs[k])
+            for following in range(12):
+                self.native.advances[k][following] = max(advances[k][following], 0)
 
-
-cdef struct Traced:
-    uint64_t color
-    int top, bottom, left, right  # rows of pixels [top, bottom), positions [left, right]
-    uint64_t near, far  # the same four bounds, packed for `may_overlap`
-    Py_ssize_t ends  # ends[this + row] is that row's
-
-
-cdef struct Picture:
-    int width, height
-    double window_width, window_height
-    bint snap, avx2
-    int darken
-    Traced* traced  # number 0 is the background
-    int count
-    Ends* ends
-    Py_ssize_t ends_used, ends_room
-    float* left  # the polygon being traced, by scan line
-    float* right
-    uint64_t* changes  # BAND rows of width + SPILL
-
-
-include "_layer.pxi"
-include "_trace.pxi"
-include "_fill.pxi"
-include "_label.pxi"
+    def image(self, str number not None):
+        cdef GrayImage image
+        cdef bytes text = number.encode()
+        self.native.set(string_view(text, len(text)), image)
+        return copy_gray(image)
 
 
 def paint(scene, int width, int height, int darken, bint plain=False):
-    cdef Picture picture
-    picture.avx2 = has_avx2() and not plain
-    picture.width, picture.height = width, height
-    picture.window_width, picture.window_height = scene.size
-    picture.snap, picture.darken = scene.snap, darken
-    if not (0 < width <= MAX_WIDTH and 0 < height <= MAX_WIDTH):
-        raise ValueError(f"an image is 1 to {MAX_WIDTH} pixels each way, not {width}×{height}")
-    if not (width <= picture.window_width < 1e6 and height <= picture.window_height < 1e6):
+    cdef NativeScene native
+    native.window.x, native.window.y = scene.size
+    native.background.red, native.background.green, native.background.blue = scene.background
+    zoom, turn, shift_x, shift_y = scene.camera
+    native.camera = Camera(zoom, turn, Point(shift_x, shift_y))
+    native.snap, native.panel = scene.snap, 0
+    require_size(width, height)
+    if not (width <= native.window.x < 1e6 and height <= native.window.y < 1e6):
         raise ValueError(f"cannot shrink a window of {scene.size} to {width}×{height}")
     if not 0 <= darken <= 255:
         raise ValueError(f"darken must be 0 to 255, not {darken}")
 
-    cdef Label label = scene.label
-    cdef uint8_t ground[3]
-    cdef double camera[4]
-    ground[0], ground[1], ground[2] = scene.background
-    camera[0], camera[1], camera[2], camera[3] = scene.camera
     cdef tuple layers = tuple(scene.layers)  # keeps them alive while the GIL is released
-    cdef Py_ssize_t i, layer_count = len(layers), polygon_count = 0
+    cdef vector[NativeLayer] natives
+    cdef size_t polygons = 0
     for layer in layers:
         if not isinstance(layer, Layer):
             raise TypeError(f"a scene holds layers, not {layer!r}")
-        polygon_count += (<Layer>layer).count()
-    if polygon_count > MAX_POLYGONS:
-        raise ValueError(f"a scene holds at most {MAX_POLYGONS} polygons, not {polygon_count}")
+        natives.push_back((<Layer>layer).native)
+        polygons += natives.back().polygons
+    if polygons > MAX_POLYGONS:
+        raise ValueError(f"a scene holds at most {MAX_POLYGONS} polygons, not {polygons}")
+    native.layers, native.layer_count = natives.data(), natives.size()
 
-    image = new_array((height, width, 3), BYTES)
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(image, &buffer, PyBUF_WRITABLE)
-    cdef uint8_t* pixels = <uint8_t*>buffer.buf
-    PyBuffer_Release(&buffer)  # nobody else has the image yet, so it stays where it is
-    cdef Polygons* sets = <Polygons*>malloc((layer_count + 1) * sizeof(Polygons))
-    cdef bint painted = open_picture(&picture, polygon_count, ground) and sets != NULL
-    if painted:
-        for i in range(layer_count):
-            aim(&sets[i], <Layer>layers[i], camera)
-        with nogil:
-            for i in range(layer_count):
-                painted = painted and trace_layer(&picture, &sets[i])
-            resolve_overlaps(&picture)
-            fill(&picture, pixels)
-    close_picture(&picture)
-    free(sets)
-    if not painted:
-        raise MemoryError
+    image = np.empty((height, width, 3), np.uint8)
+    cdef uint8_t[:, :, ::1] pixels = image
+    cdef Size size = Size(width, height)
+    cdef Painter painter
+    with nogil:
+        painter.paint(native, size, darken, &pixels[0, 0, 0], plain)
+    cdef Label label = scene.label
+    cdef NativeLabel shrunk
     if label is not None:
-        label.add_to(&picture, pixels)
+        shrunk.shrink(label.native, Point(label.left, label.top), native.window, size, darken)
+        shrunk.add_to(&pixels[0, 0, 0])
     return image
 
 
-cdef void aim(Polygons* polygons, Layer layer, const double* camera) noexcept:
-    cdef double zoom = 1, turn = 0, shift_x = 0, shift_y = 0
-    if not layer.on_screen:
-        zoom, turn, shift_x, shift_y = camera[0], camera[1], camera[2], camera[3]
-    cdef double c = cos(turn) * zoom, s = sin(turn) * zoom
-    polygons.x0 = c * layer.x - s * layer.y + shift_x
-    polygons.y0 = s * layer.x + c * layer.y + shift_y
-    if layer.angle != 0:
-        c, s = cos(turn + layer.angle) * zoom, sin(turn + layer.angle) * zoom
-    polygons.xx, polygons.xy, polygons.yx, polygons.yy = c, -s, s, c
-    polygons.radius = layer.radius * fabs(zoom) + MARGIN
-    polygons.y_up = not layer.on_screen
-    polygons.bleed_x, polygons.bleed_y = layer.bleed_x, layer.bleed_y
-    polygons.groups = layer.groups
-    polygons.count, polygons.corners = layer._points.shape[0], layer._points.shape[1]
-    polygons.points, polygons.colors = &layer._points[0, 0, 0], &layer._colors[0, 0]
+def frame(const uint8_t[:, :, ::1] picture not None, bint gray, int width, int height,
+          bint plain=False):
+    require_size(width, height)
+    require_size(picture.shape[1], picture.shape[0])
+    if picture.shape[2] != 3:
+        raise ValueError(f"a picture has 3 channels, not {picture.shape[2]}")
+    image = np.empty([height, width] if gray else [height, width, 3], np.uint8)
+    cdef uint8_t[::1] out = image.reshape(-1)
+    cdef FrameFormat format = FrameFormat(
+        Size(picture.shape[1], picture.shape[0]), gray, Size(width, height)
+    )
+    format_picture(format, &picture[0, 0, 0], picture.size, &out[0], plain)
+    return image
 
 
-cdef bint open_picture(Picture* picture, Py_ssize_t polygons, const uint8_t* ground) noexcept:
-    cdef int height = picture.height
-    picture.count, picture.ends_used, picture.ends_room = 1, 0, 8 * height
-    picture.traced = <Traced*>malloc((polygons + 1) * sizeof(Traced))
-    picture.ends = <Ends*>malloc(picture.ends_room * sizeof(Ends))
-    picture.left = <float*>malloc(height * LINES * sizeof(float))
-    picture.right = <float*>malloc(height * LINES * sizeof(float))
-    picture.changes = <uint64_t*>malloc(BAND * (picture.width + SPILL) * sizeof(uint64_t))
-    if not (picture.traced and picture.ends and picture.left and picture.right and picture.changes):
-        return False
-    picture.traced[0].color = pack(picture, ground)
-    return True
+cdef require_size(Py_ssize_t width, Py_ssize_t height):
+    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
+        raise ValueError(f"an image is 1 to {MAX_SIDE} pixels each way, not {width}×{height}")
 
 
-cdef void close_picture(Picture* picture) noexcept:
-    free(picture.traced)
-    free(picture.ends)
-    free(picture.left)
-    free(picture.right)
-    free(picture.changes)
+cdef read_gray(const uint8_t[:, ::1] levels, GrayImage& image):
+    image.levels.assign(&levels[0, 0], &levels[0, 0] + levels.shape[0] * levels.shape[1])
+    image.size = Size(levels.shape[1], levels.shape[0])
 
 
-cdef inline uint64_t pack(const Picture* picture, const uint8_t* rgb) noexcept nogil:
-    cdef uint64_t color = 0
-    cdef int channel
-    for channel in range(3):
-        color |= <uint64_t>max(rgb[channel] - picture.darken, 0) << 16 * channel
-    return color
+cdef object copy_gray(const GrayImage& image):
+    levels = (<const char*>image.levels.const_data())[:image.levels.size()]
+    return np.frombuffer(levels, np.uint8).reshape(image.size.height, image.size.width)
 
 
-cdef inline void pack_bounds(Traced* traced) noexcept nogil:
-    cdef uint64_t top = traced.top, last = traced.bottom - 1
-    cdef uint64_t left = traced.left, right = traced.right
-    traced.near = top | left << 16 | (0x7FFF - last) << 32 | (0x7FFF - right) << 48
-    traced.far = last | right << 16 | (0x7FFF - top) << 32 | (0x7FFF - left) << 48 | SPARE_BITS
-
-
-cdef inline bint may_overlap(const Traced* a, const Traced* b) noexcept nogil:
-    """Four comparisons in one subtraction: where a's bound is the less, it borrows a spare bit."""
-    return (a.far - b.near) & SPARE_BITS == SPARE_BITS
-
-
-cdef void resolve_overlaps(Picture* picture) noexcept nogil:
-    cdef int upper, lower, row, top, bottom
-    cdef Traced a
-    cdef const Traced* b
-    cdef Ends* over
-    cdef Ends* under
-    for upper in range(2, picture.count):
-        a = picture.traced[upper]
-        for lower in range(1, upper):
-            b = &picture.traced[lower]
-            if may_overlap(&a, b):
-                top, bottom = max(a.top, b.top), min(a.bottom, b.bottom)
-                over, under = &picture.ends[a.ends + top], &picture.ends[b.ends + top]
-                if picture.avx2:
-                    cover_avx2(over, under, bottom - top, lower)
-                else:
-                    for row in range(bottom - top):
-                        cover(over + row, under + row, lower)
-
-
-cdef inline void cover(Ends* upper_ends, Ends* lower_ends, int16_t lower) noexcept nogil:
-    # Ends at the same position count as in the order of their polygons, so the changes cancel.
-    cdef Ends a = upper_ends[0], b = lower_ends[0]
-    cdef int16_t drawn
-    cdef int line
-    for line in range(LINES):
-        drawn = -(a.start[line] < a.stop[line])
-        a.under_start[line] = choose(
-            drawn & -((b.start[line] <= a.start[line]) & (a.start[line] < b.stop[line])),
-            lower, a.under_start[line])
-        a.under_stop[line] = choose(
-            drawn & -((b.start[line] <= a.stop[line]) & (a.stop[line] < b.stop[line])),
-            lower, a.under_stop[line])
-        b.under_start[line] = choose(
-            -((a.start[line] < b.start[line]) & (b.start[line] <= a.stop[line])),
-            lower, b.under_start[line])
-        b.under_stop[line] = choose(
-            -((a.start[line] < b.stop[line]) & (b.stop[line] <= a.stop[line])),
-            lower, b.under_stop[line])
-    upper_ends[0], lower_ends[0] = a, b
-
-
-cdef inline int16_t choose(int16_t mask, int16_t if_set, int16_t if_clear) noexcept nogil:
-    return (if_set & mask) | (if_clear & ~mask)
+cdef object copy_layer(const NativeLayer& layer):
+    points = (<const char*>layer.points)[:layer.polygons * layer.corners * sizeof(Point)]
+    colors = (<const char*>layer.colors)[:layer.polygons * sizeof(Color)]
+    copy = Layer(
+        np.frombuffer(points).reshape(layer.polygons, layer.corners, 2),
+        np.frombuffer(colors, np.uint8).reshape(layer.polygons, 3),
+        on_screen=layer.on_screen,
+        bleed=(layer.bleed.x, layer.bleed.y),
+    )
+    copy.place(layer.position.x, layer.position.y, layer.angle)
+    return copy

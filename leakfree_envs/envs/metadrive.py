@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from leakfree_envs.envs.actions import BadAction
 from leakfree_envs.fixes import patch
 
 try:
@@ -84,6 +85,7 @@ class MetaDrive(MetaDriveEnv):  # type: ignore[misc]
 
     def step(self, action: Any) -> Any:
         self._require_engine("step")
+        _refuse_nan(action)
         return super().step(action)
 
     def render(self, *args: Any, **kwargs: Any) -> Any:
@@ -129,3 +131,14 @@ class MetaDrive(MetaDriveEnv):  # type: ignore[misc]
                 "metadrive.engine.engine_utils.close_engine() if you no longer have it. To run "
                 'several, call gym.make_vec(..., vectorization_mode="async") while none is running'
             )
+
+
+def _refuse_nan(action: Any) -> None:
+    """MetaDrive would quietly drive on. The action's form depends on the config and the policy."""
+    controls = action.get("action") if isinstance(action, Mapping) else action
+    try:
+        values = list(controls)  # type: ignore[arg-type]
+    except TypeError:
+        values = [controls]
+    if any(value != value for value in values):
+        raise BadAction(f"the action has a NaN: {action!r}")

@@ -1,49 +1,44 @@
-"""Release the userData of whatever Box2D destroys implicitly.
+"""Release the userData of whatever Box2D destroys, once no listener can read it any more.
 
-The binding drops its reference only for the very object named in a Destroy call. A destroyed
-body's fixtures and joints keep theirs for good, and so does everything in a dropped world.
+The binding drops its reference only for the very object named in a Destroy call, and does so
+before the listeners run. A destroyed body's fixtures and joints keep theirs for good, and so does
+everything in a dropped world.
 """
 
 import functools
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from leakfree_envs.fixes.fix import Edits, require
 
-# The userData of the fixtures and joints that a running DestroyBody is about to free, by address.
-# It has to leave them before the call, yet listeners may read and set it during the call.
+# The userData of what a running Destroy call is about to free, by address. It has to leave its
+# holder before the call, yet listeners may read and set it during the call.
 _parked: dict[int, object] = {}
 
 
-def release_with_body(box2d: ModuleType, edits: Edits) -> None:
+def release_after_destroying(box2d: ModuleType, edits: Edits) -> None:
     require(box2d, "b2World", "b2Body", "b2Fixture", "b2Joint")
-    require(box2d.b2World, "DestroyBody", "locked")
-    require(box2d.b2Body, "fixtures", "joints")
-    for part_type in (box2d.b2Fixture, box2d.b2Joint):
-        require(part_type, "userData", "ClearUserData")
-        edits.set(part_type, "userData", _seeing_parked(part_type.userData))
-    destroy = box2d.b2World.DestroyBody
+    require(box2d.b2World, "DestroyBody")
+    require(box2d.b2Body, "DestroyFixture", "fixtures", "joints")
+    for holder_type in (box2d.b2Body, box2d.b2Fixture, box2d.b2Joint):
+        require(holder_type, "userData", "ClearUserData")
+        edits.set(holder_type, "userData", _seeing_parked(holder_type.userData))
+    stock_destroy_body = box2d.b2World.DestroyBody
+    stock_destroy_fixture = box2d.b2Body.DestroyFixture
 
+    # An argument of the wrong type goes on to Box2D, which refuses it in its own words.
     def destroy_body(self: Any, body: Any) -> None:
-        if not isinstance(body, box2d.b2Body) or self.locked:
-            destroy(self, body)  # which refuses in its own words
-            return
-        addresses = [_park(part) for part in _parts(body) if part.userData is not None]
-        try:
-            destroy(self, body)
-        except BaseException:
-            # A listener raised, so the body lives on with the parts that were not yet reached.
-            for part in _parts(body):
-                if int(part.this) in _parked:
-                    part.userData = _parked.pop(int(part.this))
-            raise
-        finally:
-            # Held until all are out of the table, since releasing one can run any code.
-            released = [_parked.pop(address, None) for address in addresses]
-            del released
+        valid = isinstance(body, box2d.b2Body)
+        _destroy(lambda: stock_destroy_body(self, body), lambda: _with_parts(body) if valid else [])
+
+    def destroy_fixture(self: Any, fixture: Any) -> None:
+        holders = [fixture] if isinstance(fixture, box2d.b2Fixture) else []
+        _destroy(lambda: stock_destroy_fixture(self, fixture), lambda: holders)
 
     edits.set(box2d.b2World, "DestroyBody", destroy_body)
+    edits.set(box2d.b2Body, "DestroyFixture", destroy_fixture)
 
 
 def release_with_world(box2d: ModuleType, edits: Edits) -> None:
@@ -83,8 +78,27 @@ class _Sweeper:
         del released
 
 
-def _parts(body: Any) -> list[Any]:
-    return [*body.fixtures, *(edge.joint for edge in body.joints)]
+def _destroy(destroy: Callable[[], None], holders: Callable[[], list[Any]]) -> None:
+    """Call `destroy` with the userData of its `holders` parked, and release that afterwards."""
+    addresses = [_park(holder) for holder in holders() if int(holder.this) not in _parked]
+    try:
+        destroy()
+    except BaseException:
+        # The world was locked or a listener raised, so the holders not yet reached live on.
+        for holder in holders():
+            if int(holder.this) in addresses:
+                data = _parked.pop(int(holder.this))
+                if data is not None:
+                    holder.userData = data
+        raise
+    finally:
+        # Held until all are out of the table, since releasing one can run any code.
+        released = [_parked.pop(address, None) for address in addresses]
+        del released
+
+
+def _with_parts(body: Any) -> list[Any]:
+    return [body, *body.fixtures, *(edge.joint for edge in body.joints)]
 
 
 def _park(part: Any) -> int:

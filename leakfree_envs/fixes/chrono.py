@@ -70,4 +70,4 @@ class _TireRemover:
 
 
 # conda's builds carry no metadata, so there the calls above are the whole check.
-FIX = Fix(module=_MODULE, versions={"pychrono": ("7", "8", "9", "10")}, mend=_mend)
+FIX = Fix(versions={"pychrono": ("7", "8", "9", "10")}, mends={_MODULE: _mend})

@@ -67,20 +67,19 @@ class Fix:
     """One library's fix. The module that defines it must import without that library.
 
     Attributes:
-        module: `mend` runs once the program has imported this module.
-        versions: The known releases of each distribution that provides the module. "1.4" covers
-            1.4.0 and 1.4.1. A library installed without metadata is judged by `mend` alone.
-        mend: Makes every change through the `Edits` it is given. If it raises
-            `UnrecognisedLibrary`, the changes made so far are undone.
+        versions: The known releases of each distribution that provides the library. "1.4" covers
+            1.4.0 and 1.4.1. A library installed without metadata is judged by `mends` alone.
+        mends: For each module, what to run once the program has imported it. Each makes every
+            change through the `Edits` it is given. If one raises `UnrecognisedLibrary`, the
+            whole fix is undone.
     """
 
-    module: str
     versions: Mapping[str, Sequence[str]]
-    mend: Callable[[Edits], None]
+    mends: Mapping[str, Callable[[Edits], None]]
 
     @property
     def package(self) -> str:
-        return self.module.partition(".")[0]
+        return next(iter(self.mends)).partition(".")[0]
 
     def is_installed(self) -> bool:
         if self.package in sys.modules:

@@ -1,4 +1,4 @@
-"""Gymnasium: CarRacing's close() destroys no bodies, and each one is its own userData."""
+"""Gymnasium: the track that CarRacing's close() keeps, and the frames that RecordVideo saved."""
 
 import functools
 import sys
@@ -6,11 +6,13 @@ from typing import Any
 
 from leakfree_envs.fixes.fix import Edits, Fix, require
 
-_MODULE = "gymnasium.envs.box2d.car_racing"
+_CAR_RACING = "gymnasium.envs.box2d.car_racing"
+_RENDERING = "gymnasium.wrappers.rendering"
 
 
-def _mend(edits: Edits) -> None:
-    module = sys.modules[_MODULE]
+def _mend_car_racing(edits: Edits) -> None:
+    """close() destroys no bodies, and each one is its own userData."""
+    module = sys.modules[_CAR_RACING]
     require(module, "CarRacing")
     stock_close = module.CarRacing.close
 
@@ -43,4 +45,24 @@ def _destroy_track_and_car(env: Any) -> None:
         env.world.DestroyBody(body)
 
 
-FIX = Fix(module=_MODULE, versions={"gymnasium": ("1.0", "1.1", "1.2", "1.3", "1.4")}, mend=_mend)
+def _mend_record_video(edits: Edits) -> None:
+    """MoviePy's clip refers to itself, so its list of frames waits for a full collection."""
+    module = sys.modules[_RENDERING]
+    require(module, "RecordVideo")
+    require(module.RecordVideo, "stop_recording")
+    stock_stop = module.RecordVideo.stop_recording
+
+    @functools.wraps(stock_stop)
+    def stop_recording(self: Any) -> None:
+        # The clip gets a list of its own, since the program may hold the wrapper's.
+        frames = self.recorded_frames = list(self.recorded_frames)
+        stock_stop(self)
+        frames.clear()
+
+    edits.set(module.RecordVideo, "stop_recording", stop_recording)
+
+
+FIX = Fix(
+    versions={"gymnasium": ("1.0", "1.1", "1.2", "1.3", "1.4")},
+    mends={_CAR_RACING: _mend_car_racing, _RENDERING: _mend_record_video},
+)

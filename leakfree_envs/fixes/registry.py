@@ -1,15 +1,16 @@
 """Which fixes there are, and which of them are in force in this process."""
 
+import functools
 import importlib
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from leakfree_envs.fixes.fix import Edits, Fix, UnrecognisedLibrary
 from leakfree_envs.fixes.import_hook import ImportHook
 
 # Each is a module of this package that defines FIX.
-NAMES = ("box2d", "gymnasium", "metadrive", "chrono")
+NAMES = ("box2d", "gymnasium", "metadrive", "chrono", "robosuite")
 
 _in_force: dict[str, Edits] = {}
 
@@ -21,7 +22,7 @@ def patch(*names: str) -> list[str]:
     version that a fix does not recognise is left alone, with a `RuntimeWarning`.
 
     Args:
-        names: Any of "box2d", "gymnasium", "metadrive" and "chrono".
+        names: Any of "box2d", "gymnasium", "metadrive", "chrono" and "robosuite".
 
     Returns:
         The names, of those asked for, whose fixes are now in force. Calling again changes
@@ -76,17 +77,20 @@ def _apply(name: str, fix: Fix) -> None:
         _warn(name, reason)
         return
     edits = _in_force[name] = Edits()
-    if fix.module in sys.modules:
-        _mend(name, fix, edits)
-    else:
-        hook = ImportHook(fix.module, lambda: _mend(name, fix, edits))
-        hook.install()
-        edits.on_undo(hook.remove)
+    for module, mend in fix.mends.items():
+        if name not in _in_force:  # refused by the module before
+            return
+        if module in sys.modules:
+            _mend(name, mend, edits)
+        else:
+            hook = ImportHook(module, functools.partial(_mend, name, mend, edits))
+            hook.install()
+            edits.on_undo(hook.remove)
 
 
-def _mend(name: str, fix: Fix, edits: Edits) -> None:
+def _mend(name: str, mend: Callable[[Edits], None], edits: Edits) -> None:
     try:
-        fix.mend(edits)
+        mend(edits)
     except UnrecognisedLibrary as reason:
         unpatch(name)
         _warn(name, reason)

@@ -1,5 +1,1 @@
-"""Tells an environment's growth from its trainer's, from inside the process."""
-
-from leakfree_envs.monitoring.wrapper import MemoryMonitor
-
-__all__ = ["MemoryMonitor"]
+"""The path under which saved specs and pickles name `MemoryMonitor`."""

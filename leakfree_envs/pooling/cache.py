@@ -80,7 +80,7 @@ class BudgetCache(Generic[T]):
         """
         value = self._lend(key, create, keep)
         try:
-            scope.defer(self._release, key)
+            scope.defer_always(self._release, key)
         except BaseException:
             self._release(key)
             raise

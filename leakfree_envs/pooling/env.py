@@ -84,12 +84,13 @@ class _EnvScopes:
     def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         if _exiting():  # the engines may be half gone
             return
-        self.episode._set_aside_inherited()
-        self.lifetime._set_aside_inherited()
-        if len(self.episode) or len(self.lifetime):
-            try:
-                self.close()
-            finally:
+        neglected = (
+            self.episode._filled_in_this_process() or self.lifetime._filled_in_this_process()
+        )
+        try:
+            self.close()
+        finally:
+            if neglected:
                 warnings.warn(f"{self._owner} was dropped without close()", ResourceWarning, 2)
 
 

@@ -30,6 +30,25 @@ class PoolStats:
     destroyed: int = 0
 
 
+_NOTHING: Any = object()
+
+
+class Loan:
+    """A pool's record of one object, from before it is lent until it is idle or destroyed.
+
+    Python raises KeyboardInterrupt only at a call or at the end of a loop. So an object moves
+    between a loan and the idle ones with no call in between, and is never on neither record.
+    """
+
+    __slots__ = ("key", "lent", "over", "resource")
+
+    def __init__(self) -> None:
+        self.resource = _NOTHING
+        self.key: Hashable = None
+        self.lent = False  # the borrower has got the object
+        self.over = False  # nobody will use or return it, so close() may destroy it
+
+
 class ResourcePool(Generic[T]):
     """Keeps released objects for the next borrower, and destroys those it has no room for.
 
@@ -66,7 +85,7 @@ class ResourcePool(Generic[T]):
         self._reset = reset
         self._max_idle = max_idle
         self._name = name or getattr(create, "__qualname__", type(create).__qualname__)
-        self._inherited_live: dict[Hashable, T] = {}
+        self._inherited_live: dict[Hashable, Loan] = {}
         self._start_empty()
         self._closed = False
         _pools[id(self)] = self
@@ -74,16 +93,18 @@ class ResourcePool(Generic[T]):
     def _start_empty(self) -> None:
         # Re-entrant, because the collector can finalize a dropped env in the middle of a call.
         self._lock = threading.RLock()
-        self._live: dict[Hashable, T] = {}
+        self._loans: dict[Loan, None] = {}
+        self._live: dict[Hashable, Loan] = {}  # those whose borrower has the object
         self._idle: dict[Hashable, T] = {}
-        self._created = self._reused = self._destroyed = 0
+        self._reused = self._destroyed = 0
 
     @property
     def stats(self) -> PoolStats:
         with self._lock:
-            created, idle, destroyed = self._created, len(self._idle), self._destroyed
-            # An object whose hook is still running counts as live.
-            return PoolStats(created, self._reused, created - idle - destroyed, idle, destroyed)
+            # An object whose reset hook is still running counts as live.
+            live = sum(loan.resource is not _NOTHING for loan in list(self._loans))
+            idle, destroyed = len(self._idle), self._destroyed
+            return PoolStats(live + idle + destroyed, self._reused, live, idle, destroyed)
 
     @property
     def closed(self) -> bool:
@@ -91,65 +112,42 @@ class ResourcePool(Generic[T]):
 
     def acquire(self) -> T:
         """Lend the most recently released object, or a new one."""
-        with self._lock:
-            if self._closed:
-                raise PoolError(f"cannot acquire from pool {self._name!r}: it is closed")
-            if self._idle:
-                key, resource = self._idle.popitem()
-                self._live[key] = resource
-                self._reused += 1
-                return resource
-        resource = self._create()
-        key = identity(resource)
-        with self._lock:
-            if key in self._live or key in self._idle:
-                raise PoolError(
-                    f"create() of pool {self._name!r} returned {resource!r}, which the pool "
-                    "already holds: it must make a new object on every call"
-                )
-            self._live[key] = resource
-            self._created += 1
-        return resource
+        return self._lend(Loan())
 
     def release(self, resource: T) -> None:
         """Take `resource` back. A pool that is full or closed destroys it."""
-        if not self._take_back(resource):
-            return
-        kept = False
-        try:
-            if self._has_room():
-                if self._reset is not None:
-                    self._reset(resource)
-                with self._lock:
-                    kept = self._has_room()
-                    if kept:
-                        self._idle[identity(resource)] = resource
-        finally:
-            if not kept:
-                self._dispose(resource)
+        self._end(self._loan_of(resource))
 
     def discard(self, resource: T) -> None:
         """Take `resource` back and destroy it: for one that is broken."""
-        if self._take_back(resource):
-            self._dispose(resource)
+        self._end(self._loan_of(resource), reuse=False)
 
     @contextlib.contextmanager
     def lease(self) -> Iterator[T]:
         """Lend an object for the length of a `with` block."""
-        resource = self.acquire()
+        loan = Loan()
         try:
-            yield resource
+            yield self._lend(loan)
         finally:
-            self.release(resource)
+            try:
+                if loan.lent:
+                    self._end(loan)
+            finally:
+                loan.over = True
 
     def close(self) -> None:
-        """Destroy the idle objects now, and the lent ones as they come back. Idempotent."""
+        """Destroy the idle objects now, and the lent ones as they come back. Idempotent.
+
+        It also destroys those that an interrupt stranded on their way in or out.
+        """
         with self._lock:
             self._closed = True
-            idle, self._idle = self._idle, {}
+            while self._idle:
+                self._borrow_idle(Loan(), over=True)
+            unowned = [loan for loan in list(self._loans) if loan.over]
         with contextlib.ExitStack() as disposals:  # goes on past a hook that raises
-            for resource in idle.values():
-                disposals.callback(self._dispose, resource)
+            for loan in reversed(unowned):
+                disposals.callback(self._dispose, loan)
 
     def __enter__(self) -> "ResourcePool[T]":
         return self
@@ -174,31 +172,102 @@ class ResourcePool(Generic[T]):
     def _has_room(self) -> bool:
         return not self._closed and len(self._idle) < self._max_idle
 
-    def _take_back(self, resource: T) -> bool:
-        """End the loan of `resource`, and say whether this process made it."""
+    def _lend(self, loan: Loan) -> T:
+        try:
+            with self._lock:
+                if self._closed:
+                    raise PoolError(f"cannot acquire from pool {self._name!r}: it is closed")
+                if self._idle:
+                    self._borrow_idle(loan)
+                    self._reused += 1
+                else:
+                    self._loans[loan] = None
+            if loan.key is None:
+                loan.resource = self._create()
+                self._admit(loan)
+        except BaseException:
+            loan.over = True
+            self._dispose(loan)
+            raise
+        loan.lent = True
+        resource: T = loan.resource
+        return resource
+
+    def _borrow_idle(self, loan: Loan, *, over: bool = False) -> None:
+        key = next(reversed(self._idle))
+        loan.resource, loan.key, loan.over = self._idle[key], key, over
+        del self._idle[key]
+        self._loans[loan] = None
+        self._live[key] = loan
+
+    def _admit(self, loan: Loan) -> None:
+        key = identity(loan.resource)
+        with self._lock:
+            if key in self._live or key in self._idle:
+                resource, loan.resource = loan.resource, _NOTHING
+                raise PoolError(
+                    f"create() of pool {self._name!r} returned {resource!r}, which the pool "
+                    "already holds: it must make a new object on every call"
+                )
+            loan.key = key
+            self._live[key] = loan
+
+    def _loan_of(self, resource: T) -> Loan:
         key = identity(resource)
         with self._lock:
-            if key in self._live:
-                del self._live[key]
-                return True
-            if key in self._inherited_live:
-                del self._inherited_live[key]
-                return False
-            if key in self._idle:
-                raise PoolError(f"{resource!r} was already released to pool {self._name!r}")
-        raise PoolError(
+            loan = self._live.get(key) or self._inherited_live.get(key)
+            if loan is None:
+                raise self._not_on_loan(resource)
+        return loan
+
+    def _not_on_loan(self, resource: T) -> PoolError:
+        if identity(resource) in self._idle:
+            return PoolError(f"{resource!r} was already released to pool {self._name!r}")
+        return PoolError(
             f"{resource!r} is not on loan from pool {self._name!r}: "
             "it came from elsewhere, or was already released"
         )
 
-    def _dispose(self, resource: T) -> None:
-        with self._lock:
-            self._destroyed += 1
-        if self._destroy is not None:
-            self._destroy(resource)
+    def _end(self, loan: Loan, *, reuse: bool = True) -> None:
+        taken_back = False
+        try:
+            with self._lock:
+                if self._live.get(loan.key) is loan:
+                    del self._live[loan.key]
+                    taken_back = True
+                elif self._inherited_live.get(loan.key) is loan:
+                    del self._inherited_live[loan.key]
+                else:
+                    raise self._not_on_loan(loan.resource)
+            if taken_back and reuse and self._has_room():
+                if self._reset is not None:
+                    self._reset(loan.resource)
+                with self._lock:
+                    if self._has_room():
+                        self._idle[loan.key] = loan.resource
+                        del self._loans[loan]
+        finally:
+            if taken_back:
+                loan.over = True
+                if loan in self._loans:
+                    self._dispose(loan)
+
+    def _dispose(self, loan: Loan) -> None:
+        doomed = _NOTHING
+        try:
+            with self._lock:
+                if self._live.get(loan.key) is loan:
+                    del self._live[loan.key]
+                if loan in self._loans:
+                    del self._loans[loan]
+                    doomed = loan.resource
+                    self._destroyed += doomed is not _NOTHING
+        finally:
+            if doomed is not _NOTHING and self._destroy is not None:
+                self._destroy(doomed)
 
     def _disown_after_fork(self) -> None:
-        kept_for_parent.extend([*self._live.values(), *self._idle.values()])
+        kept_for_parent.extend([*self._loans, *self._idle.values()])
         self._inherited_live.update(self._live)
         self._start_empty()
 

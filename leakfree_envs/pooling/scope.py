@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from leakfree_envs.pooling.pool import PoolError, ResourcePool, identity, kept_for_parent
+from leakfree_envs.pooling.pool import Loan, PoolError, ResourcePool, identity, kept_for_parent
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -16,6 +16,8 @@ class _Cleanup(NamedTuple):
     run: "functools.partial[Any]"
     pid: int
     lender: ResourcePool[Any] | None = None
+    loan: Loan | None = None
+    in_any_process: bool = False
 
 
 class Scope:
@@ -23,7 +25,8 @@ class Scope:
 
     Releasing goes newest first and runs every clean-up exactly once, even when some raise; the
     error then reaches the caller. `len(scope)` is the number of clean-ups still to run. A scope
-    belongs to one thread at a time, as its env does.
+    belongs to one thread at a time, as its env does. A forked child leaves what was added before
+    the fork to the parent, unless it was added by `defer_always`.
     """
 
     def __init__(self) -> None:
@@ -37,41 +40,64 @@ class Scope:
     def acquire(self, pool: ResourcePool[T]) -> T:
         """Borrow an object from `pool` until this scope is released."""
         self._require_open()
-        resource = pool.acquire()
-        self._cleanups.append(
-            _Cleanup(functools.partial(pool.release, resource), os.getpid(), pool)
-        )
-        return resource
+        # Noted first, so that no interrupt can come between the loan and the note.
+        loan = Loan()
+        cleanup = _Cleanup(functools.partial(pool._end, loan), os.getpid(), pool, loan)
+        try:
+            self._cleanups.append(cleanup)
+            return pool._lend(loan)
+        except BaseException:
+            if not loan.lent:
+                self._cleanups = [other for other in self._cleanups if other is not cleanup]
+            raise
 
-    def discard(self, resource: object) -> None:
-        """Have its pool destroy an object that this scope acquired: for one that is broken."""
-        for index, (release, _, lender) in enumerate(self._cleanups):
-            if lender is not None and identity(release.args[0]) == identity(resource):
-                del self._cleanups[index]
-                lender.discard(resource)
-                return
-        raise PoolError(f"{resource!r} is not held by this scope")
+    def discard(self, resource: object, pool: ResourcePool[Any] | None = None) -> None:
+        """Have its pool destroy an object that this scope acquired: for one that is broken.
+
+        Name the `pool` if two pools can lend equal handles, such as the integer 0.
+        """
+        held = {
+            lender: (index, loan)
+            for index, (_, _, lender, loan, _) in enumerate(self._cleanups)
+            if lender and loan and pool in (None, lender)
+            if identity(loan.resource) == identity(resource)
+        }
+        if not held:
+            source = "" if pool is None else f" from pool {pool._name!r}"
+            raise PoolError(f"{resource!r} is not held by this scope{source}")
+        if len(held) > 1:
+            names = " and ".join(repr(lender._name) for lender in held)
+            raise PoolError(
+                f"{resource!r} is ambiguous: this scope holds it from the pools {names}. "
+                "Name the pool, as in discard(handle, pool)"
+            )
+        [(lender, (index, loan))] = held.items()
+        try:
+            del self._cleanups[index]
+            lender._end(loan, reuse=False)
+        finally:
+            loan.over = True
 
     def defer(self, cleanup: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
-        """Call `cleanup(*args, **kwargs)` when this scope is released."""
-        if not callable(cleanup):
-            raise TypeError(
-                f"defer() takes a function and its arguments, not {cleanup!r}: "
-                "write defer(free, handle), not defer(free(handle))"
-            )
-        self._require_open()
-        self._cleanups.append(_Cleanup(functools.partial(cleanup, *args, **kwargs), os.getpid()))
+        """Call `cleanup(*args, **kwargs)` when this scope is released, in this process."""
+        self._add(cleanup, args, kwargs, in_any_process=False)
+
+    def defer_always(
+        self, cleanup: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """Like `defer`, but a forked child calls it too: for memory, of which it has a copy."""
+        self._add(cleanup, args, kwargs, in_any_process=True)
 
     def release(self) -> None:
         """Release everything. The scope can be filled again."""
+        pid = os.getpid()
         cleanups, self._cleanups = self._cleanups, []
         try:
-            while cleanups:
-                cleanups.pop().run()
+            _run_newest_first(cleanups, pid)
         except BaseException:
             with contextlib.ExitStack() as rest:  # which runs them all, and chains their errors
                 for cleanup in cleanups:
-                    rest.callback(cleanup.run)
+                    rest.callback(_run_newest_first, [cleanup], pid)
                 raise
 
     def close(self) -> None:
@@ -100,11 +126,20 @@ class Scope:
             )
         return {"_cleanups": [], "_closed": self._closed}
 
-    def _set_aside_inherited(self) -> None:
-        """Never run, and never drop, what was added before a fork."""
-        inherited = [cleanup for cleanup in self._cleanups if cleanup.pid != os.getpid()]
-        kept_for_parent.extend(inherited)
-        del self._cleanups[: len(inherited)]
+    def _add(
+        self, cleanup: Callable[..., object], args: Any, kwargs: Any, in_any_process: bool
+    ) -> None:
+        if not callable(cleanup):
+            raise TypeError(
+                f"defer() takes a function and its arguments, not {cleanup!r}: "
+                "write defer(free, handle), not defer(free(handle))"
+            )
+        self._require_open()
+        run = functools.partial(cleanup, *args, **kwargs)
+        self._cleanups.append(_Cleanup(run, os.getpid(), None, None, in_any_process))
+
+    def _filled_in_this_process(self) -> bool:
+        return any(cleanup.pid == os.getpid() for cleanup in self._cleanups)
 
     def _reopen(self) -> None:
         self._closed = False
@@ -112,3 +147,19 @@ class Scope:
     def _require_open(self) -> None:
         if self._closed:
             raise PoolError("this scope is closed; an env's scopes open again on reset()")
+
+
+def _run_newest_first(cleanups: list[_Cleanup], pid: int) -> None:
+    """Leaves in `cleanups` what an error or an interrupt kept it from running."""
+    while cleanups:
+        cleanup = cleanups[-1]
+        del cleanups[-1]  # pop() is a call, after which an interrupt would lose it
+        if cleanup.pid != pid and not cleanup.in_any_process:
+            kept_for_parent.append(cleanup)
+            continue
+        try:
+            cleanup.run()
+        except BaseException as error:
+            if cleanup.loan and not cleanup.loan.over and not isinstance(error, Exception):
+                cleanups.append(cleanup)  # interrupted before the pool took it back
+            raise

@@ -2,6 +2,7 @@
 
 from leakfree_envs.recycling.env import Recycled
 from leakfree_envs.recycling.errors import WorkerError
+from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.vector import RecycledVectorEnv
 
-__all__ = ["Recycled", "RecycledVectorEnv", "WorkerError"]
+__all__ = ["Recycled", "RecycledVectorEnv", "RecyclingStats", "WorkerError"]

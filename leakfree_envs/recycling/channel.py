@@ -15,12 +15,13 @@ from typing import Any
 # A notice is either a small pickle, or this. Both end as pickles do, and a hang-up doesn't.
 _IN_MEMORY = struct.Struct("=cQQc")  # the mark, the number of parts, their total size, the end
 _MARK, _END, _HANG_UP = b"m", pickle.STOP, b"!"
-_LONGEST_NOTICE = select.PIPE_BUF - len(_HANG_UP)
+_ATOMIC_WRITE = getattr(select, "PIPE_BUF", 512)  # Windows has none, and only imports this
+_LONGEST_NOTICE = _ATOMIC_WRITE - len(_HANG_UP)
 
 
 def unnamed_memory() -> int:
     """A descriptor of shared memory that has no name, and so ends with its last user."""
-    if hasattr(os, "memfd_create"):
+    if hasattr(os, "memfd_create"):  # not on macOS, or in a Python built for an old glibc
         return os.memfd_create("leakfree-envs")
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
@@ -50,7 +51,7 @@ class Channel:
 
     def receive(self) -> list[Any]:
         """The next message, for `packing.unpack`. None of it refers to the shared memory."""
-        notice = os.read(self.inbox, select.PIPE_BUF)
+        notice = os.read(self.inbox, _ATOMIC_WRITE)
         if notice.startswith(_HANG_UP) or not notice.endswith(_END):
             raise EOFError
         if not notice.startswith(_MARK):
@@ -68,8 +69,10 @@ class Channel:
         """Closing would not do, as a fork of this process may hold the pipe open."""
         os.write(self._outbox, _HANG_UP)
 
-    def unmap(self) -> None:
+    def let_go(self) -> None:
+        """Before the descriptors are closed, and their numbers given to other files."""
         self._mapping = None
+        self.inbox = self._outbox = self._memory = -1
 
     def _mapped(self, size: int) -> mmap.mmap:
         if self._mapping is None or len(self._mapping) < size:

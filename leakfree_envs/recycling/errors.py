@@ -4,7 +4,7 @@ import pickle
 import traceback
 from typing import Any, NoReturn
 
-from leakfree_envs.recycling.packing import dumps
+from leakfree_envs.processes.pickling import dumps
 
 
 class WorkerError(RuntimeError):
@@ -23,7 +23,7 @@ class ErrorReport:
     """An exception in a form that always pickles."""
 
     def __init__(self, error: Exception) -> None:
-        self._summary = "".join(traceback.format_exception_only(error)).strip()
+        self.summary = "".join(traceback.format_exception_only(error)).strip()
         self._traceback = "".join(traceback.format_exception(error)).strip()
         self._pickled = _faithful_pickle(error)
 
@@ -31,7 +31,7 @@ class ErrorReport:
         try:
             error = pickle.loads(self._pickled)
         except Exception:
-            error = WorkerError(self._summary)
+            error = WorkerError(self.summary)
         raise error from WorkerTraceback(f"in the worker\n{self._traceback}")
 
 

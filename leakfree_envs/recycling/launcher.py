@@ -15,21 +15,25 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import psutil
 
-from leakfree_envs import descendants
-from leakfree_envs.child_process import python_command
-from leakfree_envs.recycling import keeper, worker
+from leakfree_envs.processes import descendants, keeper
+from leakfree_envs.processes.memory import TreeMeter
+from leakfree_envs.processes.starting import python_command
+from leakfree_envs.recycling import worker
+from leakfree_envs.recycling.settings import Settings
 
-_EXIT_PATIENCE = keeper.BRIEF_GRACE + 1  # seconds for keepers to finish once the trainer has
+BRIEF_GRACE = 1.0  # seconds for an env to close itself when nobody waits for it
+
+_EXIT_PATIENCE = BRIEF_GRACE + 1  # seconds for keepers to finish once the trainer has
 
 
 class Launcher:
     """The trainer's handle. A launcher that dies is started again, with the same surroundings."""
 
-    def __init__(self, hard_limit: int | None) -> None:
-        self._command = [*python_command(__name__), str(os.getpid()), str(hard_limit or 0)]
+    def __init__(self, settings: Settings) -> None:
+        hard_limit = settings.hard_memory_limit or 0
+        self._command = python_command(__name__, str(os.getpid()), str(hard_limit))
         self._folder = os.getcwd()
         # A worker that saw these would take itself for a rank of the trainer's MPI job.
         self._variables = {
@@ -37,6 +41,13 @@ class Launcher:
             for name, value in os.environ.items()
             if not name.startswith(("OMPI_", "PMI_", "PMIX_"))
         }
+        # Tells `leakfree watch` that a worker's growth is bounded.
+        if settings.max_memory or settings.max_episodes:
+            self._variables["LEAKFREE_RECYCLED_AT"] = str(settings.max_memory or 0)
+        # Or one of our pipes would take the number, and get whatever a library prints there.
+        while (plug := os.open(os.devnull, os.O_RDWR)) <= 2:
+            pass
+        os.close(plug)
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def launch(self, lifeline: int, requests: int, replies: int, memory: int) -> None:
@@ -76,6 +87,8 @@ class Launcher:
             process = subprocess.Popen(
                 [*self._command, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
+                stdout=None if os.get_inheritable(1) else subprocess.DEVNULL,
+                stderr=None if os.get_inheritable(2) else subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 cwd=self._folder if os.path.isdir(self._folder) else None,
                 env=self._variables,
@@ -140,6 +153,10 @@ def main() -> None:
         os._exit(0)  # close() is waiting, and there is nothing to flush
 
     lifeline, *channel = descriptors
-    keeper.fork_worker(trainer, lifeline, hard_limit)
-    np.random.seed()  # unlike Python's, NumPy's global generator is not renewed by a fork
+    meter = TreeMeter(os.getpid())
+
+    def is_over_limit() -> bool:
+        return meter.read() > hard_limit and meter.read(exact=True) > hard_limit
+
+    keeper.fork_under_keeper(trainer, lifeline, BRIEF_GRACE, is_over_limit if hard_limit else None)
     worker.serve(*channel)

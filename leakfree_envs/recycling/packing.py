@@ -1,55 +1,17 @@
 """Objects to bytes and back, with short cuts for what travels on every step."""
 
-import io
-import marshal
 import pickle
-import weakref
-from collections.abc import Callable
-from types import CodeType
 from typing import Any
 
-import cloudpickle
 import numpy as np
+
+from leakfree_envs.processes.pickling import dumps
 
 _SMALL_BYTES = 1024
 _PLAIN_DTYPES = {char: np.dtype(char) for char in "?bBhHiIlLqQfd"}
 
 # The dtype, shape and data of a plain array or NumPy scalar; or None, None and anything else.
 Flat = tuple[str | None, tuple[int, ...] | None, Any]
-
-_filled_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: object) -> Any:
-        # cloudpickle drops the file name, which would leave a script's tracebacks without lines.
-        if isinstance(value, CodeType):
-            return marshal.loads, (marshal.dumps(value),)
-        recipe = super().reducer_override(value)
-        if isinstance(value, type) and isinstance(recipe, tuple) and len(recipe) == 6:
-            make_class, args, state, _, _, fill = recipe
-            _filled_classes.add(value)
-            return make_class, args, (fill, state), None, None, _fill_once
-        return recipe
-
-
-def _fill_once(cls: type, filling: tuple[Callable[[type, Any], object], Any]) -> None:
-    """Give a class that came by value its attributes, unless this process had it already.
-
-    cloudpickle would overwrite them on every arrival, and the methods that it puts there see
-    only a snapshot of their module's globals.
-    """
-    if cls not in _filled_classes:
-        fill, state = filling
-        fill(cls, state)
-        _filled_classes.add(cls)
-
-
-def dumps(value: object, on_array: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
-    """A pickle that holds lambdas and a script's classes whole."""
-    file = io.BytesIO()
-    _Pickler(file, 5, buffer_callback=on_array).dump(value)
-    return file.getvalue()
 
 
 def pack(message: object, *, by_name: bool = False) -> list[Any]:

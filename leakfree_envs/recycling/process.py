@@ -9,15 +9,20 @@ import socket
 import time
 from typing import Any
 
-from leakfree_envs.descendants import DescendantsMeter
-from leakfree_envs.recycling import keeper
+from leakfree_envs.processes.descendants import below
+from leakfree_envs.processes.gpu import GpuMemory, gpu_memory
+from leakfree_envs.processes.keeper import OVER_LIMIT
+from leakfree_envs.processes.memory import TreeMeter
 from leakfree_envs.recycling.channel import Channel, unnamed_memory
 from leakfree_envs.recycling.errors import WorkerLost
-from leakfree_envs.recycling.launcher import Launcher, socket_pair
+from leakfree_envs.recycling.launcher import BRIEF_GRACE, Launcher, socket_pair
 from leakfree_envs.recycling.packing import pack, unpack
 from leakfree_envs.units import format_duration
 
+DESCRIPTORS = 6  # the lifeline, three ends of pipes, the shared memory and its mapping
+
 _KEEPER_PATIENCE = 10.0  # seconds for a keeper to act once the worker's time is up
+_NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)  # not on older macOS
 _LONGEST_POLL = 24 * 86400  # seconds; any more overflows
 
 
@@ -26,11 +31,13 @@ class WorkerProcess:
 
     def __init__(self, launcher: Launcher) -> None:
         self.busy = False
+        self.last_request: list[Any] = []
+        self.last_reply: list[Any] = []
         self._launcher = launcher
         self._gone_by = math.inf
         self._keepers_lines: list[str] = []
         self._keeper_has_ended = False
-        self._meter: DescendantsMeter | None = None
+        self._meter: TreeMeter | None = None
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             memory = unnamed_memory()
             ours.callback(os.close, memory)
@@ -38,25 +45,30 @@ class WorkerProcess:
             their_inbox, our_outbox = _pipe(ours, ours)
             our_inbox, their_outbox = _pipe(ours, theirs)
             self._lifeline, keepers_end = socket_pair()
-            ours.enter_context(self._lifeline)
             theirs.enter_context(keepers_end)
-            launcher.launch(keepers_end.fileno(), their_inbox, their_outbox, memory)
-            self._descriptors = ours.pop_all()
+            try:
+                launcher.launch(keepers_end.fileno(), their_inbox, their_outbox, memory)
+            except BaseException:
+                self._lifeline.close()
+                raise
+            self._channels_descriptors = ours.pop_all()
         self._channel = Channel(our_inbox, our_outbox, memory)
         self._lifeline_descriptor = self._lifeline.fileno()
         # For receive() alone: a signal handler may close us meanwhile, and pollers can't be shared.
         self._news = _poller(our_inbox, self._lifeline_descriptor)
 
     def send(self, request: tuple[Any, ...], timeout: float | None, by_name: bool = False) -> None:
+        self.send_packed(pack(request, by_name=by_name), timeout)
+
+    def send_packed(self, request: list[Any], timeout: float | None) -> None:
         if self.busy:
             raise WorkerLost("was interrupted before its answer was read")
         if self._keeper_has_ended:  # and the descriptors may be someone else's by now
             raise WorkerLost(self.cause_of_death())
-        parts = pack(request, by_name=by_name)
-        self.busy = True
+        self.busy, self.last_request = True, request
         self._timeout = timeout or math.inf
         self._deadline = time.monotonic() + self._timeout
-        self._channel.send(parts)
+        self._channel.send(request)
 
     def receive(self) -> Any:
         """The reply to the last request. One that is there already is never too late."""
@@ -68,31 +80,39 @@ class WorkerProcess:
                 self._hear_keeper(until=0)
                 continue
             try:
-                parts = self._channel.receive()
+                self.last_reply = self._channel.receive()
             except EOFError:
                 break
             self.busy = False
-            return unpack(parts)
+            return unpack(self.last_reply)
         raise WorkerLost(self.cause_of_death())
 
     def memory(self) -> int:
         """The bytes of a worker that has answered before, and of all that it has started."""
         if self._meter is None:
-            self._hear_keeper(until=0)
-            self._meter = DescendantsMeter(int(self._keepers_lines[0]))
+            self._meter = TreeMeter(self._keepers_pid())
         return self._meter.read()
 
+    def gpu_memory(self) -> GpuMemory | None:
+        return gpu_memory(below(self._keepers_pid()))
+
     def has_answered(self) -> bool:
-        return any(events & select.POLLIN for _, events in _poller(self._channel.inbox).poll(0))
+        inbox = self._channel.inbox
+        return inbox >= 0 and any(events & select.POLLIN for _, events in _poller(inbox).poll(0))
+
+    def limit_life(self, grace: float) -> None:
+        """Have the keeper kill it after `grace` seconds. Any thread may call this."""
+        with contextlib.suppress(OSError):
+            self._lifeline.send(f"{grace} ".encode(), _NO_SIGPIPE)
 
     def dismiss(self, grace: float) -> None:
         """Have the worker close its env and exit; it is killed after `grace` seconds."""
-        if self._keeper_has_ended:
-            return
         self._gone_by = min(self._gone_by, time.monotonic() + grace + _KEEPER_PATIENCE)
-        with contextlib.suppress(OSError):
-            self._lifeline.send(f"{grace} ".encode(), getattr(socket, "MSG_NOSIGNAL", 0))
-        self._channel.hang_up()
+        self.limit_life(grace)
+        if self._channel.inbox >= 0:
+            self._channel.hang_up()
+        self._channel.let_go()
+        self._channels_descriptors.close()
 
     def has_ended(self) -> bool:
         self._hear_keeper(until=0)
@@ -102,28 +122,36 @@ class WorkerProcess:
         """Wait for a dismissed worker to end, and free all that it had."""
         self._hear_keeper(until=self._gone_by)
         if len(self._keepers_lines) == 1:  # something has killed or stopped the keeper
+            keeper, worker = map(int, self._keepers_lines[0].split())
             with contextlib.suppress(OSError):
-                os.killpg(int(self._keepers_lines[0]), signal.SIGKILL)
+                os.killpg(worker, signal.SIGKILL)
+            if not self._keeper_has_ended:
+                with contextlib.suppress(OSError):
+                    os.kill(keeper, signal.SIGKILL)
         elif not self._keepers_lines and not self._keeper_has_ended:
             self._launcher.kill()
         self._keeper_has_ended = True
-        self._channel.unmap()
-        self._descriptors.close()
+        self._lifeline.close()
 
     def cause_of_death(self) -> str:
-        self.dismiss(keeper.BRIEF_GRACE)
+        self.dismiss(BRIEF_GRACE)
         self._hear_keeper(until=self._gone_by)
         if not self._keepers_lines:
             return "could not be launched"
         cause = "".join(self._keepers_lines[1:])
         if not cause:
             return "lost its keeper process"
-        if cause == keeper.OVER_HARD_LIMIT:
+        if cause == OVER_LIMIT:
             return "passed the hard memory limit"
         if (code := int(cause)) >= 0:
             return f"exited with status {code}"
         names = {number.value: number.name for number in signal.Signals}
         return f"was killed by {names.get(-code, f'signal {-code}')}"
+
+    def _keepers_pid(self) -> int:
+        if not self._keepers_lines:
+            self._hear_keeper(until=0)
+        return int(self._keepers_lines[0].split()[0])
 
     def _hear_keeper(self, until: float) -> None:
         while not self._keeper_has_ended and _wait(_poller(self._lifeline_descriptor), until):

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
+from leakfree_envs.processes.gpu import gpu_memory
 from leakfree_envs.units import parse_duration, parse_size
 
 _CLOSING_TIMEOUT = 30.0  # seconds for an env's close(), which may have a video to write
 
 _Amount = TypeVar("_Amount", int, float)
 
+EnvFactory = str | EnvSpec | Callable[[], gym.Env[Any, Any]]
 SaveState = Callable[[gym.Env[Any, Any]], Any]
 LoadState = Callable[[gym.Env[Any, Any], Any], object]
 
@@ -23,16 +26,24 @@ class Settings:
         self,
         max_memory: str | float | None,
         *,
+        max_gpu_memory: str | float | None,
         max_episodes: int | None,
         hard_memory_limit: str | float | None,
         step_timeout: str | float | None,
         reset_timeout: str | float | None,
         max_failures: int,
         prewarm: bool,
+        resume: bool,
         save_state: SaveState | None,
         load_state: LoadState | None,
     ) -> None:
         self.max_memory = _limit("max_memory", max_memory, parse_size)
+        self.max_gpu_memory = _limit("max_gpu_memory", max_gpu_memory, parse_size)
+        if self.max_gpu_memory is not None and gpu_memory([]) is None:
+            raise ValueError(
+                "max_gpu_memory needs an NVIDIA GPU, its driver and `pip install nvidia-ml-py`"
+            )
+        self.knows_gpu_is_shared = False  # so that the envs of a vector say it once
         self.max_episodes = _limit("max_episodes", max_episodes, _whole_number)
         self.hard_memory_limit = _limit("hard_memory_limit", hard_memory_limit, parse_size)
         self.step_timeout = _limit("step_timeout", step_timeout, parse_duration)
@@ -40,6 +51,7 @@ class Settings:
         self.closing_timeout = min(self.reset_timeout or _CLOSING_TIMEOUT, _CLOSING_TIMEOUT)
         self.max_failures = _positive("max_failures", max_failures, _whole_number)
         self.prewarm = prewarm
+        self.resume = resume
         hooks = (save_state, load_state)
         if hooks != (None, None) and not all(map(callable, hooks)):
             raise TypeError("give both save_state(env) and load_state(env, state), or neither")

@@ -1,19 +1,25 @@
 """One env's life across many workers: when to replace one, and what to do when one is lost."""
 
+import collections
+import itertools
 import logging
 import os
+from collections.abc import Callable
 from typing import Any, SupportsFloat
 
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
 from leakfree_envs.recycling.budget import Budget
-from leakfree_envs.recycling.carrying import Checkpoint
-from leakfree_envs.recycling.crew import Crew
+from leakfree_envs.recycling.checkpoints import Checkpoint
 from leakfree_envs.recycling.errors import WorkerError, WorkerLost
+from leakfree_envs.recycling.generators import GLOBALS, Draws, TrainersSeeds
+from leakfree_envs.recycling.journal import CannotResume, Journal
 from leakfree_envs.recycling.packing import flatten, unflatten
 from leakfree_envs.recycling.process import WorkerProcess
 from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.tasks import Task
+from leakfree_envs.recycling.workers import MOST_LEAVING, Workers
 
 Info = dict[str, Any]
 Transition = tuple[Any, SupportsFloat, bool, bool, Info]
@@ -24,63 +30,83 @@ _log = logging.getLogger("leakfree_envs.recycling")
 class Supervisor:
     """Whatever talks to a worker is a task; see `tasks`."""
 
-    def __init__(self, name: str, crew: Crew, settings: Settings, first_share: float) -> None:
+    def __init__(
+        self, name: str, workers: Workers, settings: Settings, seeds: TrainersSeeds, share: float
+    ) -> None:
         self.name = name
         self.observation: Any = None  # the latest, which a lost episode ends with
         self.episode_ended = False
-        self._crew = crew
+        self.carried: Checkpoint = {}
+        self.closed = False
+        self._workers = workers
         self._settings = settings
-        self._budget = self._first_budget = Budget(settings, first_share)
-        self._carried: Checkpoint = {}
+        self._seeds = seeds
+        self._budget = self._first_budget = Budget(settings, share)
+        self._journal: Journal | None = None
+        self._counts: collections.Counter[str] = collections.Counter()
         self._last_options: Info | None = None
         self._has_reset = False
         self._can_step = False  # the active worker has been reset for the caller
         self._lost_to: str | None = None  # the failure that the next step must report
+        self._is_resuming = False  # the episode is replayed, and the lost request still unanswered
+        self._draws = Draws()
         self._failures_in_a_row = 0
-        self._closed = False
         self._owner = os.getpid()
+
+    @property
+    def has_worker(self) -> bool:
+        return self._workers.active is not None
+
+    def stats(self) -> RecyclingStats:
+        worker = self._workers.active
+        return RecyclingStats(**self._counts, memory=worker.memory() if worker else 0)
 
     def start(self) -> Task[dict[str, Any]]:
         """Start the first worker. Returns the attributes that are mirrored in the trainer."""
-        description: dict[str, Any] = yield from self.request("describe")
-        assert self._crew.active is not None
+        description: dict[str, Any] = yield from self.request("describe", self._settings.resume)
+        assert self._workers.active is not None
+        self._seeds.leave_alone(self.carried)
+        self._begin_journal()
         self._budget = self._first_budget
-        self._budget.check_starting_size(self._crew.active.memory(), "once its env is made")
+        self._budget.check_starting_size(self._workers.active, "once its env is made")
         return description
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> Task[tuple[Any, Info]]:
         self.check_usable()
+        seeds = {} if seed is None and self._has_reset else self._seeds.derive(seed)
         yield from self._end_episode()
-        crashes = 0
-        while True:
+        for crashes in itertools.count(1):
             worker = yield from self._worker()
             try:
-                if crashes > 1:  # perhaps it is this very episode that the simulator can't load
-                    yield from self._ask(worker, "skip_draws", crashes)
-                request = ("reset", seed, options)
+                self.carried.update(seeds)
+                request = ("reset", seed, options, seeds)
                 worker.send(request, self._settings.reset_timeout, by_name=options is None)
                 yield
-                observation, info = self._result(worker)
+                before = dict(self.carried)
+                observation, info = self._result(worker, "reset")
                 break
             except WorkerLost as cause:
-                crashes += 1
-                self._lose(worker, f"{cause} during reset")
+                if crashes > 1:  # perhaps it is this very episode that the simulator can't load
+                    self._draws.abandon()
+                    self._journal, seeds = None, {}
+                yield from self._recover(worker, f"{cause} during reset")
         self.observation, self._last_options, self._lost_to = unflatten(observation), options, None
         self._has_reset = self._can_step = True
+        self._draws.note_reset(before, self.carried)
         self.episode_ended = False
         self._budget.episodes += 1
         if self._budget.episodes > 1:
             self._failures_in_a_row = 0
         elif self._budget is self._first_budget:
-            self._budget.check_starting_size(worker.memory(), "after its first reset")
-        self._crew.clear_away(wait=False)
+            self._budget.check_starting_size(worker, "after its first reset")
+        self._workers.clear_away(leave=MOST_LEAVING)
         self.prewarm()
         return self.observation, info
 
     def step(self, action: Any) -> Task[Transition]:
         self.check_usable()
-        worker = self._crew.active
-        if self._lost_to is None:
+        while self._lost_to is None:
+            worker = self._workers.active
             if worker is None or not self._can_step:
                 raise ResetNeeded(f"{self.name}: call reset() before step()")
             try:
@@ -88,20 +114,24 @@ class Supervisor:
                 by_name = flat[0] is not None or type(action) is int
                 worker.send(("step", flat), self._settings.step_timeout, by_name)
                 yield
-                observation, reward, terminated, truncated, info = self._result(worker)
+                observation, reward, terminated, truncated, info = self._result(worker, "step")
             except WorkerLost as cause:
-                self._lose(worker, f"{cause} during step")
-            else:
-                self.observation = unflatten(observation)
-                self.episode_ended = terminated or truncated
-                self._failures_in_a_row = 0
-                return self.observation, reward, terminated, truncated, info
+                yield from self._recover(worker, f"{cause} during step")
+                continue
+            self.observation = unflatten(observation)
+            self.episode_ended = terminated or truncated
+            self._failures_in_a_row = 0
+            if self.episode_ended:
+                self._draws.after_a_loss = False
+                if self._journal is not None:
+                    self._journal.end_episode(self.carried)
+            return self.observation, reward, terminated, truncated, info
         failure, self._lost_to, self.episode_ended = self._lost_to, None, True
         return self.observation, 0.0, False, True, {"worker_failure": failure}
 
     def step_and_reset(self, action: Any) -> Task[tuple[Transition, Info | None]]:
         """A step, and if that ends the episode, the info of the reset that follows at once."""
-        if self.episode_ended:  # the last call's reset raised
+        if self.episode_ended:  # by another route, or the last call's reset raised
             yield from self.reset()
         transition = yield from self.step(action)
         if not self.episode_ended:
@@ -109,116 +139,181 @@ class Supervisor:
         _, info = yield from self.reset()
         return transition, info
 
+    def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Task[Any]:
+        """A method of the env, or an attribute that isn't callable."""
+        if name == "seed":  # of an env in Gym's old style, which may seed the global generators
+            self._seeds.leave_alone(GLOBALS)
+        if name == "render" and not (args or kwargs):
+            return self.request("render")
+        return self.request("call", name, args, kwargs)
+
     def request(self, name: str, *args: Any) -> Task[Any]:
-        """Any other request of `worker.Host`. If the worker is lost, the next one is asked."""
+        """Any other request of a `Host`. If the worker is lost, the next one is asked."""
         self.check_usable()
-        while True:
+        about = args[0] if name in ("has", "get", "set", "call") else name
+        for tries in itertools.count(1):
             worker = yield from self._worker(reset_first=self._has_reset)
             try:
                 return (yield from self._ask(worker, name, *args))
             except WorkerLost as cause:
-                about = args[0] if name in ("has", "get", "set", "call") else name
-                self._lose(worker, f"{cause} during access to {about!r}")
+                failure = f"{cause} during access to {about!r}"
+            yield from self._recover(worker, failure)
+            # Twice, because the first worker may have been lost before the call reached it.
+            if name in ("call", "render") and tries == 2:
+                raise WorkerError(
+                    f"{self.name}: two workers were lost in {about!r}, so it is not run again. "
+                    f"The second {failure}."
+                )
 
     def prewarm(self) -> None:
-        if not self._settings.prewarm or self._closed:
+        if not self._settings.prewarm or self.closed:
             return
         # One that never got ready is left until it is needed: it may be unable to run beside us.
-        spare = self._crew.spare
+        spare = self._workers.spare
         if spare is not None and spare.has_ended() and spare.has_answered():
             _log.warning("%s: the spare %s while it waited", self.name, spare.cause_of_death())
-            self._crew.dismiss(spare, grace=0)
-        self._crew.start_spare()
+            self._workers.dismiss(spare, grace=0)
+        self._workers.start_spare()
 
     def check_usable(self) -> None:
-        if self._closed:
+        if self.closed:
             raise ClosedEnvironmentError(f"{self.name} is closed")
         if os.getpid() != self._owner:
             raise RuntimeError(f"{self.name} belongs to another process: make it after the fork")
 
     def close(self) -> Task[None]:
         """Close the env by request, so that an exception of its close() reaches the caller."""
-        was_closed, self._closed = self._closed, True
-        worker = self._crew.active
-        if was_closed or worker is None or worker.busy or os.getpid() != self._owner:
+        worker, self._journal = self._workers.active, None
+        if worker is None or worker.busy:
             return
         try:
             worker.send(("close",), self._settings.closing_timeout)
             yield
-            self._result(worker)
+            self._result(worker, "close")
         except WorkerLost as cause:
             _log.warning("%s: the worker %s during close", self.name, cause)
-            self._crew.dismiss(worker, grace=0)
+            self._workers.dismiss(worker, grace=0)
 
-    def _ask(self, worker: WorkerProcess, *request: Any) -> Task[Any]:
-        worker.send(request, self._settings.reset_timeout)
+    def _ask(self, worker: WorkerProcess, name: str, *args: Any) -> Task[Any]:
+        worker.send((name, *args), self._settings.reset_timeout)
         yield
-        return self._result(worker)
+        return self._result(worker, name)
 
-    def _result(self, worker: WorkerProcess) -> Any:
-        error, result, checkpoint = worker.receive()
-        if checkpoint is not None and worker is self._crew.active:
-            self._carried.update(checkpoint)
+    def _result(self, worker: WorkerProcess, name: str) -> Any:
+        error, result, checkpoint = reply = worker.receive()
+        if worker is self._workers.active:
+            if self._is_resuming:
+                self._is_resuming = False
+                self._counts["resumes"] += 1
+                _log.info("%s: a new worker has resumed the episode", self.name)
+            if self._journal is not None:
+                self._journal.record(name, worker.last_request, worker.last_reply, reply)
+            if checkpoint is not None:
+                self.carried.update(checkpoint)
+                self._seeds.note_use(checkpoint)
         if error is not None:
             error.raise_again()
         return result
 
+    def _begin_journal(self) -> None:
+        self._journal = Journal(self.carried, self._settings) if self._settings.resume else None
+
     def _end_episode(self) -> Task[None]:
         """Retire the worker if it has had its time, with its state in safe keeping."""
-        worker, cut_short = self._crew.active, self._can_step and not self.episode_ended
+        while (worker := self._workers.active) is not None:
+            cut_short = self._can_step and not self.episode_ended
+            reason = self._budget.reason_to_replace(worker)
+            try:
+                if reason is not None or cut_short:
+                    yield from self._ask(worker, "checkpoint", reason is not None)
+            except WorkerLost as cause:
+                yield from self._recover(worker, f"{cause} between episodes")
+                continue
+            if reason is not None:
+                _log.info("%s: replacing the worker, as %s", self.name, reason)
+                self._counts["recycles"] += 1
+                self._workers.dismiss(worker, self._settings.closing_timeout)
+            elif self._journal is not None:
+                if cut_short:
+                    self._journal.end_episode(self.carried)
+                self._journal.begin_episode(self.carried)
+            break
         self._can_step = False
-        if worker is None:
-            return
-        reason = self._budget.reason_to_replace(worker.memory())
-        try:
-            if reason is not None or cut_short:
-                yield from self._ask(worker, "checkpoint", reason is not None)
-        except WorkerLost as cause:
-            self._lose(worker, f"{cause} between episodes")
-            return
-        if reason is not None:
-            _log.info("%s: replacing the worker, as %s", self.name, reason)
-            self._crew.dismiss(worker, self._settings.closing_timeout)
 
     def _worker(self, *, reset_first: bool = False) -> Task[WorkerProcess]:
         """The active worker; if there is none, a new one with the carried state."""
-        while self._crew.active is None:
-            prewarmed = self._crew.spare is not None
-            if not prewarmed:  # its predecessor may hold a port or a licence
-                yield
-                self._crew.clear_away(wait=True)
-            self.check_usable()
-            worker = self._crew.start_spare()
-            try:
-                yield
-                yield from self._break_in(worker, prewarmed, reset_first)
-            except WorkerLost as cause:
-                self._lose(worker, f"{cause} during start-up")
-            except BaseException:
-                self._crew.dismiss(
-                    worker, grace=0 if worker.busy else self._settings.closing_timeout
-                )
-                raise
-        return self._crew.active
 
-    def _break_in(self, spare: WorkerProcess, prewarmed: bool, reset_first: bool) -> Task[None]:
+        def carry_over(spare: WorkerProcess) -> Task[None]:
+            if reset_first:  # most envs can't render or answer questions before that
+                yield from self._ask(spare, "reset", None, self._last_options, {})
+            if self.carried:
+                yield from self._ask(spare, "restore", self.carried)
+            if self._draws.are_spent:
+                self.carried |= yield from self._ask(spare, "move_on", 0, self._draws.spared)
+                self._draws = Draws(after_a_loss=True)
+            self._begin_journal()
+
+        while self._workers.active is None:
+            yield from self._try_spare(carry_over, "start-up")
+        return self._workers.active
+
+    def _try_spare(self, prepare: Callable[[WorkerProcess], Task[None]], doing: str) -> Task[None]:
+        """Make the spare the active worker, unless it is lost on the way."""
+        prewarmed = self._workers.spare is not None
+        if not prewarmed:  # its predecessor may hold a port or a licence
+            yield
+            self._workers.clear_away(leave=0)
+        self.check_usable()
+        spare, moment = self._workers.start_spare(), "start-up"
+        self._counts["workers_started"] += 1
         try:
-            self._result(spare)
-        except Exception as error:
-            if isinstance(error, WorkerLost) or not prewarmed:
-                raise
-            message = "%s: the spare could not start (%r). If only one can run, pass prewarm=False"
-            _log.warning(message, self.name, error)
-            self._crew.dismiss(spare, grace=0)
+            yield
+            if (error := spare.receive()[0]) is not None:
+                if not prewarmed:
+                    error.raise_again()
+                message = (
+                    "%s: the spare could not start (%s). If only one can run, pass prewarm=False"
+                )
+                _log.warning(message, self.name, error.summary)
+                self._workers.dismiss(spare, grace=0)
+                return
+            moment = doing
+            yield from prepare(spare)
+            self._budget = Budget(self._settings)
+            self._budget.open(spare)
+            self._workers.promote_spare()
+        except WorkerLost as cause:
+            self._lose(spare, f"{cause} during {moment}")
+        except BaseException:
+            self._workers.dismiss(spare, 0 if spare.busy else self._settings.closing_timeout)
+            raise
+
+    def _recover(self, worker: WorkerProcess, cause: str) -> Task[None]:
+        """Count the episode as lost, until a new worker has replayed it."""
+        journal, self._journal, self._is_resuming = self._journal, None, False
+        could_step, spent_before = self._can_step, self._draws.are_spent
+        self._lose(worker, cause)
+        if not journal:
             return
-        if reset_first:  # most envs can't render or answer questions before that
-            yield from self._ask(spare, "reset", None, self._last_options)
-        if self._carried:
-            yield from self._ask(spare, "restore", self._carried)
-        # They are right only for the episode that comes next; after a crash they would repeat it.
-        self._carried.pop("global generators", None)
-        self._budget = Budget(self._settings)
-        self._crew.promote_spare()
+
+        def replay(spare: WorkerProcess) -> Task[None]:
+            self.carried.update((yield from journal.replay(spare, self.observation)))
+
+        journal.note_death()
+        try:
+            while self._workers.active is None:
+                journal.check_replayable()
+                yield from self._try_spare(replay, "replay")
+        except CannotResume as reason:
+            if could_step and not self.episode_ended:
+                self._lost_to = f"{self._lost_to}, and the episode can't be resumed: {reason}"
+                _log.warning("%s: the episode can't be resumed: %s", self.name, reason)
+            return
+        self._journal, self._draws.are_spent = journal, spent_before
+        if could_step:
+            self._can_step, self._lost_to, self._budget.episodes = True, None, 1
+            self._is_resuming = not self.episode_ended
+        self.prewarm()
 
     def _lose(self, worker: WorkerProcess, cause: str) -> None:
         self.check_usable()  # a signal handler or a thread may have closed us during the wait
@@ -226,7 +321,10 @@ class Supervisor:
         _log.warning("%s: %s", self.name, failure)
         if self._can_step:
             self._can_step, self._lost_to = False, failure
-        self._crew.dismiss(worker, grace=0)
+        if worker is self._workers.active and self._lost_to and not self.episode_ended:
+            self._draws.are_spent = True
+        self._workers.dismiss(worker, grace=0)
+        self._counts["failures"] += 1
         self._failures_in_a_row += 1
         if self._failures_in_a_row >= self._settings.max_failures:
             count, self._failures_in_a_row = self._failures_in_a_row, 0

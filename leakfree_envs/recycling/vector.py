@@ -11,11 +11,13 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
-from leakfree_envs.recycling.blueprint import EnvFactory
-from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_for_many
+from leakfree_envs.recycling.attributes import GYMNASIUMS_CHOICE
+from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_from
+from leakfree_envs.recycling.group import EnvGroup
+from leakfree_envs.recycling.settings import EnvFactory
+from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
-from leakfree_envs.recycling.tasks import Batch, Task
-from leakfree_envs.recycling.team import Team
+from leakfree_envs.recycling.tasks import Task
 
 # The values of gymnasium.vector.AutoresetMode, which Gymnasium 1.0 lacks.
 _MODES = _NEXT_STEP, _SAME_STEP, _DISABLED = "NextStep", "SameStep", "Disabled"
@@ -44,11 +46,11 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         self._mode = getattr(autoreset_mode, "value", autoreset_mode)
         if self._mode not in _MODES:
             raise ValueError(f"autoreset_mode must be one of {_MODES}, not {autoreset_mode!r}")
-        self._team = Team(env_factories, settings_for_many(max_memory, options))
+        self._group = EnvGroup(env_factories, settings_from(max_memory, options))
         self.closed = False
 
-        description = self._team.description
-        self.num_envs = len(self._team.members)
+        description = self._group.description
+        self.num_envs = len(self._group.members)
         self.autoreset_mode = getattr(gym.vector, "AutoresetMode", str)(self._mode)
         self.metadata = {**description["metadata"], "autoreset_mode": self.autoreset_mode}
         self.render_mode = description["render_mode"]
@@ -56,6 +58,11 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_action_space = description["action_space"]
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def stats(self) -> RecyclingStats:
+        """The workers so far and the size of the present ones, summed over the envs."""
+        return self._group.stats()
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -70,10 +77,12 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
             options = dict(options)
             indices = self._picked_by(options.pop("reset_mask"))
         infos: Info = {}
-        results = Batch(self._team.members[i].reset(seeds[i], options) for i in indices).results()
+        results = self._group.run_all(
+            self._group.members[i].reset(seeds[i], options) for i in indices
+        )
         for index, (_, info) in zip(indices, results, strict=True):
             self._add_info(infos, info, index)
-        return self._team.observations(), infos
+        return self._group.observations(), infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
         actions = list(iterate(self.action_space, actions))
@@ -86,7 +95,7 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
             steps = self._step(actions, infos)
         _, rewards, terminations, truncations, _ = zip(*steps, strict=True)
         return (
-            self._team.observations(),
+            self._group.observations(),
             np.array([float(reward) for reward in rewards]),
             np.array(terminations, dtype=np.bool_),
             np.array(truncations, dtype=np.bool_),
@@ -100,7 +109,7 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         """Call a method of each env, or get an attribute that isn't callable."""
         if name in ("reset", "step", "close"):
             raise ValueError(f"use the vector env's own {name}(), not call({name!r})")
-        return tuple(self._team.request("call", name, args, kwargs))
+        return tuple(self._group.each(lambda member: member.call(name, args, kwargs)))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
@@ -111,8 +120,10 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"got {len(values)} values of {name!r} for {self.num_envs} envs")
-        pairs = zip(self._team.members, values, strict=True)
-        Batch(member.request("set", name, value) for member, value in pairs).results()
+        pairs = zip(self._group.members, values, strict=True)
+        self._group.run_all(
+            member.request("set", name, value, GYMNASIUMS_CHOICE) for member, value in pairs
+        )
 
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
@@ -123,11 +134,11 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         return self.get_attr("np_random_seed")
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._team.close()
+        self._group.close()
 
     def _step(self, actions: list[Any], infos: Info) -> Sequence[Transition]:
         tasks = []
-        for index, member in enumerate(self._team.members):
+        for index, member in enumerate(self._group.members):
             if not member.episode_ended:
                 tasks.append(member.step(actions[index]))
             elif self._mode == _NEXT_STEP:
@@ -137,14 +148,14 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
                     f"the episode of env {index} has ended, and autoreset is disabled: "
                     'call reset(options={"reset_mask": ended}) first'
                 )
-        steps = Batch(tasks).results()
+        steps = self._group.run_all(tasks)
         for index, (_, _, _, _, info) in enumerate(steps):
             if info:
                 self._add_info(infos, info, index)
         return steps
 
     def _step_with_resets(self, actions: list[Any], infos: Info) -> Sequence[Transition]:
-        results = Batch(map(Supervisor.step_and_reset, self._team.members, actions)).results()
+        results = self._group.run_all(map(Supervisor.step_and_reset, self._group.members, actions))
         for index, ((observation, _, _, _, info), reset_info) in enumerate(results):
             if reset_info is None:
                 self._add_info(infos, info, index)
@@ -168,7 +179,7 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         mask = np.asarray(mask)
         if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
             raise ValueError(f"reset_mask must hold {self.num_envs} booleans, not {mask!r}")
-        if any(member.observation is None for member in self._team.members) and not mask.all():
+        if any(member.observation is None for member in self._group.members) and not mask.all():
             raise ResetNeeded("reset every env once before picking some with a reset_mask")
         return [int(index) for index in np.flatnonzero(mask)]
 

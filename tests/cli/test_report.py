@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from leakfree_envs.child_process import python_command
 from leakfree_envs.cli.main import main
+from leakfree_envs.processes.starting import python_command
 from tests.processes import started
 
 # Written by the first release. Never edit it: every later release must open it as it is.

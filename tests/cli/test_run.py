@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import subprocess
@@ -8,10 +7,10 @@ import venv
 
 import pytest
 
-from leakfree_envs.child_process import python_command
 from leakfree_envs.cli.main import main
 from leakfree_envs.fixes.registry import NAMES
 from leakfree_envs.fixes.startup.sitecustomize import FIX_OF_LIBRARY
+from leakfree_envs.processes.starting import python_command
 from leakfree_envs.registration import STOCK_TWINS
 
 LEAKFREE = python_command("leakfree_envs.cli.main")
@@ -72,18 +71,19 @@ def test_stock_ids_stay_stock_and_close_is_mended(run):
     assert run(script).stdout.split() == ["gymnasium.envs.box2d.car_racing", "0"]
 
 
-@pytest.mark.parametrize("first_import", ["gymnasium", "leakfree_envs", "Box2D"])
+@pytest.mark.parametrize(
+    "first_import", ["gymnasium", "leakfree_envs", "Box2D", "gymnasium.envs.box2d"]
+)
 def test_replace_makes_our_envs_under_the_stock_ids(run, first_import):
     script = f"""
-        import {first_import}, json, gymnasium
-        specs = {{id: [s.entry_point, s.kwargs, s.max_episode_steps, s.reward_threshold]
-                 for id, s in gymnasium.registry.items() if isinstance(s.entry_point, str)}}
-        print(json.dumps(specs))
+        import {first_import}, gymnasium
+        for env_id in {[*STOCK_TWINS, "CartPole-v1"]}:
+            with gymnasium.make(env_id) as env:
+                print(type(env.unwrapped).__module__.partition(".")[0])
     """
-    specs = json.loads(run(script, "--replace").stdout)
-    for stock_id, our_id in STOCK_TWINS.items():
-        assert specs[stock_id] == specs[our_id]
-    assert specs["CartPole-v1"][0].startswith("gymnasium.")
+    finished = run(script, "--replace")
+    assert finished.stdout.split() == ["leakfree_envs"] * 5 + ["gymnasium"]
+    assert "leakfree" not in finished.stderr
 
 
 def test_replace_reaches_spawned_vector_workers(run):
@@ -157,7 +157,7 @@ def test_every_fix_has_a_library_that_sets_it_off():
         (["--"], "name a program to run"),
         (["--", "no-such-program"], "cannot run no-such-program: No such file"),
         (["--", "train.py", "a b"], "try: leakfree run -- python train.py 'a b'"),
-        (["--", "python train.py"], "no quotes around the whole"),
+        (["--", "python train.py"], "leave out the quotes"),
         (["--", "/nowhere/python", "-I", "train.py"], "python -I skips the start-up hook"),
         (["--", "/nowhere/python3.12", "-X", "dev", "-uE", "train.py"], "python -E skips"),
         (["--", "/nowhere/python", "-WIgnore", "-c", "-S"], "cannot run"),

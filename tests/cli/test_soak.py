@@ -7,15 +7,15 @@ import subprocess
 
 import pytest
 
-from leakfree_envs.child_process import python_command
 from leakfree_envs.cli.main import main
+from leakfree_envs.diagnosis.reports.soak_result import Result, exit_status
+from leakfree_envs.diagnosis.soak import runner
+from leakfree_envs.processes.starting import python_command
 from leakfree_envs.registration import STOCK_TWINS
-from leakfree_envs.soaking import runner
-from leakfree_envs.soaking.result import Result, exit_status
-from tests.processes import is_gone, started, wait_for
+from tests.processes import hear_signals, is_gone, started, wait_for
 from tests.support import FLAT, ROOT
 
-SPECIMENS = ROOT / "tests/soaking/specimens.py"
+SPECIMENS = ROOT / "tests/diagnosis/soak/specimens.py"
 SOAK = python_command("leakfree_envs.cli.main", "soak")
 
 
@@ -117,7 +117,8 @@ def test_bad_arguments_are_refused_before_the_run(
 @pytest.mark.parametrize(
     "stop",
     [
-        signal.SIGINT,
+        signal.SIGHUP,
+        pytest.param(signal.SIGINT, marks=pytest.mark.slow),
         pytest.param(signal.SIGTERM, marks=pytest.mark.slow),
         pytest.param(signal.SIGKILL, marks=pytest.mark.slow),
     ],
@@ -125,9 +126,10 @@ def test_bad_arguments_are_refused_before_the_run(
 )
 def test_stopping_keeps_the_results_and_leaves_no_process(tmp_path, stop):
     log, saved = tmp_path / "pids", tmp_path / "soak.json"
-    command = [*SOAK, "Nowhere-v0", "tests.soaking.awkward:Spawns", "--scenario", "reset"]
+    command = [*SOAK, "Nowhere-v0", "tests.diagnosis.soak.awkward:Spawns", "--scenario", "reset"]
     command += ["--kwargs", json.dumps({"log": str(log)}), "--duration", "1h", "--json", saved]
-    with started(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+    options = {"stdout": subprocess.PIPE, "text": True, "preexec_fn": hear_signals}
+    with started(command, cwd=ROOT, **options) as process:
         wait_for(lambda: log.exists() and saved.exists())
         process.send_signal(stop)
         printed, _ = process.communicate(timeout=60)
@@ -143,7 +145,12 @@ def test_stopping_keeps_the_results_and_leaves_no_process(tmp_path, stop):
 
 def test_a_target_that_hangs_in_native_code_ends_with_a_killed_soak(tmp_path):
     log = tmp_path / "pids"
-    command = [*SOAK, "tests.soaking.awkward:HangsInC", "--kwargs", json.dumps({"log": str(log)})]
+    command = [
+        *SOAK,
+        "tests.diagnosis.soak.awkward:HangsInC",
+        "--kwargs",
+        json.dumps({"log": str(log)}),
+    ]
     with started(command, cwd=ROOT) as process:
         wait_for(lambda: log.exists() and log.read_text().endswith("\n"))
         process.kill()
@@ -152,7 +159,7 @@ def test_a_target_that_hangs_in_native_code_ends_with_a_killed_soak(tmp_path):
 
 def test_a_terminal_gets_a_progress_bar_and_no_codes_from_the_target():
     screen, terminal = pty.openpty()
-    command = [*SOAK, "tests.soaking.awkward:Raises", "--scenario", "step"]
+    command = [*SOAK, "tests.diagnosis.soak.awkward:Raises", "--scenario", "step"]
     variables = {**os.environ, "TERM": "xterm", "COLUMNS": "200"}
     shown = b""
     with started(command, cwd=ROOT, stdout=terminal, stderr=terminal, env=variables):
@@ -185,6 +192,7 @@ def test_the_bundled_soak_clears_ours_and_catches_the_stock_leaks(tmp_path, caps
     results = {result["target"]: result for result in json.loads(saved.read_text())["results"]}
     for stock, ours in STOCK_TWINS.items():
         assert results[stock]["control"]
-        assert not results[ours]["control"]
-        assert abs(results[ours]["bytes_per_op"]) < FLAT
+        for env_id in (ours, f"LeakFreeBatch/{stock}"):
+            assert not results[env_id]["control"]
+            assert abs(results[env_id]["bytes_per_op"]) < FLAT
     assert results["CarRacing-v3"]["verdict"] == results["LunarLander-v3"]["verdict"] == "leak"

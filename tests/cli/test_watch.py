@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
-from leakfree_envs.child_process import python_command
 from leakfree_envs.cli.main import main
-from tests.processes import started, wait_for
+from leakfree_envs.processes.starting import python_command
+from tests.processes import hear_signals, started, wait_for
 
 # Names each signal that it gets, and ends on SIGTERM.
 LISTENER = """
@@ -36,12 +36,6 @@ for rank in range(4):
 for _ in range(4):
     os.wait()
 """
-
-
-def hear_signals():
-    """The tests themselves may be running under nohup, or in a shell's background."""
-    for number in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
 
 
 def watching(*arguments, launcher=(), **options):
@@ -125,6 +119,21 @@ def test_a_file_that_can_no_longer_be_written_costs_the_program_nothing(tmp_path
         _, err = watch.communicate()
     assert watch.returncode == 4
     assert b"cannot write" in err
+
+
+def test_a_restarted_job_keeps_the_record_of_the_run_before(tmp_path):
+    for status in (3, 4):
+        with watching("--json", tmp_path / "run.json", "--", "sh", "-c", f"exit {status}") as watch:
+            _, err = watch.communicate()
+    assert b"the earlier run.json is now" in err
+    saved = {path.name: json.loads(path.read_text()) for path in tmp_path.iterdir()}
+    assert (saved["run.1.json"]["exit_status"], saved["run.json"]["exit_status"]) == (3, 4)
+
+
+def test_a_system_without_posix_signals_is_refused_in_a_sentence(monkeypatch, capsys):
+    monkeypatch.delattr(signal, "SIGCHLD")
+    assert main(["watch", "--", "true"]) == 2
+    assert capsys.readouterr().err.count("\n") == 1
 
 
 def test_a_daemon_is_followed(tmp_path):

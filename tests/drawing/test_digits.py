@@ -1,19 +1,20 @@
 import numpy as np
 import pygame
-import pytest
 
 from leakfree_envs.drawing.digits import digits
 
 
-@pytest.mark.parametrize("number", ["0000", "0917", "-011", "1234", "5678", "-1000"])
-def test_a_number_looks_as_pygame_sets_it(number):
-    pygame.font.init()
-    surface = pygame.font.Font(pygame.font.get_default_font(), 42).render(
-        number, True, "white", "black"
-    )
-    theirs, ours = pygame.surfarray.array3d(surface)[..., 0].T, digits(42).image(number)
+def test_every_score_is_set_exactly_as_pygame_sets_it():
+    ours = digits(42)
     pygame.quit()  # which must not take our glyphs with it
-    assert abs(ours.shape[1] - theirs.shape[1]) <= 1
-    assert ours.sum() == pytest.approx(theirs.sum(), rel=0.01)
-    rows, columns = np.minimum(ours.shape, theirs.shape)
-    assert np.abs(ours[:rows, :columns] - theirs[:rows, :columns].astype(int)).mean() < 15
+    pygame.font.init()
+    font = pygame.font.Font(pygame.font.get_default_font(), 42)
+    for text in ["-000", "-1000", "-123456", *(f"{score:04d}" for score in range(-400, 1001))]:
+        theirs = pygame.surfarray.array3d(font.render(text, True, "white", "black"))[..., 0].T
+        assert np.array_equal(ours.image(text), theirs), text
+
+
+def test_other_characters_are_left_out():
+    image = digits(42).image
+    assert np.array_equal(image("1é.2"), image("12"))
+    assert np.array_equal(image("nan"), image("-"))

@@ -12,7 +12,9 @@ from leakfree_envs.drawing import Label, Layer, Scene, _raster, shapes
 BLACK, WHITE, RED = (0, 0, 0), (255, 255, 255), (255, 0, 0)
 ANY_NUMBER = st.floats() | st.floats(-50, 150) | st.integers(-2, 102).map(float)
 ANY_POINTS = arrays(
-    np.float64, st.tuples(st.integers(0, 5), st.integers(1, 16), st.just(2)), elements=ANY_NUMBER
+    np.float64,
+    st.tuples(st.integers(0, 5), st.just(4) | st.integers(1, 16), st.just(2)),  # quads are special
+    elements=ANY_NUMBER,
 )
 
 
@@ -50,6 +52,8 @@ def test_the_pixels_do_not_depend_on_the_cpu(width):
     rng = np.random.default_rng(width)
     layer = Layer(rng.uniform(-30, 230, (60, 3, 2)), rng.integers(0, 256, (60, 3)), bleed=(0.6, 1))
     scene = Scene((200, 160), (9, 99, 199), [layer], snap=True)
+    quads = shapes.strokes(*rng.integers(-30, 230, (2, 60, 2)) // 20 * 20, 9)  # some are level
+    scene.layers = [layer, Layer(quads, rng.integers(0, 256, (60, 3)), bleed=(0.3, 0.5))]
     plain = _raster.paint(scene, width, 37, 2, plain=True)
     np.testing.assert_array_equal(scene.paint((width, 37), darken=2), plain)
 
@@ -62,12 +66,6 @@ def test_culling_drops_nothing_that_is_in_view(turn):
     layer.place(7, -4, 0.4)
     image = Scene((90, 30), BLACK, [layer], camera=(2.5, turn, 10.0, 60.0)).paint((45, 15))
     assert (image == RED).all()
-
-
-def test_a_box_that_is_moved_into_view_is_painted():
-    layer = Layer([shapes.box(500, 500, 501, 501)], RED)
-    layer.set_box(0, 0, 0, 10, 10)
-    assert (Scene((10, 10), BLACK, [layer]).paint((5, 5)) == RED).all()
 
 
 def test_shared_edges_leave_no_seam():
@@ -139,8 +137,6 @@ def test_a_huge_polygon_is_painted_and_a_non_finite_one_is_not(corner, color):
     ("misuse", "message"),
     [
         (lambda: Layer(np.zeros((1, 17, 2)), RED), "shape"),
-        (lambda: Layer(np.zeros((1, 4, 2)), RED).hide(1), "no four-cornered polygon 1"),
-        (lambda: Layer(np.zeros((1, 3, 2)), RED).set_box(0, 0, 0, 1, 1), "four-cornered"),
         (lambda: Scene((10, 10), BLACK, [None]).paint((5, 5)), "holds layers"),
         (lambda: Scene((10, 10), BLACK).paint((0, 5)), "pixels each way"),
         (lambda: Scene((10, 10), BLACK).paint((11, 5)), "cannot shrink"),

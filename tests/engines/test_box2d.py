@@ -1,6 +1,8 @@
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
+import gymnasium as gym
 import pytest
 from Box2D import b2ContactListener, b2FixtureDef, b2PolygonShape
 
@@ -51,6 +53,7 @@ def add_every_shape(body, make):
     make.circle(body, 1)
 
 
+@pytest.mark.slow
 def test_fixtures_leak_nothing_where_plain_definitions_do():
     def pooled():
         with Scope() as scope, fixture_maker() as make:
@@ -101,12 +104,13 @@ def test_a_recycled_maker_remembers_nothing():
     ],
 )
 def test_bad_geometry_is_refused_and_the_maker_goes_back(method, arguments, message):
+    lent = stats_by_name()["box2d fixture makers"].live
     with Scope() as scope:
         body = new_world(scope).CreateStaticBody()
         with pytest.raises(ValueError, match=message), fixture_maker() as make:
             getattr(make, method)(body, *arguments)
         assert body.fixtures == []
-    assert stats_by_name()["box2d fixture makers"].live == 0
+    assert stats_by_name()["box2d fixture makers"].live == lent
 
 
 def test_slivers_never_crash_box2d():
@@ -178,7 +182,7 @@ def test_ctrl_c_inside_a_listener_still_lets_the_env_reset_and_close():
             with gym.make(f"LeakFree{name}-v0") as env:
                 env.reset(seed=0)
                 env.action_space.seed(0)
-                env.unwrapped._episode.world.contactListener._report = interrupt
+                env.unwrapped._slot.batch.box2d.assembly.world.contactListener._report = interrupt
                 try:
                     for _ in range(500):
                         env.step(env.action_space.sample())
@@ -187,6 +191,34 @@ def test_ctrl_c_inside_a_listener_still_lets_the_env_reset_and_close():
                     print("recovered")
     """)
     assert printed.split() == ["recovered"] * 3
+
+
+@pytest.mark.parametrize("env_id", ["LeakFreeLunarLander-v0", "LeakFreeBatch/LunarLander-v3"])
+def test_another_thread_cannot_free_a_world_that_is_in_use(env_id):
+    class Action:  # which is read in the middle of the step
+        def __index__(self):
+            for call in (env.reset, env.close, lambda: hull.ApplyTorque(1.0, True)):
+                errors.append(pool.submit(call).exception())
+            return 0
+
+    errors = []
+    with gym.make(f"leakfree_envs:{env_id}").unwrapped as env, ThreadPoolExecutor(1) as pool:
+        env.reset(seed=0)
+        hull = env.lander
+        env.step(Action())
+        assert [type(error) for error in errors] == [RuntimeError] * 3
+        assert hull.position.y > 10
+
+
+def test_a_polygon_is_its_own_after_a_box_or_a_changed_list():
+    corners = [[0, 0], [1, 0], [0, 1]]
+    with Scope() as scope, fixture_maker() as make:
+        body = new_world(scope).CreateStaticBody()
+        first = make.polygon(body, corners).shape.vertices
+        make.box(body, 1, 1)
+        assert make.polygon(body, corners).shape.vertices == first
+        corners[1][0] = 2
+        assert (2, 0) in make.polygon(body, corners).shape.vertices
 
 
 def test_motion_follows_its_body():

@@ -1,5 +1,7 @@
 """The terrain cache, and the meshes and shapes that go in it."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,7 @@ def test_evicted_terrain_is_really_freed_but_not_while_in_use(pipe):
     scene = core.NodePath("scene")
     camera = scene.attach_new_node(core.Camera("camera"))
     engine.render(camera, 16, pipe=pipe)
+    gc.collect()  # or an earlier test's mesh could go in the middle of this one
     before = vertex_bytes_alive()
     with Scope() as scope:
         held = engine.acquire_terrain(scope, "hills", build)

@@ -6,7 +6,8 @@ from tests.support import FLAT, run_python
 
 PRELUDE = """
         import gymnasium as gym, numpy as np, pyglet, leakfree_envs
-        from leakfree_envs.engines.pyglet import window_pool
+        from leakfree_envs.engines.pyglet import acquire_window
+        from leakfree_envs.engines.pyglet.window import _pool
 
         def make(name):
             env = gym.make(f"LeakFree{name}-v0", render_mode="human")
@@ -31,7 +32,7 @@ PRELUDE = """
 
         def error(env):
             own = env.unwrapped
-            scene = own._scene(own._episode)
+            scene = own._scene()
             return np.abs(on_screen(own._window, env.render) - scene.paint(scene.size)).mean()
 """
 
@@ -52,14 +53,20 @@ def test_windows_show_their_scenes_outlive_each_other_and_are_reused(display):
         print(error(lander), error(walker))
         lander.close()
         walker.close()
-        assert window_pool("CarRacing", (1000, 800)).stats.idle == 1
+        assert _pool("CarRacing", (1000, 800)).stats.idle == 1
         car.reset()
         print(error(car))
         car.close()
-        assert window_pool("CarRacing", (1000, 800)).stats == leakfree_envs.PoolStats(1, 1, idle=1)
-        with window_pool("noise", (203, 101)).lease() as window:
+        assert _pool("CarRacing", (1000, 800)).stats == leakfree_envs.PoolStats(1, 1, idle=1)
+        with leakfree_envs.Scope() as scope:
+            window = acquire_window(scope, "noise", [203, 101])
             image = np.random.default_rng(0).integers(0, 256, (101, 203, 3), np.uint8)
-            print(np.abs(on_screen(window, lambda: window.show_image(image, None)) - image).mean())
+
+            def draw_image():
+                with window.frame():
+                    window.draw_image(image)
+
+            print(np.abs(on_screen(window, draw_image) - image).mean())
         assert not window._window.visible
         """,
         env={"DISPLAY": display},
@@ -88,7 +95,7 @@ def test_frames_and_reopened_windows_are_flat_where_undeleted_vertex_lists_leak(
 
         with make("LunarLander") as env:
             def leaky_frame():
-                env.unwrapped._window._scenes._allocate(3000)
+                env.unwrapped._window._triangles._allocate(3000)
                 env.render()
             print(heap_per_op(leaky_frame, ops=32, rounds=1, warmup=0))
         """,
@@ -98,6 +105,39 @@ def test_frames_and_reopened_windows_are_flat_where_undeleted_vertex_lists_leak(
     assert len(ours) == 6
     assert max(ours) < FLAT, ours
     assert leaky > 10_000
+
+
+def test_a_frame_takes_many_draws_and_refuses_bad_ones(display):
+    printed = run_python(
+        PRELUDE
+        + """
+        def draw():
+            with window.frame(background=(0, 0, 255)):
+                window.draw_triangles([(0, 0), (20, 0), (0, 20)] * 9000, (255, 0, 0))
+                window.draw_triangles([(40, 30), (20, 30), (40, 10)], [(0, 255, 0)] * 3)
+
+        def attempt(call, *arguments):
+            try:
+                call(*arguments)
+            except (ValueError, gym.error.Error) as error:
+                print(error)
+
+        with leakfree_envs.Scope() as scope:
+            window = acquire_window(scope, "two draws", (40, 30))
+            pixels = on_screen(window, draw)
+            print(pixels[-1, 0].tolist(), pixels[0, -1].tolist(), pixels[0, 0].tolist())
+            attempt(window.draw_image, pixels)
+            with window.frame():
+                attempt(window.draw_triangles, [(0, 0), (1, 1)], (0, 0, 0))
+                attempt(window.draw_image, pixels[0])
+        """,
+        env={"DISPLAY": display},
+    )
+    colors, outside, corners, image = printed.splitlines()
+    assert colors == "[255, 0, 0] [0, 255, 0] [0, 0, 255]"
+    assert "draw inside" in outside
+    assert "not (2, 2)" in corners
+    assert "not (40, 3)" in image
 
 
 def test_no_display_is_a_clear_error():

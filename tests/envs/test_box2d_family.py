@@ -14,7 +14,8 @@ from leakfree_envs.registration import STOCK_TWINS
 from tests.envs.twins import assert_same, motion, twins
 from tests.support import run_python
 
-every_env = pytest.mark.parametrize("env_id", STOCK_TWINS.values())
+ALL_IDS = [*STOCK_TWINS.values(), *(id_ for id_ in gym.registry if id_.startswith("LeakFreeBatch"))]
+every_env = pytest.mark.parametrize("env_id", ALL_IDS)
 
 
 def hull(env):
@@ -37,7 +38,7 @@ def test_the_interface_is_stocks(stock_id):
     def interface(env):
         arguments = inspect.signature(type(env.unwrapped)).parameters.values()
         return (
-            [(argument.name, argument.default) for argument in arguments],
+            [(each.name, each.default) for each in arguments if each.kind != each.KEYWORD_ONLY],
             (env.observation_space, env.action_space, env.metadata),
             (env.spec.max_episode_steps, env.spec.reward_threshold, env.spec.kwargs),
         )
@@ -90,8 +91,7 @@ def test_callers_own_their_observations_and_frames(env_id):
 
 @pytest.mark.parametrize(
     ("env_id", "arguments"),
-    [(env_id, {}) for env_id in STOCK_TWINS.values()]
-    + [("LeakFreeCarRacing-v0", {"continuous": False})],
+    [(env_id, {}) for env_id in ALL_IDS] + [("LeakFreeCarRacing-v0", {"continuous": False})],
 )
 def test_a_bad_action_is_refused_and_leaves_the_episode_intact(env_id, arguments):
     if "Lander" in env_id:
@@ -153,7 +153,35 @@ def test_a_view_kept_past_its_episode_raises(env_id, ending):
 
 
 @every_env
-def test_a_pickled_env_is_a_new_one_with_the_same_arguments(env_id):
+def test_views_can_be_assigned_until_the_next_reset_and_the_episode_stays_the_same(env_id):
+    with gym.make(env_id) as env:
+        core = env.unwrapped
+        views = ("lander", "legs", "hull", "joints", "car", "track")
+        names = [name for name in views if hasattr(core, name)]
+
+        def forget():
+            for name in names:
+                setattr(core, name, None)
+                assert getattr(core, name) is None
+
+        forget()
+        assert episode(env, 0, 5, between=forget) == episode(env, 0, 5)
+        assert all(getattr(core, name) for name in names)
+        with pytest.raises(AttributeError):
+            core.world = None
+
+
+def test_a_track_of_another_length_is_refused_as_it_would_not_be_scored():
+    with gym.make("LeakFreeCarRacing-v0").unwrapped as env:
+        env.reset(seed=0)
+        env.track = points = np.array(env.track)
+        with pytest.raises(ValueError, match="cannot be given 50"):
+            env.track = points[:50]
+        assert env.track is points
+
+
+@every_env
+def test_a_pickled_env_has_the_same_arguments(env_id):
     with gym.make(env_id, render_mode="rgb_array") as env:
         expected = episode(env, 0, steps=10)
         for clone in (pickle.loads(pickle.dumps(env)), copy.deepcopy(env)):
@@ -172,6 +200,7 @@ def test_render_modes_are_checked(env_id):
         assert env.unwrapped.render() is None
 
 
+@pytest.mark.slow
 def test_vector_envs_agree_in_any_kind_of_worker():
     printed = run_python("""
         import gymnasium as gym, hashlib

@@ -72,6 +72,7 @@ def test_ours_are_flat(env_id):
     cases = {"reset": 32, "lifecycle": 32, "step": SEEDS, "rgb_array": 2 * SEEDS}
     if "CarRacing" in env_id:
         cases["state_pixels"] = 2 * SEEDS
+        cases["reset"] = 96  # the slack in its many chunks wanders by some 600 bytes a round
     for scenario, (heap, rss) in in_fresh_process(env_id, cases).items():
         assert heap < FLAT, scenario
         assert rss < 2**21, scenario

@@ -186,3 +186,18 @@ def test_human_mode_opens_the_window(display):
             print(env.render(), env.unwrapped.engine.win.get_properties().open)
     """
     assert run_python(code, env={"DISPLAY": display}).split() == ["None", "True"]
+
+
+@real
+def test_a_nan_action_is_refused_and_the_episode_goes_on(config):
+    def drive(interrupted):
+        with gym.make(ID, config=config) as env:
+            env.reset(seed=10)
+            for action in ([np.nan, 1], np.float32([0, np.nan]), {"action": (np.nan, 0)}):
+                if interrupted:
+                    with pytest.raises(ValueError, match="the action has a NaN"):
+                        env.step(action)
+                observation = env.step([0.1, 1])[0]
+            return observation
+
+    assert np.array_equal(drive(interrupted=True), drive(interrupted=False))

@@ -4,14 +4,21 @@ import contextlib
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
 from leakfree_envs.registration import STOCK_TWINS
 
+both_engines = pytest.mark.parametrize("engine", ["box2d", "batch"])
+
+
+def our_id(stock_id, engine):
+    return STOCK_TWINS[stock_id] if engine == "box2d" else f"LeakFreeBatch/{stock_id}"
+
 
 @contextlib.contextmanager
-def twins(stock_id, **arguments):
+def twins(stock_id, engine="box2d", **arguments):
     with (
-        gym.make(STOCK_TWINS[stock_id], **arguments) as ours,
+        gym.make(our_id(stock_id, engine), **arguments) as ours,
         gym.make(stock_id, **arguments) as stock,
     ):
         yield ours, stock
@@ -40,6 +47,11 @@ def play_both(ours, stock, seed, policy=None):
 
 def motion(body):
     return (*body.position, body.angle, *body.linearVelocity, body.angularVelocity)
+
+
+def shapes(body):
+    fixtures = [(each.friction, list(map(tuple, each.shape.vertices))) for each in body.fixtures]
+    return tuple(body.position), body.angle, fixtures
 
 
 def pixel_error(ours, stock):

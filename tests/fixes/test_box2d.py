@@ -193,6 +193,53 @@ def test_listeners_read_and_set_user_data_while_a_body_is_destroyed(patched):
     assert seen == ["joint", "gone", {"fixture", None}, "fixture", "gone"]
 
 
+@pytest.mark.parametrize("patched", [True, False])
+@pytest.mark.parametrize("doomed", ["body", "fixture"])
+def test_user_data_outlives_the_listeners_of_its_destruction(doomed, patched):
+    alive = []
+
+    class Contacts(b2.b2ContactListener):
+        def EndContact(self, contact):
+            alive.append(ref() is not None)
+            if patched:  # stock would read freed memory
+                assert holder.userData is ref()
+                holder.userData = replacement = Tag()
+                refs.append(weakref.ref(replacement))
+
+    if patched:
+        leakfree_envs.patch("box2d")
+    listener = Contacts()
+    world = b2.b2World(contactListener=listener)
+    body, _ = touching_pair(world)
+    holder = body if doomed == "body" else body.fixtures[0]
+    refs = [ref := tag(holder)]
+    (world.DestroyBody if doomed == "body" else body.DestroyFixture)(holder)
+    assert alive == [patched]
+    assert [ref() for ref in refs] == [None] * (1 + patched)
+
+
+def test_a_locked_world_refuses_to_destroy_and_keeps_the_user_data():
+    refusals = []
+
+    class Impatient(b2.b2ContactListener):
+        def BeginContact(self, contact):
+            fixture = contact.fixtureA
+            body = fixture.body
+            refs.extend([tag(body), tag(fixture)])
+            for destroy, holder in ((world.DestroyBody, body), (body.DestroyFixture, fixture)):
+                with pytest.raises(AssertionError) as refusal:
+                    destroy(holder)
+                refusals.append(str(refusal.value))
+            assert [body.userData, fixture.userData] == [ref() for ref in refs]
+
+    leakfree_envs.patch("box2d")
+    listener, refs = Impatient(), []
+    world = b2.b2World(contactListener=listener)
+    touching_pair(world)
+    assert len(refusals) == 2
+    assert all(ref() is not None for ref in refs)
+
+
 def test_a_body_that_could_not_be_destroyed_keeps_its_user_data():
     class Refuses(b2.b2ContactListener):
         def EndContact(self, contact):
@@ -202,14 +249,15 @@ def test_a_body_that_could_not_be_destroyed_keeps_its_user_data():
     listener = Refuses()
     world = b2.b2World(contactListener=listener)
     body, _ = touching_pair(world)
-    ref = tag(body.fixtures[0])
+    ref, own = tag(body.fixtures[0]), tag(body)
     with pytest.raises(KeyError, match="refused"):
         world.DestroyBody(body)
     with pytest.raises(TypeError):
         world.DestroyBody("body")
     assert body.fixtures[0].userData is ref() is not None
+    assert body.userData is own() is not None
     del world
-    assert ref() is None
+    assert ref() is own() is None
 
 
 def test_unpatch_restores_every_class():

@@ -150,14 +150,16 @@ def test_the_example_is_a_sound_env(gator):
 
 def test_the_unpatched_gator_stays_within_its_budget_under_recycled():
     def make_env():
+        import os
+
         import gymnasium
-        import psutil
 
         from examples.gator import GatorEnv
+        from leakfree_envs.processes.memory import process_memory
 
         class Measured(gymnasium.Wrapper):
             def size(self):
-                return psutil.Process().pid, psutil.Process().memory_info().rss
+                return os.getpid(), process_memory(os.getpid()).held
 
         return Measured(GatorEnv("scm"))
 
@@ -171,6 +173,6 @@ def test_the_unpatched_gator_stays_within_its_budget_under_recycled():
 
     with leakfree_envs.Recycled(make_env, max_memory=budget) as env:
         episodes, sizes = play(env)
-    assert max(rss for _, rss in sizes) <= budget
+    assert max(held for _, held in sizes) <= budget
     assert len({pid for pid, _ in sizes}) > 1
     assert episodes == expected

@@ -1,7 +1,7 @@
 """The MetaDrive fix with a camera and with a window, on real OpenGL.
 
-Textures and geometry live in Panda3D's own allocator, so that is the meter. RSS and malloc's heap
-take ten cycles to settle: benchmarks/metadrive_memory.py reads those, and draws the terrain too.
+Textures and geometry live in Panda3D's own allocator, so that is the precise meter. RSS is read in
+a plain loop, on a smaller terrain than benchmarks/metadrive_memory.py's default one.
 """
 
 import gc
@@ -71,6 +71,34 @@ def test_closing_frees_the_scene(mode, extra_config, share_left, display):
     assert stock[0]["counts"] != stock[1]["counts"]
     assert all(cycle["seen"] == stock[0]["seen"] for cycle in patched)
     assert stock[0]["seen"][1] > 0.01, "the observation is blank"
+
+
+def resident_after_closes(cycles):
+    """Print RSS after each cycle of the loop that users run, and after one that isn't trimmed."""
+    import psutil
+
+    from leakfree_envs import patch
+    from leakfree_envs.fixes.metadrive import closing
+    from tests.metadrive_offline import go_offline
+
+    config = {**go_offline("window"), "map_region_size": 512}
+    from metadrive import MetaDriveEnv
+
+    patch("metadrive")
+    for cycle in range(cycles + 1):
+        if cycle == cycles:
+            closing.trim_heap = lambda: None
+        env = MetaDriveEnv(config)
+        env.reset()
+        env.close()
+        print("RSS", psutil.Process().memory_info().rss)
+
+
+def test_a_plain_loop_with_a_window_stays_within_100_mb_of_its_second_cycle(display):
+    code = f"from {__name__} import resident_after_closes; resident_after_closes(4)"
+    lines = run_python(code, env={"DISPLAY": display}).splitlines()
+    _, second, *later, untrimmed = (int(line[4:]) for line in lines if line.startswith("RSS "))
+    assert max(later) - second < 100e6 < untrimmed - second
 
 
 def test_a_reset_frees_the_last_collision_mesh():

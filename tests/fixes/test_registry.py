@@ -27,7 +27,7 @@ def library(tmp_path, monkeypatch):
         (tmp_path / "leaky.dist-info/METADATA").write_text(f"Name: leaky\nVersion: {version}\n")
         monkeypatch.syspath_prepend(tmp_path)
 
-    monkeypatch.setattr(chrono, "FIX", Fix("leaky", {"leaky": ("1.4",)}, mend))
+    monkeypatch.setattr(chrono, "FIX", Fix({"leaky": ("1.4",)}, {"leaky": mend}))
     yield install
     sys.modules.pop("leaky", None)
 

@@ -54,6 +54,23 @@ def test_pyglet(display):
     assert lost["a new list, deleted"] < FLAT < 10_000 < lost["a new list, not deleted"]
 
 
+@pytest.mark.slow
+def test_pybullet():
+    pytest.importorskip("pybullet")
+    lost = reproduce("pybullet/reproduce.py")
+    assert lost["resetSimulation"] > 1_000_000
+    assert abs(lost["restoreState"]) < 10_000
+    assert abs(lost["a new connection"]) < 10_000
+
+
+@pytest.mark.simulators
+def test_robosuite(tmp_path):
+    copy = patched_copy("robosuite", (PATCHES / "robosuite/fix.diff").read_text(), tmp_path)
+    (stock,) = reproduce("robosuite/reproduce.py", "3").values()
+    (patched,) = reproduce("robosuite/reproduce.py", "3", libraries=copy).values()
+    assert patched < 50e6 < 150e6 < stock
+
+
 @pytest.mark.chrono
 def test_chrono(tmp_path):
     copy = patched_copy("pychrono", (PATCHES / "chrono/fix.diff").read_text(), tmp_path)

@@ -1,12 +1,13 @@
 import copy
 import gc
+import itertools
 import pickle
 import warnings
 
 import gymnasium as gym
 import pytest
 
-from leakfree_envs import PooledEnv, PoolError, Scope
+from leakfree_envs import PooledEnv, PoolError, ResourcePool, Scope
 from tests.pooling.ledger import Ledger
 from tests.support import run_python
 
@@ -55,6 +56,34 @@ def test_a_scope_can_discard_a_broken_object():
         assert (broken.times_destroyed, pool.stats.idle) == (1, 1)
 
 
+def test_equal_handles_of_two_pools_are_never_confused():
+    destroyed = []
+    bodies, textures = (
+        ResourcePool(itertools.count().__next__, lambda _, k=kind: destroyed.append(k), name=kind)
+        for kind in ("body", "texture")
+    )
+    with bodies, textures, Scope() as scope:
+        assert scope.acquire(bodies) == scope.acquire(textures) == 0
+        with pytest.raises(PoolError, match=r"0 is ambiguous.*'body' and 'texture'"):
+            scope.discard(0)
+        scope.discard(0, textures)
+        with pytest.raises(PoolError, match="not held by this scope from pool 'texture'"):
+            scope.discard(0, textures)
+        assert destroyed == ["texture"]
+        scope.discard(0)
+        assert destroyed == ["texture", "body"]
+
+
+def test_a_scope_never_returns_what_has_since_been_lent_to_another():
+    with Ledger().pool() as pool:
+        scope = Scope()
+        pool.release(scope.acquire(pool))
+        with pool.lease():
+            with pytest.raises(PoolError, match="already released"):
+                scope.release()
+            assert pool.stats.live == 1
+
+
 def test_a_mixins_reset_is_guarded_too():
     class Mixin:
         def reset(self):
@@ -71,22 +100,23 @@ def test_a_mixins_reset_is_guarded_too():
     assert log == ["released"]
 
 
-def test_a_forked_child_that_drops_an_env_cleans_up_only_its_own():
+def test_a_forked_child_leaves_the_parents_clean_ups_to_the_parent():
     printed = run_python("""
         import gc, os
         from leakfree_envs import PooledEnv
 
-        env = PooledEnv()
-        env.episode_scope.defer(print, "parent's", flush=True)
-        if os.fork() == 0:
-            env.episode_scope.defer(print, "child's", flush=True)
-            del env
-            gc.collect()
-            os._exit(0)
-        os.wait()
-        env.close()
+        for ending in ("env.reset()", "env.close()", "del env; gc.collect()"):
+            env = PooledEnv()
+            env.episode_scope.defer(print, "parent's", flush=True)
+            env.episode_scope.defer_always(print, "both's", flush=True)
+            if os.fork() == 0:
+                env.episode_scope.defer(print, "child's", flush=True)
+                exec(ending)
+                os._exit(0)
+            os.wait()
+            env.close()
     """)
-    assert printed.split() == ["child's", "parent's"]
+    assert printed.split() == ["child's", "both's", "both's", "parent's"] * 3
 
 
 def test_defer_catches_a_call_made_too_early():

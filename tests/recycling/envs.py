@@ -10,6 +10,8 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
+from tests.processes import is_gone, wait_for
+
 MB = 1_000_000
 
 _libc = ctypes.CDLL(None)
@@ -19,6 +21,11 @@ _libc.malloc.restype = ctypes.c_void_p
 def leak(size):
     if size:  # even malloc(0) takes 32 bytes
         ctypes.memset(_libc.malloc(ctypes.c_size_t(size)), 1, size)
+
+
+def kill(pid):
+    os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: is_gone(pid))
 
 
 def strike(fault):
@@ -124,6 +131,13 @@ class Echo(gym.Env):
 
     def step(self, action):
         return action, 0.0, False, False, {"action": action}
+
+
+class Bonus(gym.RewardWrapper):
+    """Its reward tells which layer has an attribute that neither is made with."""
+
+    def reward(self, reward):
+        return reward + getattr(self, "bonus", 0) + 10 * getattr(self.unwrapped, "bonus", 0)
 
 
 def play(env, seed=None):

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from gymnasium.error import ClosedEnvironmentError
 
-from leakfree_envs import Recycled
+from leakfree_envs import Recycled, RecycledVectorEnv
 from leakfree_envs.recycling.channel import Channel, unnamed_memory
 from leakfree_envs.recycling.packing import pack
 from tests.processes import is_gone, names_below, started, wait_for
@@ -22,7 +22,7 @@ from tests.support import ROOT
 
 TRAINER = """
 import os, signal, sys, time
-from leakfree_envs import Recycled
+from leakfree_envs import Recycled, RecycledVectorEnv
 from tests.recycling.envs import WithHelpers, strike
 
 def announce_and_hang(core):
@@ -144,6 +144,20 @@ def test_it_can_be_closed_while_a_call_waits(tmp_path, closer):
         pytest.raises(ClosedEnvironmentError),
     ):
         env.reset()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vector", [False, True])
+def test_a_busy_loop_that_another_thread_closes_gets_the_documented_error(vector):
+    for delay in (0.01, 0.05):
+        env = RecycledVectorEnv([Walk] * 2) if vector else Recycled(Walk, max_episodes=20)
+        closer = threading.Timer(delay, env.close)
+        closer.start()
+        with pytest.raises(ClosedEnvironmentError):
+            while True:
+                env.reset()
+                env.step([0, 0] if vector else 0)
+        closer.join()
 
 
 def test_a_hang_up_is_heard_even_if_a_request_follows_it():

@@ -5,7 +5,10 @@ import contextlib
 import itertools
 import os
 import random
+import re
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -14,9 +17,10 @@ import psutil
 import pytest
 
 from leakfree_envs import Recycled, RecycledVectorEnv
+from leakfree_envs.processes.memory import process_memory
 from tests.processes import is_gone, wait_for
 from tests.recycling.envs import MB, Walk, play
-from tests.support import FLAT, heap_in_use
+from tests.support import FLAT, ROOT, heap_in_use
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +33,7 @@ def test_2000_episodes_that_each_lose_4_mb():
             seed = None if number else 5
             assert play(env, seed) == play(twin, seed)
             worker = env.pid
-            largest = max(largest, psutil.Process(worker).memory_info().rss)
+            largest = max(largest, process_memory(worker).held)
             workers, last_worker = workers + (worker != last_worker), worker
             if number in (499, 1999):
                 marks[number] = (heap_in_use(), this.memory_info().rss, this.num_fds())
@@ -47,7 +51,7 @@ def test_without_recycling_the_same_env_passes_the_budget():
     with Recycled(lambda: Walk(leak_per_reset=4 * MB), max_memory=None) as env:
         for _ in range(100):
             play(env)
-        assert psutil.Process(env.pid).memory_info().rss > 400 * MB
+        assert process_memory(env.pid).held > 400 * MB
 
 
 PHASES = ("start-up", "reset", "step")
@@ -67,7 +71,10 @@ class Victim(Walk):
         with contextlib.suppress(FileNotFoundError):
             mine = Path(self.folder, phase).rename(Path(self.folder, f"taken-{os.getpid()}"))
             number, delay = mine.read_text().split()
-            threading.Timer(float(delay), os.kill, (os.getpid(), int(number))).start()
+            timer = threading.Timer(float(delay), os.kill, (os.getpid(), int(number)))
+            timer.start()
+            if float(delay) < PHASE_SECONDS:  # or on a busy machine it would slip into the next
+                timer.join()
         time.sleep(PHASE_SECONDS)
 
     def reset(self, **kwargs):
@@ -163,3 +170,23 @@ def test_faults_in_a_vector(tmp_path, caplog):
             ended = arrays[2] | arrays[3]
     flagged = sum(ledger.outcomes["flagged"] for ledger in ledgers)
     assert flagged == caplog.text.count("during step") >= 5
+
+
+def benchmark(*arguments):
+    """It fails if a result differs unflagged, or if anything is left behind."""
+    command = [sys.executable, ROOT / "benchmarks" / "resuming.py", "faults", *arguments]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return {name: int(count) for name, count in re.findall(r"(\w+) (\d+)", finished.stdout)}
+
+
+def test_200_kills_segfaults_and_hangs_change_no_result_of_a_run_that_resumes():
+    counts = benchmark("--count=200", "--hangs")
+    assert (counts["signals"], counts["flagged"]) == (200, 0)
+    assert counts["resumes"] >= 100
+
+
+def test_on_an_env_that_does_not_repeat_every_lost_episode_is_flagged():
+    counts = benchmark("--count=20", "--noisy")
+    assert counts["resumes"] == 0
+    assert counts["flagged"] >= 10

@@ -2,9 +2,12 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ROOT
 
 
+@pytest.mark.slow
 def test_the_example_keeps_its_budget_and_its_curriculum_through_a_crash():
     command = [sys.executable, ROOT / "examples" / "recycled.py"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -1,6 +1,5 @@
 """Workers that crash, hang or swell."""
 
-import os
 import signal
 
 import numpy as np
@@ -11,13 +10,8 @@ from gymnasium.error import ResetNeeded
 from leakfree_envs import Recycled
 from leakfree_envs.recycling import WorkerError
 from tests.processes import is_gone, wait_for
-from tests.recycling.envs import Walk, WithHelpers, play, strike, strike_once
+from tests.recycling.envs import Walk, WithHelpers, kill, play, strike, strike_once
 from tests.recycling.interrupting import handling, once_waiting, signalling
-
-
-def kill(pid):
-    os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: is_gone(pid))
 
 
 @pytest.mark.parametrize(
@@ -141,6 +135,7 @@ def test_a_death_that_render_discovers_is_reported_by_the_next_step():
         assert env.render().shape == (48, 64, 3)
 
 
+@pytest.mark.slow
 def test_the_keeper_the_launcher_and_the_spare_may_die_too():
     with Recycled(WithHelpers, max_episodes=2) as env:
         env.reset(seed=0)

@@ -14,7 +14,7 @@ from gymnasium.error import ClosedEnvironmentError, NameNotFound, ResetNeeded
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from leakfree_envs import Recycled
-from leakfree_envs.recycling import WorkerError
+from leakfree_envs.recycling import RecyclingStats, WorkerError
 from tests.recycling.envs import Echo, Walk, episodes, play
 
 EVERY_SPACE = spaces.Dict(
@@ -115,6 +115,37 @@ def test_attributes_and_methods_are_reached_through_wrappers_on_both_sides():
             _ = env.lock
 
 
+class Scored(Walk):
+    def reset(self, **kwargs):
+        self.stats = {"wins": 3}
+        return super().reset(**kwargs)
+
+
+def test_the_real_envs_stats_come_before_ours():
+    with Recycled(lambda: gym.wrappers.TimeLimit(Scored(), 9), prewarm=False) as env:
+        outer = gym.Wrapper(env)
+        assert isinstance(env.stats, RecyclingStats)
+        assert not outer.has_wrapper_attr("stats")
+        env.reset(seed=0)
+        assert env.stats == outer.get_wrapper_attr("stats") == {"wins": 3}
+        env.stats = {"wins": 4}
+        assert env.run(lambda core: core.stats) == {"wins": 4}
+        env.arm("kill")
+        assert "worker_failure" in env.step(0)[4]
+        assert outer.get_wrapper_attr("recycling_stats").failures == 1
+        assert env.stats == {"wins": 4}
+    assert env.recycling_stats.workers_started == 2
+
+
+def test_reading_our_stats_starts_no_worker():
+    with Recycled(Walk, prewarm=False) as env:
+        env.reset(seed=0)
+        env.arm("kill")
+        env.step(0)
+        assert env.stats == RecyclingStats(workers_started=1, failures=1)
+    assert env.stats == env.recycling_stats
+
+
 class Sticky(gym.ActionWrapper):
     def action(self, action):
         return action if self.np_random.random() < 0.5 else 0
@@ -207,7 +238,7 @@ def test_misuse_is_refused():
     ("factory", "options", "error", "message"),
     [
         (Walk(), {}, TypeError, "needs an id, a class or a function"),
-        (functools.partial(Walk, threading.Lock()), {}, TypeError, "can't be sent to a worker"),
+        (functools.partial(Walk, threading.Lock()), {}, TypeError, "cannot send the env factory"),
         ("NoSuchEnv-v0", {}, NameNotFound, "NoSuchEnv"),
         (lambda: None, {}, TypeError, "returned None"),
         (lambda: Recycled(Walk), {}, RuntimeError, "inside the worker of another"),

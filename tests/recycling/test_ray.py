@@ -42,7 +42,7 @@ class Leaky(gym.Wrapper):
 
     def step(self, action):
         *outcome, info = super().step(action)
-        return *outcome, {"pid": self.pid, "rss": psutil.Process().memory_info().rss}
+        return *outcome, {"pid": self.pid, "own": psutil.Process().memory_full_info().uss}
 
 def runner_for(env):
     config = PPOConfig().environment(env).env_runners(num_envs_per_env_runner=2)
@@ -62,7 +62,7 @@ register_env("leaky", lambda config: leakfree_envs.Recycled(Leaky, max_memory="1
 runner, sample = runner_for("leaky")
 infos = step_infos(sample(1500))
 assert len({info["pid"] for info in infos}) >= 4
-assert max(info["rss"] for info in infos) < 105e6
+assert max(info["own"] for info in infos) < 105e6
 
 def workers(runner):
     return runner.env.unwrapped.get_attr("pid")
@@ -77,6 +77,46 @@ below = psutil.Process(ray.get(runner.apply.remote(lambda _: os.getpid()))).chil
 assert len(below) >= 6
 ray.kill(runner)
 assert psutil.wait_procs(below, timeout=60)[1] == []
+ray.shutdown()
+print("all held")
+"""
+
+
+BATCHES = """
+import gymnasium as gym
+import ray
+from ray.rllib.algorithms.ppo import PPOConfig
+
+ray.init(address="local", num_cpus=2, include_dashboard=False, object_store_memory=100_000_000)
+algorithm = (
+    PPOConfig()
+    .environment("leakfree_envs:LeakFreeBatch/LunarLander-v3", env_config={"enable_wind": True})
+    .env_runners(
+        num_env_runners=1, num_envs_per_env_runner=8, gym_env_vectorize_mode="vector_entry_point"
+    )
+    .training(train_batch_size_per_learner=1024, num_epochs=1)
+    .build_algo()
+)
+
+def sample(runner):
+    episodes, envs = runner.sample(num_timesteps=8 * 150), runner.env.unwrapped
+    return episodes, type(envs).__name__, envs.np_random_seed
+
+# The episodes that RLlib records are those that stock gives for the same seeds and actions.
+runners = algorithm.env_runner_group
+[(episodes, kind, seeds)] = runners.foreach_env_runner(sample, local_env_runner=False)
+assert (kind, len(seeds)) == ("LunarLanderVector", 8)
+for seed in seeds:
+    stock = gym.make("LunarLander-v3", enable_wind=True)
+    first = stock.reset(seed=seed)[0].tolist()
+    [episode] = [each for each in episodes if each.get_observations(0).tolist() == first]
+    steps = [stock.step(int(action)) for action in episode.get_actions()]
+    assert [step[1] for step in steps] == list(episode.get_rewards())
+    assert steps[-1][0].tolist() == episode.get_observations(-1).tolist()
+    assert steps[-1][2] == episode.is_terminated
+
+assert algorithm.train()["env_runners"]["episode_return_mean"] < 0
+algorithm.stop()
 ray.shutdown()
 print("all held")
 """
@@ -108,6 +148,11 @@ def run_isolated(script, *args):
 def test_our_ids_and_recycled_envs_work_in_env_runners(tmp_path):
     (tmp_path / "runners.py").write_text(RUNNERS)
     assert "all held" in run_isolated(tmp_path / "runners.py")
+
+
+def test_rllib_samples_and_trains_on_a_batch(tmp_path):
+    (tmp_path / "batches.py").write_text(BATCHES)
+    assert "all held" in run_isolated(tmp_path / "batches.py")
 
 
 def test_the_example_trains_while_its_workers_are_replaced():

@@ -1,5 +1,6 @@
 """When a worker is replaced, and what its successor inherits."""
 
+import collections
 import fcntl
 import functools
 import itertools
@@ -9,12 +10,16 @@ import random
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import psutil
 import pytest
 
-from leakfree_envs import Recycled, descendants
+from leakfree_envs import Recycled
+from leakfree_envs.processes.gpu import GpuMemory
+from leakfree_envs.processes.memory import process_memory
+from leakfree_envs.recycling import process, settings
 from tests.processes import is_gone, wait_for
 from tests.recycling.envs import MB, Walk, episodes, play, strike, workers_by_episode
 
@@ -25,15 +30,19 @@ def lifetimes(pids):
 
 def test_a_leak_stays_in_its_budget_and_episodes_are_unchanged(caplog):
     caplog.set_level(logging.INFO, "leakfree_envs")
-    twin, sizes, workers = Walk(), [], set()
-    with Recycled(lambda: Walk(leak_per_reset=4 * MB), max_memory="120MB") as env:
+    with Recycled(Walk) as env:
+        env.reset()
+        budget = process_memory(env.pid).held + 60 * MB
+    plain, sizes, workers = Walk(), [], set()
+    with Recycled(lambda: Walk(leak_per_reset=4 * MB), max_memory=budget) as env:
         for number in range(80):
             seed = None if number else 5
-            assert play(env, seed) == play(twin, seed)
+            assert play(env, seed) == play(plain, seed)
             workers.add(env.pid)
-            sizes.append(psutil.Process(env.pid).memory_info().rss)
-    assert 110 * MB < max(sizes) < 121 * MB
-    assert 3 <= len(workers) <= 8
+            sizes.append(process_memory(env.pid).held)
+    # Its part of the pages that it shares with the launcher varies as other workers come and go.
+    assert budget - 12 * MB < max(sizes) < budget + 4 * MB
+    assert 4 <= len(workers) <= 9
     assert "replacing the worker, as it uses" in caplog.text
 
 
@@ -65,7 +74,7 @@ def start_a_big_child(core):
 
 
 def test_the_workers_children_count_and_an_episode_is_never_cut():
-    with Recycled(Walk, max_memory="120MB") as env:
+    with Recycled(Walk, max_memory="90MB") as env:
         _, info = env.reset(seed=0)
         worker, child = env.pid, env.run(start_a_big_child)
         for _ in range(info["steps"]):
@@ -75,20 +84,51 @@ def test_the_workers_children_count_and_an_episode_is_never_cut():
         wait_for(lambda: is_gone(child))
 
 
-@pytest.mark.parametrize("without_proc", [False, True])
-def test_the_meter_agrees_with_psutil(monkeypatch, without_proc):
-    if without_proc:
-        monkeypatch.setattr(descendants, "_ON_LINUX", False)
-        monkeypatch.setattr(descendants, "_KERNEL_LISTS_CHILDREN", False)
-    before, holder = descendants.DescendantsMeter(os.getpid()).read(), Walk()
-    size = psutil.Process(start_a_big_child(holder)).memory_info().rss
-    with holder.child:
-        grown = descendants.DescendantsMeter(os.getpid()).read() - before
-    assert grown == pytest.approx(size, rel=0.05)
+def test_reading_a_mapped_file_is_not_held_against_a_worker(on_disk):
+    def read_through(core):
+        with open(on_disk / "data set", "w+b") as file:
+            file.truncate(150 * MB)
+            core.data = np.memmap(file, mode="r")
+        return core.data[::4096].sum()
+
+    with Recycled(Walk, max_memory="100MB", hard_memory_limit="100MB") as env:
+        env.reset()
+        worker = env.pid
+        env.run(read_through)
+        assert psutil.Process(worker).memory_info().rss > 150 * MB
+        env.run(lambda core: time.sleep(0.2))  # several of the keeper's looks
+        env.reset()
+        assert env.pid == worker
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("whole_device", [False, True])
+def test_gpu_memory_is_a_budget(monkeypatch, caplog, whole_device):
+    """CI has no GPU, so the readings are made up: each episode of a worker takes 100 MB."""
+    episodes_of = collections.Counter()
+
+    def reading(pids):
+        others = 5000 * MB if whole_device else 0
+        return GpuMemory(others + 100 * MB * sum(episodes_of[pid] for pid in pids), whole_device)
+
+    for module in (settings, process):
+        monkeypatch.setattr(module, "gpu_memory", reading)
+    with Recycled(Walk, max_gpu_memory="450MB") as env:
+        for _ in range(10):
+            env.reset()
+            episodes_of[env.pid] += 1
+    assert list(episodes_of.values()) == [4, 4, 2]
+    assert caplog.text.count("what the whole device gains") == whole_device
+
+
+def test_a_gpu_budget_that_cannot_be_kept_is_refused(monkeypatch):
+    monkeypatch.setattr(settings, "gpu_memory", lambda pids: None)
+    with pytest.raises(ValueError, match="max_gpu_memory needs an NVIDIA GPU"):
+        Recycled(Walk, max_gpu_memory="1GB")
 
 
 def test_a_simulator_that_starts_too_large_in_its_first_reset_is_reported():
-    env = Recycled(lambda: Walk(leak_per_reset=100 * MB), max_memory="110MB")
+    env = Recycled(lambda: Walk(leak_per_reset=100 * MB), max_memory="90MB")
     with env, pytest.raises(ValueError, match=r"already uses .* after its first reset"):
         env.reset()
 

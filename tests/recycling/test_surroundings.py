@@ -115,6 +115,7 @@ def test_a_module_that_makes_an_env_on_import_is_refused_and_does_not_recurse(tm
     assert 'move that under `if __name__ == "__main__":`' in finished.stderr
 
 
+@pytest.mark.slow
 def test_it_works_inside_daemonic_workers(tmp_path):
     finished = run_script(
         tmp_path,
@@ -163,6 +164,24 @@ def test_a_traceback_shows_the_lines_of_a_module_that_was_loaded_by_path(tmp_pat
     )
     assert 'broken.py", line 2, in make\n    return 1 / 0  # here' in finished.stderr
     assert finished.stderr.endswith("ZeroDivisionError: division by zero\n")
+
+
+def test_a_module_that_was_loaded_by_path_keeps_what_was_set_on_it(tmp_path):
+    source = "import gymnasium\nID = 'CartPole-v1'\ndef make(): return gymnasium.make(ID)\n"
+    (tmp_path / "config.py").write_text(source)
+    finished = run_script(
+        tmp_path,
+        """
+        import importlib.util, sys
+        spec = importlib.util.spec_from_file_location("made_up", "config.py")
+        module = sys.modules["made_up"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        module.ID = "Pendulum-v1"
+        with leakfree_envs.Recycled(module.make, prewarm=False) as env:
+            print(env.spec.id)
+        """,
+    )
+    assert finished.stdout == "Pendulum-v1\n", finished.stderr
 
 
 def test_later_workers_get_the_folder_and_variables_of_the_first(tmp_path, monkeypatch):
@@ -240,3 +259,51 @@ def test_fixes_that_the_trainer_switched_on_reach_the_workers():
     unpatched, patched = map(float, run_python(code).split()[-2:])
     assert unpatched > 1000
     assert patched < 16
+
+
+@pytest.mark.slow
+def test_it_works_with_the_standard_streams_closed(tmp_path):
+    finished = run_script(
+        tmp_path,
+        """
+        class Chatty(Die):
+            def reset(self, **kwargs):
+                os.write(1, b"a line from native code")
+                os.write(2, b"and another")
+                return super().reset(**kwargs)
+
+        os.closerange(0, 3)
+        assert rolls(leakfree_envs.Recycled(Chatty, max_episodes=2)) == rolls(Die())
+        """,
+    )
+    assert finished.returncode == 0
+
+
+@pytest.mark.slow
+def test_a_descriptor_limit_is_refused_with_a_number_that_is_enough(tmp_path):
+    finished = run_script(
+        tmp_path,
+        """
+        import re, resource
+
+        def make_under(limit):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, 500))
+            return leakfree_envs.RecycledVectorEnv([Die] * 3, max_episodes=1)
+
+        try:
+            make_under(44)
+        except OSError as error:
+            envs = make_under(int(re.search(r"ulimit -n (\\d+)", str(error))[1]))
+        for _ in range(6):
+            envs.reset()
+        print(envs.stats.recycles, envs.stats.failures)
+        envs.close()
+        """,
+    )
+    assert finished.stdout == "15 0\n", finished.stderr
+
+
+def test_other_systems_are_refused_in_a_sentence(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(NotImplementedError, match="recycled workers need a POSIX system"):
+        Recycled(Walk)

@@ -15,7 +15,7 @@ from gymnasium.vector import SyncVectorEnv
 
 from leakfree_envs import RecycledVectorEnv
 from tests.processes import wait_for
-from tests.recycling.envs import MB, Echo, Walk, episodes
+from tests.recycling.envs import MB, Bonus, Echo, Walk, episodes
 
 HAS_MODES = hasattr(gym.vector, "AutoresetMode")  # since Gymnasium 1.1
 MODES = ["NextStep", "SameStep", "Disabled"]
@@ -100,7 +100,8 @@ def test_envs_start_and_step_at_the_same_time(tmp_path):
         assert envs.step([0, 0, 0])[4]["_left"].all()
 
 
-@pytest.mark.parametrize("budget", [{"max_episodes": 8}, {"max_memory": "110MB"}])
+@pytest.mark.parametrize("budget", [{"max_episodes": 8}, {"max_memory": "80MB"}])
+@pytest.mark.slow
 def test_workers_with_the_same_leak_are_replaced_one_at_a_time(budget):
     with recycled([lambda: Walk(leak_per_reset=4 * MB)] * 4, **budget) as envs:
         history = [envs.reset() and envs.get_attr("pid") for _ in range(40)]
@@ -143,7 +144,7 @@ def test_gymnasiums_vector_wrappers_accept_it():
         assert list(wrapped.return_queue) == list(wrapped.length_queue)
 
 
-@pytest.mark.skipif(not HAS_MODES, reason="Gymnasium 1.0's wrappers know no reset_mask")
+@pytest.mark.xfail(not HAS_MODES, reason="Gymnasium 1.0's wrappers know no reset_mask")
 def test_a_wrapper_still_sees_the_reset_mask():
     """SyncVectorEnv takes it out of the options, so that the wrapper restarts every count."""
     factories = [functools.partial(gym.make, "Pendulum-v1", max_episode_steps=n) for n in (2, 5)]
@@ -184,3 +185,13 @@ def test_misuse_is_explained():
             envs.call("step", 0)
     with pytest.raises(ClosedEnvironmentError):
         envs.reset()
+
+
+def test_a_new_attribute_lands_where_gymnasium_puts_it_in_every_worker():
+    factories = [lambda: Bonus(Walk())]
+    theirs = SyncVectorEnv(factories)
+    with recycled(factories, max_episodes=1) as ours:
+        for envs in (ours, theirs):
+            envs.set_attr("bonus", 5)
+        for _ in range(2):
+            assert_same(*(envs.reset(seed=0) and envs.step([0]) for envs in (ours, theirs)))

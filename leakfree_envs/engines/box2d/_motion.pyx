@@ -19,6 +19,7 @@ cdef class Motion:
         self.pose = <const Pose*>(start + POSE_OFFSET)
         self.velocity = <const Velocity*>(start + VELOCITY_OFFSET)
         self.turn = <const float*>(start + TURN_OFFSET)
+        self.flags = <const unsigned short*>(start + sizeof(int))  # after the body's type
 
     @property
     def position(self):
@@ -43,12 +44,15 @@ cdef find_layout():
     cdef Motion motion = Motion(body)
     cdef const Pose* pose = motion.pose
     cdef const Velocity* velocity = motion.velocity
-    if not (
-        max(POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET) < 128  # or they were copies, not members
+    cdef bint known = (
+        motion.awake()
+        and max(POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET) < 128  # or they were copies, not members
         and (pose.x, pose.y, motion.turn[0]) == (1, 2, 0.5)
         and (pose.sin, pose.cos) == (body.transform.q.s, body.transform.q.c)
         and (velocity.x, velocity.y, velocity.spin) == (3, 4, 5)
-    ):
+    )
+    body.awake = False
+    if not known or motion.awake():
         raise ImportError(
             "this build of Box2D lays out its bodies in a way that leakfree_envs doesn't know: "
             "install box2d 2.3.10 or box2d-py 2.3.8"

@@ -4,6 +4,7 @@ Giving a shape to a `b2FixtureDef` makes SWIG disown it, and nothing ever frees 
 both into the fixture, so a few pooled ones serve every fixture in the process.
 """
 
+import array
 import math
 from collections.abc import Sequence
 
@@ -32,6 +33,7 @@ class FixtureMaker:
     def __init__(self) -> None:
         self._definition = b2FixtureDef()
         self._polygon = b2PolygonShape()
+        self._outline = b""  # the vertices that `_polygon` was last given
         self._edge = b2EdgeShape()
         self._circle = b2CircleShape()
         self._attached: b2Shape = None
@@ -43,13 +45,18 @@ class FixtureMaker:
             raise ValueError(
                 f"a polygon has 3 to {b2_maxPolygonVertices} vertices, not {len(vertices)}"
             )
-        _require_finite(*(number for x, y in vertices for number in (x, y)))
+        numbers = array.array("d", [number for x, y in vertices for number in (x, y)])
+        if (outline := numbers.tobytes()) == self._outline:  # as a figure's is, in each episode
+            return self._add(body, self._polygon)
+        self._outline = b""
+        _require_finite(*numbers)
         if len(corners := strict_hull(vertices)) < 3:
             raise ValueError(f"the polygon {vertices} has no area")
         try:
             self._polygon.vertices = corners
         except AssertionError as error:  # how Box2D's own checks arrive
             raise ValueError(f"the polygon {vertices} is too small for Box2D") from error
+        self._outline = outline
         return self._add(body, self._polygon)
 
     def box(self, body: b2Body, half_width: float, half_height: float) -> b2Fixture:
@@ -57,6 +64,7 @@ class FixtureMaker:
         _require_positive(half_width, half_height)
         if half_width * half_height < b2_epsilon:
             raise ValueError(f"a box of {half_width} by {half_height} is too small for Box2D")
+        self._outline = b""
         self._polygon.SetAsBox(float(half_width), float(half_height))
         return self._add(body, self._polygon)
 

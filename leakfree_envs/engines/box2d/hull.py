@@ -5,6 +5,7 @@ for ever, writing past the end of its array.
 """
 
 import array
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +16,12 @@ _SLIGHTEST_TURN = 1e-6  # of the extent squared: several times single precision'
 
 def strict_hull(vertices: Sequence[Sequence[float]]) -> list[Point]:
     """The corners at which the hull plainly turns, in order and in single precision."""
-    flat = array.array("f", itertools.chain.from_iterable(vertices))
+    return list(_hull_of(array.array("f", itertools.chain.from_iterable(vertices)).tobytes()))
+
+
+@functools.lru_cache(maxsize=8)  # a figure has the same few outlines in every episode
+def _hull_of(packed: bytes) -> list[Point]:
+    flat = array.array("f", packed)
     xs, ys = flat[::2], flat[1::2]
     points = list(zip(xs, ys, strict=True))
     least = _SLIGHTEST_TURN * ((max(xs) - min(xs)) ** 2 + (max(ys) - min(ys)) ** 2)

@@ -17,7 +17,7 @@ def new_world(scope: Scope, gravity: tuple[float, float] = (0.0, -10.0)) -> b2Wo
     # box2d-py keeps all worlds' listeners in one dictionary, where a second world's would replace
     # and free the first's. This gives the world its own, as box2d does.
     world._b2World__data = {}
-    scope.defer(_tear_down, world)
+    scope.defer_always(_tear_down, world)
     return world
 
 

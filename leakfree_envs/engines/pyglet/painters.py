@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyglet
-
-from leakfree_envs.drawing import Scene
-from leakfree_envs.drawing.scene import Image
+from numpy.typing import ArrayLike
 
 _POLYGON_SHADERS = (
     """#version 330 core
@@ -56,29 +54,32 @@ class _Painter:
             native.delete()
 
 
-class ScenePainter(_Painter):
-    """Draws any scene from one vertex list."""
+class TrianglePainter(_Painter):
+    """Draws any triangles from one vertex list."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: tuple[int, int]) -> None:
         super().__init__(*_POLYGON_SHADERS)
+        self._size = size
         self._allocate(_FIRST_CAPACITY)
 
-    def draw(self, scene: Scene) -> None:
-        positions, colors = scene.triangles()
-        if len(positions) > self._vertices.count:
+    def draw(self, corners: ArrayLike, colors: ArrayLike) -> None:
+        positions, shades = np.asarray(corners, np.float32), np.asarray(colors, np.uint8)
+        count = positions.size // 2
+        if positions.shape != (count, 2) or count % 3 or shades.shape not in ((3,), (count, 3)):
+            raise ValueError(
+                "corners must have shape (3 * triangles, 2), with one RGB color for all or for "
+                f"each, not {positions.shape} with colors of shape {shades.shape}"
+            )
+        if count > self._vertices.count:
             self._vertices.delete()
-            self._allocate(2 * len(positions))
-        for stored, fresh in ((self._vertices.position, positions), (self._vertices.color, colors)):
-            values = np.frombuffer(stored, fresh.dtype)
-            values[: fresh.size] = fresh.ravel()
-            values[fresh.size :] = 0  # spare triangles have no area
-        gl = pyglet.gl
-        red, green, blue = (channel / 255 for channel in scene.background)
-        gl.glClearColor(red, green, blue, 1.0)
-        gl.glClear(gl.GL_COLOR_BUFFER_BIT)
+            self._allocate(2 * count)
+        for stored, fresh in ((self._vertices.position, positions), (self._vertices.color, shades)):
+            values = np.frombuffer(stored, fresh.dtype).reshape(-1, fresh.shape[-1])
+            values[:count] = fresh
+            values[count:] = 0  # spare triangles have no area
         with self._program:
-            self._program["size"] = scene.size
-            self._vertices.draw(gl.GL_TRIANGLES)
+            self._program["size"] = self._size
+            self._vertices.draw(pyglet.gl.GL_TRIANGLES)
 
     def _allocate(self, count: int) -> None:
         triangles = pyglet.gl.GL_TRIANGLES
@@ -96,11 +97,11 @@ class ImagePainter(_Painter):
         )
         self._texture = pyglet.image.Texture.create(1, 1)
 
-    def draw(self, image: Image) -> None:
-        height, width, channels = image.shape
-        if channels != 3:
-            raise ValueError(f"an image must have shape (height, width, 3), not {image.shape}")
+    def draw(self, image: ArrayLike) -> None:
         pixels = np.ascontiguousarray(image, dtype=np.uint8)
+        if pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+            raise ValueError(f"an image must have shape (height, width, 3), not {pixels.shape}")
+        height, width, _ = pixels.shape
         if (self._texture.width, self._texture.height) != (width, height):
             self._texture.delete()
             self._texture = pyglet.image.Texture.create(width, height)

@@ -1,29 +1,24 @@
-"""BipedalWalker's rules: actions, observations, rewards and endings."""
+"""BipedalWalker's arguments, spaces and attributes. Its rules are in walker.hpp."""
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Scene
-from leakfree_envs.engines.box2d.views import BodyView, JointView
+from leakfree_envs.envs.bipedal_walker._rules import RAYS, new_task
+from leakfree_envs.envs.bipedal_walker.lidar import RayView
 from leakfree_envs.envs.bipedal_walker.scenery import Scenery
-from leakfree_envs.envs.bipedal_walker.terrain import FINISH, SCALE
-from leakfree_envs.envs.bipedal_walker.trek import RAYS, Trek
-from leakfree_envs.envs.box2d_env import (
-    POSITION_ITERATIONS,
-    TIME_STEP,
-    VELOCITY_ITERATIONS,
-    Box2DEnv,
-)
-from leakfree_envs.envs.limbs import FootView
-
-Observation = NDArray[np.float32]
+from leakfree_envs.envs.runner.env import BatchEnv, TaskField, assignable_per_episode, per_episode
+from leakfree_envs.envs.runner.legged import LeggedEnv
+from leakfree_envs.envs.runner.physics import Physics
+from leakfree_envs.envs.runner.vector import BatchVectorEnv
+from leakfree_envs.envs.runner.views import BodyView, FootView, GroundView, JointView, Point
 
 
-class BipedalWalker(Box2DEnv[Trek]):
+class BipedalWalker(LeggedEnv):
     """Walk a two-legged robot to the far end of rough ground.
 
     Observation:
@@ -42,62 +37,84 @@ class BipedalWalker(Box2DEnv[Trek]):
     Args:
         render_mode: "human" or "rgb_array".
         hardcore: Add stumps, stairs and pits.
+        physics: Other values for Gymnasium's constants, such as `{"motors_torque": 60.0}`.
     """
 
-    def __init__(self, render_mode: str | None = None, hardcore: bool = False) -> None:
-        super().__init__(render_mode, hardcore=hardcore)
-        self.hardcore = hardcore
+    hardcore = TaskField()
+
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        hardcore: bool = False,
+        *,
+        physics: Physics | None = None,
+    ) -> None:
+        super().__init__(new_task(), render_mode, physics, hardcore=hardcore)
+        self.hardcore = bool(hardcore)
         hull, joints = [math.pi, 5.0, 5.0, 5.0], [math.pi, 5.0] * 2
         high = np.array(hull + [*joints, 5.0] * 2 + [1.0] * len(RAYS), np.float32)
         low = -np.array(hull + [*joints, 0.0] * 2 + [1.0] * len(RAYS), np.float32)
         self.observation_space = spaces.Box(low, high)
         self.action_space = spaces.Box(-1, 1, (4,))
-        self.hull: BodyView | None = None
-        self.legs: list[BodyView] = []
-        self.joints: list[JointView] = []
-        self.game_over = False
-        self.prev_shaping: float | None = None
-        self._steps = 0
-        self._scenery: Scenery | None = None
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        super().reset(seed=seed)
-        scope = self.episode_scope
-        trek = Trek(scope, self.np_random, self.hardcore)
-        self.hull = BodyView(scope, trek.hull)
-        self.legs = [
-            FootView(scope, limb, trek.contacts, index // 2) if index % 2 else BodyView(scope, limb)
-            for index, limb in enumerate(trek.limbs)
-        ]
-        self.joints = [JointView(scope, joint) for joint in trek.joints]
-        self.game_over, self.prev_shaping = False, None
-        self._steps = 0
-        self._begin(trek)
-        return self.step(np.zeros(4, np.float32))[0], {}
+    @assignable_per_episode
+    def hull(self) -> BodyView | None:
+        return BodyView(self, 0) if self._started else None
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        trek = self._running()
-        walker = trek.walker
-        walker.drive(action)
-        trek.world.Step(TIME_STEP, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
-        self._steps += 1
+    @assignable_per_episode
+    def legs(self) -> list[BodyView]:
+        """A thigh, its shin, the other thigh and its shin."""
+        if not self._started:
+            return []
+        return [BodyView(self, 1), FootView(self, 2, 0), BodyView(self, 3), FootView(self, 4, 1)]
 
-        (x, _), tilt = walker.hull.position, walker.hull.angle
-        shaping = 130 * x / SCALE - 5.0 * abs(tilt)
-        progress = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
-        self.prev_shaping = shaping
-        self.game_over = self.game_over or trek.contacts.crashed
-        fell = self.game_over or x < 0
+    @assignable_per_episode
+    def joints(self) -> list[JointView]:
+        return [JointView(self, index) for index in range(4 if self._started else 0)]
 
-        if self.render_mode == "human":
-            self.render()
-        reward = -100.0 if fell else walker.less_effort(progress)
-        return walker.observe(trek.contacts.feet_down), reward, fell or x > FINISH, False, {}
+    @per_episode
+    def lidar(self) -> list[RayView]:
+        return [RayView(self, index) for index in range(len(RAYS) if self._started else 0)]
 
-    def _scene(self, episode: Trek) -> Scene:
-        if self._scenery is None:
-            self._scenery = Scenery(episode)
-            self._unset_with(self.episode_scope, "_scenery")
-        return self._scenery.scene(self._steps)
+    @per_episode
+    def terrain_x(self) -> list[float]:
+        return [x for x, _ in self._points]
+
+    @per_episode
+    def terrain_y(self) -> list[float]:
+        return [y for _, y in self._points]
+
+    @per_episode
+    def terrain(self) -> list[GroundView]:
+        """A body for each edge from right to left, and then for each block."""
+        shapes = [*self._blocks, *itertools.pairwise(self._points)]
+        return [GroundView(self, {index: corners}) for index, corners in enumerate(shapes)][::-1]
+
+    @per_episode
+    def _points(self) -> list[Point]:
+        points = self._slot.read("points").reshape(-1, 2).tolist()
+        return list(map(tuple, points)) if self._started else []
+
+    @per_episode
+    def _blocks(self) -> list[list[Point]]:
+        """Anticlockwise from the bottom right, as Box2D has them."""
+        blocks = self._slot.read("blocks").reshape(-1, 4).tolist() if self._started else []
+        return [[(x1, y0), (x1, y1), (x0, y1), (x0, y0)] for x0, y0, x1, y1 in blocks]
+
+    @per_episode
+    def _scenery(self) -> Scenery:
+        return Scenery(self._points, self._blocks, self._slot.read("clouds").reshape(-1, 5, 2))
+
+    def _idle_action(self) -> Any:
+        return np.zeros(4, np.float32)
+
+    def _scene(self) -> Scene:
+        return self._scenery.scene(self._slot.poses(), self._slot.read("steps") + 1, self.lidar)
+
+
+class BatchBipedalWalker(BatchEnv, BipedalWalker):
+    """`BipedalWalker` on the batch engine."""
+
+
+class BipedalWalkerVector(BatchVectorEnv):
+    env_class = BatchBipedalWalker

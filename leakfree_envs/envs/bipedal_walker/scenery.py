@@ -1,17 +1,20 @@
 """What BipedalWalker's picture holds, and where its camera is."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Layer, Scene, shapes
-from leakfree_envs.envs.bipedal_walker.terrain import GROUND_LEVEL, SCALE, STEP, Terrain
-from leakfree_envs.envs.bipedal_walker.trek import (
+from leakfree_envs.envs.bipedal_walker._rules import (
+    GROUND_LEVEL,
     HULL_OUTLINE,
     RAYS,
+    SCALE,
     SHIN_HALF_SIZE,
+    STEP,
     THIGH_HALF_SIZE,
-    Trek,
 )
-from leakfree_envs.envs.box2d_env import FRAME_SIZE
+from leakfree_envs.envs.bipedal_walker.lidar import RayView
+from leakfree_envs.envs.runner.env import FRAME_SIZE
 
 _SKY, _WHITE, _BLACK, _RED = (215, 215, 255), (255, 255, 255), (0, 0, 0), (255, 0, 0)
 _SOIL, _GRASS = (102, 153, 76), np.array([(76, 255, 76), (76, 204, 76)])
@@ -27,10 +30,14 @@ _SWEEP = [*range(len(RAYS)), *reversed(range(len(RAYS)))]
 class Scenery:
     """The layers of one episode. They are built once, and moved for each frame."""
 
-    def __init__(self, trek: Trek) -> None:
-        self._trek = trek
-        self._clouds = Layer(np.concatenate(list(map(shapes.fan, trek.terrain.clouds))), _WHITE)
-        self._soil, *self._on_soil = _terrain_layers(trek.terrain)
+    def __init__(
+        self,
+        points: list[shapes.Point],
+        blocks: list[list[shapes.Point]],
+        clouds: NDArray[np.float64],
+    ) -> None:
+        self._clouds = Layer(np.concatenate(list(map(shapes.fan, clouds))), _WHITE)
+        self._soil, *self._on_soil = _terrain_layers(np.array(points), blocks)
         thigh, shin = (shapes.box(-x, -y, x, y) for x, y in (THIGH_HALF_SIZE, SHIN_HALF_SIZE))
         self._parts = [
             shapes.outlined([outline], *colors, _PIXEL)
@@ -49,30 +56,31 @@ class Scenery:
             shapes.outlined([cloth], _FLAG, _BLACK, _PIXEL),
         ]
 
-    def scene(self, steps: int) -> Scene:
-        trek = self._trek
-        for layer, body in zip(self._parts, [*trek.limbs, trek.hull], strict=True):
-            layer.place(body.position.x, body.position.y, body.angle)
-        scroll = trek.hull.position.x - _VIEW_BEHIND
+    def scene(
+        self, poses: list[tuple[float, float, float]], steps: int, lidar: list[RayView]
+    ) -> Scene:
+        hull, *limbs = poses
+        for layer, pose in zip(self._parts, [*limbs, hull], strict=True):
+            layer.place(*pose)
+        scroll = hull[0] - _VIEW_BEHIND
         self._clouds.place(scroll / 2, 0, 0)  # they are far away, so they pass at half the speed
-        layers = [self._clouds, self._soil, *self._beam(steps), *self._on_soil]
+        layers = [self._clouds, self._soil, *_beam(steps, lidar), *self._on_soil]
         camera = (SCALE, 0.0, -int(max(scroll, 0.0) * SCALE), 0.5)
         return Scene(FRAME_SIZE, _SKY, [*layers, *self._parts, *self._flag], camera)
 
-    def _beam(self, steps: int) -> list[Layer]:
-        if steps % _SWEEP_PERIOD >= len(_SWEEP):
-            return []
-        ray, eye = _SWEEP[steps % _SWEEP_PERIOD], tuple(self._trek.hull.position)
-        hit = np.add(eye, np.multiply(RAYS[ray], self._trek.lidar.scan(*eye)[ray]))
-        return [Layer(shapes.strokes(eye, hit, _PIXEL), _RED)]
+
+def _beam(steps: int, lidar: list[RayView]) -> list[Layer]:
+    if steps % _SWEEP_PERIOD >= len(_SWEEP):
+        return []
+    ray = lidar[_SWEEP[steps % _SWEEP_PERIOD]]
+    return [Layer(shapes.strokes(tuple(ray.p1), tuple(ray.p2), _PIXEL), _RED)]
 
 
-def _terrain_layers(terrain: Terrain) -> list[Layer]:
-    points = np.array(terrain.points)
+def _terrain_layers(points: NDArray[np.float64], blocks: list[list[shapes.Point]]) -> list[Layer]:
     starts, ends = points[:-1], points[1:]
     bedrock = points * (1, 0) - (0, _PIXEL)
     return [
         Layer(np.stack([starts, ends, bedrock[1:], bedrock[:-1]], axis=1), _SOIL),
         Layer(shapes.strokes(starts, ends, _PIXEL), _GRASS[np.arange(len(starts)) % 2]),
-        shapes.outlined(terrain.blocks, _WHITE, _BLOCK_EDGE, _PIXEL),
+        shapes.outlined(blocks, _WHITE, _BLOCK_EDGE, _PIXEL),
     ]

@@ -1,35 +1,35 @@
-"""CarRacing's rules: actions, rewards and endings."""
+"""CarRacing as Gymnasium sees it, on each engine. Its rules are in race.hpp."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Scene
 from leakfree_envs.drawing.scene import Image
-from leakfree_envs.envs.actions import continuous_action, discrete_action
-from leakfree_envs.envs.box2d_env import FPS, FRAME_SIZE, TIME_STEP, Box2DEnv, require_number
-from leakfree_envs.envs.car_racing.race import Race
-from leakfree_envs.envs.car_racing.scenery import Scenery
-from leakfree_envs.envs.car_racing.track import PLAYFIELD, random_track
-from leakfree_envs.envs.car_racing.views import CarView
+from leakfree_envs.envs.arguments import finite_number
+from leakfree_envs.envs.car_racing import _rules
+from leakfree_envs.envs.car_racing.pixels import PICTURE_SIZE, checked_pixels
+from leakfree_envs.envs.car_racing.scenery import scene_with_skids
+from leakfree_envs.envs.car_racing.views import CarView, Color, ColorField, RoadPlan, TileView
+from leakfree_envs.envs.runner.env import (
+    FPS,
+    FRAME_SIZE,
+    BatchEnv,
+    TaskEnv,
+    TaskField,
+    assignable_per_episode,
+    per_episode,
+)
+from leakfree_envs.envs.runner.physics import Physics
+from leakfree_envs.envs.runner.vector import BatchVectorEnv
+from leakfree_envs.envs.runner.views import Point
 
-_STATE_SIZE = (96, 96)
-# pygame's shrinking filter truncates, turning a flat 102 into 100 at 96×96 and 101 at 600×400.
-_STATE_DARKENING = 2
-_FRAME_DARKENING = 1
-# Steering (to the left), gas and brake for: nothing, right, left, gas, brake.
-_DISCRETE_CONTROLS = [
-    (0.0, 0.0, 0.0),
-    (-0.6, 0.0, 0.0),
-    (0.6, 0.0, 0.0),
-    (0.0, 0.2, 0.0),
-    (0.0, 0.0, 0.8),
-]
+_FRAME_DARKENING = 1  # pygame's shrinking filter turns a flat 102 into 101 at 600×400
 
 
-class CarRacing(Box2DEnv[Race]):
+class CarRacing(TaskEnv):
     """Drive one lap of a random track, seen from above.
 
     Observation:
@@ -51,15 +51,28 @@ class CarRacing(Box2DEnv[Race]):
         lap_complete_percent: The share of tiles after which reaching the first one ends the lap.
         domain_randomize: New colours on each reset, unless `options={"randomize": False}`.
         continuous: Which kind of action to take.
+        physics: Constants to change, by name.
+        grayscale: Observe gray levels, with no axis for the channels.
+        observation_size: The height and width to resize observations to.
+        frame_stack: Observe this many frames, oldest first, along a new first axis.
+        frame_skip: Repeat each action for this many frames, and draw only the last.
+        max_episode_frames: Truncate an episode at this frame; with `frame_skip`, 1,000 by default.
     """
 
     metadata = {"render_modes": ["human", "rgb_array", "state_pixels"], "render_fps": FPS}  # noqa: RUF012
 
-    reward: float
-    prev_reward: float
-    t: float
-    tile_visited_count: int
-    new_lap: bool
+    continuous = TaskField()
+    verbose = TaskField()
+    domain_randomize = TaskField()
+    lap_complete_percent = TaskField()
+    reward = TaskField()
+    prev_reward = TaskField()
+    t = TaskField()
+    tile_visited_count = TaskField()
+    new_lap = TaskField()
+    road_color = ColorField()
+    bg_color = ColorField()
+    grass_color = ColorField()
 
     def __init__(
         self,
@@ -68,98 +81,114 @@ class CarRacing(Box2DEnv[Race]):
         lap_complete_percent: float = 0.95,
         domain_randomize: bool = False,
         continuous: bool = True,
+        *,
+        physics: Physics | None = None,
+        grayscale: bool = False,
+        observation_size: tuple[int, int] = PICTURE_SIZE,
+        frame_stack: int | None = None,
+        frame_skip: int = 1,
+        max_episode_frames: int | None = None,
     ) -> None:
+        self._pixels = pixels = checked_pixels(
+            grayscale, observation_size, frame_stack, frame_skip, max_episode_frames
+        )
         super().__init__(
+            _rules.new_task(pixels),
             render_mode,
+            physics,
             verbose=verbose,
             lap_complete_percent=lap_complete_percent,
             domain_randomize=domain_randomize,
             continuous=continuous,
+            grayscale=grayscale,
+            observation_size=pixels.size,
+            frame_stack=frame_stack,
+            frame_skip=frame_skip,
+            max_episode_frames=max_episode_frames,
         )
-        self.verbose = verbose
-        self.lap_complete_percent = require_number("lap_complete_percent", lap_complete_percent)
-        self.domain_randomize = domain_randomize
-        self.continuous = continuous
-        self.observation_space = spaces.Box(0, 255, (*_STATE_SIZE, 3), np.uint8)
+        self.verbose = bool(verbose)
+        self.lap_complete_percent = finite_number("lap_complete_percent", lap_complete_percent)
+        self.domain_randomize = bool(domain_randomize)
+        self.continuous = bool(continuous)
+        self.observation_space = spaces.Box(0, 255, pixels.shape, np.uint8)
         if continuous:
             self.action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
         else:
-            self.action_space = spaces.Discrete(len(_DISCRETE_CONTROLS))
-
-        self.road_color: NDArray[np.number] = np.array([102, 102, 102])
-        self.bg_color: NDArray[np.number] = np.array([102, 204, 102])
-        self.grass_color: NDArray[np.number] = np.array([102, 230, 102])
+            self.action_space = spaces.Discrete(5)
+        if pixels.frame_skip > 1:  # so that a window or a video runs at the true speed
+            self.metadata = {**self.metadata, "render_fps": FPS / pixels.frame_skip}
         if domain_randomize:
-            self._randomize_colors()
-        self.car: CarView | None = None
-        self.track: list[tuple[float, ...]] = []
-        self._zero_score()
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Image, dict[str, Any]]:
-        super().reset(seed=seed)
-        self._zero_score()
-        keep_colors = isinstance(options, dict) and not options.get("randomize", True)
-        if self.domain_randomize and not keep_colors:
-            self._randomize_colors()
-        track = random_track(self.np_random, self.verbose)
-        scenery = Scenery(track, self.road_color, self.bg_color, self.grass_color)
-        race = Race(self.episode_scope, track, scenery)
-        self.track = list(map(tuple, track.centre_line.tolist()))
-        self.car = CarView(self.episode_scope, race.car)
-        self._begin(race)
-        return self.step(None)[0], {}
+            self.np_random  # noqa: B018 - seeds it
+            _rules.randomize_colors(self._slot)
 
     def step(self, action: Any) -> tuple[Image, float, bool, bool, dict[str, Any]]:
         """Take `action`. With None, time passes, the controls stay and the step is not scored."""
-        race = self._running()
-        for tile in race.advance(None if action is None else self._controls(action)):
-            self._score_tile(tile)
-        self.t += TIME_STEP
-        scene = race.scenery.scene(race.car, self.t, self.reward, with_skids=False)
-        self.state = scene.paint(_STATE_SIZE, darken=_STATE_DARKENING)
+        result = super().step(action)
+        self.state = result[0]
+        return result
 
-        earned, info = 0.0, {}
-        if action is not None:
-            self.reward -= 0.1
-            earned, self.prev_reward = self.reward - self.prev_reward, self.reward
-            x, y = race.car.motion.position
-            if abs(x) > PLAYFIELD or abs(y) > PLAYFIELD:
-                earned, info = -100.0, {"lap_finished": False}
-            elif self.new_lap or self.tile_visited_count == len(self.track):
-                info = {"lap_finished": True}
-        if self.render_mode == "human":
-            self.render()
-        return self.state, earned, bool(info), False, info
+    @assignable_per_episode
+    def car(self) -> CarView | None:
+        return CarView(self) if self._started else None
 
-    def _controls(self, action: Any) -> tuple[float, float, float]:
-        if not self.continuous:
-            return _DISCRETE_CONTROLS[discrete_action(action, len(_DISCRETE_CONTROLS))]
-        steer_right, gas, brake = continuous_action(action, 3)
-        return -steer_right, gas, brake
+    @property
+    def track(self) -> list[tuple[float, ...]]:
+        """The bearing, heading, x and y of each tile's point on the centre line."""
+        return self._track
 
-    def _zero_score(self) -> None:
-        self.reward = self.prev_reward = self.t = 0.0
-        self.tile_visited_count = 0
-        self.new_lap = False
+    @track.setter
+    def track(self, points: Any) -> None:
+        tiles = len(self._slot.read("centre_line")) // 4
+        # Gymnasium scores a lap by this list's length, and our rules by the road's.
+        if self._slot.running and points is not None and len(points) not in (0, tiles):
+            raise ValueError(
+                f"the track has {tiles} points, and cannot be given {len(points)}: "
+                "to end laps sooner, read tile_visited_count in a wrapper"
+            )
+        self._track = points
 
-    def _score_tile(self, tile: int) -> None:
-        self.reward += 1000.0 / len(self.track)
-        self.tile_visited_count += 1
-        if tile == 0 and self.tile_visited_count / len(self.track) > self.lap_complete_percent:
-            self.new_lap = True
+    @assignable_per_episode
+    def _track(self) -> list[tuple[float, ...]]:
+        return list(map(tuple, self._slot.read("centre_line").reshape(-1, 4).tolist()))
 
-    def _randomize_colors(self) -> None:
-        self.road_color, self.bg_color = self.np_random.uniform(0, 210, size=(2, 3))
-        self.grass_color = self.bg_color.copy()
-        self.grass_color[self.np_random.integers(3)] += 20
+    @property
+    def road(self) -> list[TileView]:
+        return self._road_plan.tiles
 
-    def _scene(self, episode: Race) -> Scene:
+    @property
+    def road_poly(self) -> tuple[tuple[list[Point], Color], ...]:
+        return self._road_plan.polygons()
+
+    @per_episode
+    def _road_plan(self) -> RoadPlan:
+        return RoadPlan(self)
+
+    def _idle_action(self) -> None:
+        return None
+
+    def _fields_for_reset(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {"keep_colors": not options.get("randomize", True)}
+
+    def _scene(self) -> Scene:
         with_skids = self.render_mode != "state_pixels"
-        return episode.scenery.scene(episode.car, self.t, self.reward, with_skids)
+        return scene_with_skids(self._slot) if with_skids else _rules.scene(self._slot)
 
     def _frame(self, scene: Scene) -> Image:
         if self.render_mode == "state_pixels":
-            return scene.paint(_STATE_SIZE, darken=_STATE_DARKENING)
+            return scene.paint(PICTURE_SIZE, darken=_rules.PICTURE_DARKENING)
         return scene.paint(FRAME_SIZE, darken=_FRAME_DARKENING)
+
+
+class BatchCarRacing(BatchEnv, CarRacing):
+    """CarRacing on the batch engine."""
+
+    # A vector's step or a snapshot can replace the observation too, so `state` keeps none.
+    step = TaskEnv.step
+
+    @property
+    def state(self) -> Image:
+        return _rules.observe(self._slot, self._pixels.shape)
+
+
+class CarRacingVector(BatchVectorEnv):
+    env_class = BatchCarRacing

@@ -1,51 +1,198 @@
-"""The car as wrappers read it, under the names of Gymnasium's."""
+"""The car, the road and the colours as wrappers use them, under the names of Gymnasium's."""
 
-from leakfree_envs.engines.box2d.views import BodyView, JointView, View
-from leakfree_envs.envs.car_racing._tyre import Wheel
-from leakfree_envs.envs.car_racing.car import Car
-from leakfree_envs.envs.car_racing.outlines import WHEEL_RADIUS
-from leakfree_envs.pooling import Scope
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leakfree_envs.envs.car_racing import _rules
+from leakfree_envs.envs.runner._batch import Slot
+from leakfree_envs.envs.runner.env import TaskEnv, TaskField
+from leakfree_envs.envs.runner.views import (
+    BodyView,
+    GroundView,
+    JointView,
+    Point,
+    View,
+    checked,
+)
+
+Color = NDArray[np.float64] | tuple[int, int, int]
+_KERB_COLORS = ((255, 255, 255), (255, 0, 0))
+
+
+class _Item:
+    """The view's own item of the task's array of the same name."""
+
+    def __init__(self, kind: type = float) -> None:
+        self._kind = kind
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else self._kind(view._live.read(self._name)[view._item])
+
+    def __set__(self, view: Any, value: Any) -> None:
+        item = bool(value) if self._kind is bool else checked(self._name, value)
+        items = view._live.read(self._name)
+        items[view._item] = item
+        try:
+            view._live.write(self._name, items)
+        except ValueError:
+            raise ValueError(f"{self._name} cannot be {value!r}") from None
+
+
+class TileView(GroundView):
+    __slots__ = ("_item",)
+
+    road_friction = _Item()
+    road_visited = _Item(bool)
+
+    def __init__(self, source: TaskEnv | View, index: int, corners: Sequence[Point]) -> None:
+        super().__init__(source, {index: corners})
+        self._item = index
+
+    @property
+    def idx(self) -> int:
+        return self._item
+
+    @property
+    def color(self) -> NDArray[np.float64]:
+        color: NDArray[np.float64] = self._live.read("tile_colors").reshape(-1, 3)[self._item]
+        color.flags.writeable = False
+        return color
+
+
+class _TileIndex(int):
+    """A tile's index, which also has the attributes of the tile, as Gymnasium's wheels give it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._tile(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._tile(), name, value)
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return int, (int(self),)
+
+    def _tile(self) -> TileView:
+        wheel = vars(self)["wheel"]
+        polygons, polygon_of_tile = _rules.road_polygons(wheel._live)
+        return TileView(wheel, int(self), polygons[polygon_of_tile[self]].tolist())
 
 
 class WheelView(BodyView):
-    __slots__ = ("_wheel", "joint")
+    __slots__ = ("_item", "_joint")
 
-    wheel_rad = WHEEL_RADIUS
+    wheel_rad = _rules.WHEEL_RADIUS
+    omega = _Item()
+    phase = _Item()
+    gas = _Item()
+    brake = _Item()
+    steer = _Item()
 
-    def __init__(self, scope: Scope, wheel: Wheel) -> None:
-        super().__init__(scope, wheel.body)
-        self._wheel = View(scope, wheel)
-        self.joint = JointView(scope, wheel.joint)
-
-    @property
-    def omega(self) -> float:
-        return self._wheel._live.omega
-
-    @property
-    def phase(self) -> float:
-        return self._wheel._live.phase
+    def __init__(self, source: View, wheel: int) -> None:
+        super().__init__(source, 1 + wheel)
+        self._item, self._joint = wheel, JointView(source, wheel)
 
     @property
-    def gas(self) -> float:
-        return self._wheel._live.gas
-
-    @property
-    def brake(self) -> float:
-        return self._wheel._live.brake
-
-    @property
-    def steer(self) -> float:
-        return self._wheel._live.steer
+    def joint(self) -> JointView:
+        return self._joint
 
     @property
     def tiles(self) -> frozenset[int]:
         """The indices of the tiles under the wheel; empty on grass."""
-        return frozenset(self._wheel._live.tiles)
+        tiles = frozenset(map(_TileIndex, self._live.read(f"under_{self._item}").tolist()))
+        for tile in tiles:
+            vars(tile)["wheel"] = self
+        return tiles
 
 
-class CarView:
+class CarView(View):
+    """The bodies, and the controls that the next `step(None)` drives with."""
+
     __slots__ = ("hull", "wheels")
 
-    def __init__(self, scope: Scope, car: Car) -> None:
-        self.hull = BodyView(scope, car.hull)
-        self.wheels = [WheelView(scope, wheel) for wheel in car.wheels]
+    def __init__(self, env: TaskEnv) -> None:
+        super().__init__(env)
+        self.hull = BodyView(self, 0)
+        self.wheels = [WheelView(self, wheel) for wheel in range(4)]
+
+    def gas(self, gas: float) -> None:
+        _rules.gas(self._live, checked("gas", gas))
+
+    def brake(self, b: float) -> None:
+        _rules.brake(self._live, checked("brake", b))
+
+    def steer(self, s: float) -> None:
+        _rules.steer(self._live, checked("steer", s))
+
+
+class RoadPlan:
+    """One episode's tiles and kerbs."""
+
+    def __init__(self, env: TaskEnv) -> None:
+        corners, polygon_of_tile = _rules.road_polygons(env._slot)
+        outlines = [[(x, y) for x, y in polygon] for polygon in corners.tolist()]
+        self.tiles = [TileView(env, tile, outlines[k]) for tile, k in enumerate(polygon_of_tile)]
+        self._slot = env._slot
+        self._tile_colors = np.empty((len(self.tiles), 3))
+        shown = self._tile_colors.view()
+        shown.flags.writeable = False
+        colors: list[Color] = []
+        for tile, end in enumerate([*polygon_of_tile, len(outlines)][1:]):
+            colors.append(shown[tile])
+            if len(colors) < end:
+                colors.append(_KERB_COLORS[tile % 2])
+        # A tuple, since a polygon that was added to it would not be drawn.
+        self._polygons = tuple(zip(outlines, colors, strict=True))
+
+    def polygons(self) -> tuple[tuple[list[Point], Color], ...]:
+        """Each one's corners, and its colour as it is now."""
+        self._tile_colors[:] = self._slot.read("tile_colors").reshape(-1, 3)
+        return self._polygons
+
+
+class _LiveColor(np.ndarray):
+    """A colour that changes the env's when it is changed in place. Its copies don't."""
+
+    field: tuple[Slot, str] | None = None
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        super().__setitem__(index, value)
+        self._write()
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array is self:  # the result of `+=` or the like
+            self._write()
+            return self
+        plain = np.asarray(array)
+        return plain[()] if plain.ndim == 0 else plain
+
+    def __reduce__(self) -> Any:
+        return np.array(self).__reduce__()
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def _write(self) -> None:
+        if self.field is not None:
+            slot, name = self.field
+            slot.write(name, self)
+
+
+class ColorField(TaskField):
+    """An RGB array: of whole numbers, as Gymnasium's defaults are, where it can be."""
+
+    def __get__(self, env: TaskEnv | None, owner: type | None = None) -> Any:
+        if env is None:
+            return self
+        levels = env._slot.read(self._name)
+        whole = levels.astype(int)
+        color = (whole if (whole == levels).all() else levels).view(_LiveColor)
+        color.field = env._slot, self._name
+        return color

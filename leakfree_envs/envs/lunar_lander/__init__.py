@@ -1,5 +1,5 @@
 """LunarLander. Its rules and constants are those of Gymnasium's LunarLander-v3, by Oleg Klimov."""
 
-from leakfree_envs.envs.lunar_lander.env import LunarLander
+from leakfree_envs.envs.lunar_lander.env import BatchLunarLander, LunarLander, LunarLanderVector
 
-__all__ = ["LunarLander"]
+__all__ = ["BatchLunarLander", "LunarLander", "LunarLanderVector"]

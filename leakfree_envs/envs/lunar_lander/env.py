@@ -1,35 +1,31 @@
-"""LunarLander's rules: actions, observations, rewards and endings."""
+"""LunarLander's arguments, spaces and attributes. Its rules are in lander.hpp."""
 
+import itertools
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Scene
-from leakfree_envs.engines.box2d.views import BodyView
-from leakfree_envs.envs.actions import continuous_action, discrete_action
-from leakfree_envs.envs.box2d_env import (
-    POSITION_ITERATIONS,
-    TIME_STEP,
-    VELOCITY_ITERATIONS,
-    Box2DEnv,
-    require_number,
+from leakfree_envs.envs.arguments import finite_number
+from leakfree_envs.envs.lunar_lander import scenery
+from leakfree_envs.envs.lunar_lander._rules import HEIGHT, WIDTH, new_task
+from leakfree_envs.envs.runner.env import (
+    BatchEnv,
+    TaskField,
+    assignable_per_episode,
+    per_episode,
 )
-from leakfree_envs.envs.limbs import FootView
-from leakfree_envs.envs.lunar_lander import moon, scenery
-from leakfree_envs.envs.lunar_lander.exhaust import Exhaust
-from leakfree_envs.envs.lunar_lander.flight import Flight, gust
-
-# The main and side throttles for: nothing, left engine, main engine, right engine.
-_DISCRETE_THROTTLES = [(0.0, 0.0), (0.0, -1.0), (1.0, 0.0), (0.0, 1.0)]
-
-Observation = NDArray[np.float32]
+from leakfree_envs.envs.runner.legged import LeggedEnv
+from leakfree_envs.envs.runner.physics import Physics
+from leakfree_envs.envs.runner.vector import BatchVectorEnv
+from leakfree_envs.envs.runner.views import BodyView, FootView, GroundView, Point
 
 
-class LunarLander(Box2DEnv[Flight]):
+class LunarLander(LeggedEnv):
     """Land between the flags.
 
     Observation:
@@ -52,9 +48,20 @@ class LunarLander(Box2DEnv[Flight]):
         enable_wind: Whether wind and turbulence push the lander while it is in the air.
         wind_power: The wind's greatest force; 0 to 20 is sensible.
         turbulence_power: The turbulence's greatest torque; 0 to 2 is sensible.
+        physics: Other values for Gymnasium's constants, such as `{"main_engine_power": 26.0}`.
     """
 
-    helipad_x1, helipad_x2, helipad_y = moon.PAD_LEFT, moon.PAD_RIGHT, moon.PAD_HEIGHT
+    _keeps_its_world = False
+
+    continuous = TaskField()
+    gravity = TaskField()
+    enable_wind = TaskField()
+    wind_power = TaskField()
+    turbulence_power = TaskField()
+    wind_idx = TaskField()
+    torque_idx = TaskField()
+    helipad_y = TaskField()
+    helipad_x1, helipad_x2 = WIDTH / 10 * 4, WIDTH / 10 * 6
 
     def __init__(
         self,
@@ -64,20 +71,26 @@ class LunarLander(Box2DEnv[Flight]):
         enable_wind: bool = False,
         wind_power: float = 15.0,
         turbulence_power: float = 1.5,
+        *,
+        physics: Physics | None = None,
     ) -> None:
         super().__init__(
+            new_task(),
             render_mode,
+            physics,
             continuous=continuous,
             gravity=gravity,
             enable_wind=enable_wind,
             wind_power=wind_power,
             turbulence_power=turbulence_power,
         )
-        if not -12.0 < require_number("gravity", gravity) < 0.0:
+        if not -12.0 < finite_number("gravity", gravity) < 0.0:
             raise ValueError(f"gravity must be between -12 and 0, not {gravity}")
-        self.continuous = continuous
+        self.continuous = bool(continuous)
+        self._slot.write("sparking", render_mode is not None)
         self.gravity = gravity
-        self.enable_wind = enable_wind
+        self.world.gravity = (0.0, gravity)
+        self.enable_wind = bool(enable_wind)
         self.wind_power = _advise_range("wind_power", wind_power, 20.0)
         self.turbulence_power = _advise_range("turbulence_power", turbulence_power, 2.0)
 
@@ -87,76 +100,52 @@ class LunarLander(Box2DEnv[Flight]):
             np.array([*motion, 1, 1], np.float32),
         )
         self.action_space = spaces.Box(-1, 1, (2,)) if continuous else spaces.Discrete(4)
-        self.lander: BodyView | None = None
-        self.legs: list[FootView] = []
-        self.game_over = False
-        self.wind_idx = self.torque_idx = 0
-        self.prev_shaping: float | None = None
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        super().reset(seed=seed)
-        scope, rng = self.episode_scope, self.np_random
-        flight = Flight(scope, rng, self.gravity)
-        if self.render_mode is not None:
-            flight.rocket.exhaust = Exhaust(scope, flight.skyline, self.gravity)
-        if self.enable_wind:
-            self.wind_idx, self.torque_idx = (int(rng.integers(-9999, 9999)) for _ in range(2))
-        self.lander = BodyView(scope, flight.hull)
-        self.legs = [FootView(scope, leg, flight.contacts, i) for i, leg in enumerate(flight.legs)]
-        self.game_over, self.prev_shaping = False, None
-        self._begin(flight)
-        return self.step(np.zeros(2) if self.continuous else 0)[0], {}
+    @assignable_per_episode
+    def lander(self) -> BodyView | None:
+        return BodyView(self, 0) if self._started else None
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        flight = self._running()
-        if self.continuous:
-            main, side = _throttles(*continuous_action(action, 2))
-        else:
-            main, side = _DISCRETE_THROTTLES[discrete_action(action, 4)]
-        rocket, contacts = flight.rocket, flight.contacts
-        if self.enable_wind and not any(contacts.feet_down):
-            flight.blow(
-                gust(self.wind_idx) * self.wind_power, gust(self.torque_idx) * self.turbulence_power
-            )
-            self.wind_idx += 1
-            self.torque_idx += 1
-        rocket.fire(main, side, self.np_random)
-        flight.world.Step(TIME_STEP, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
+    @assignable_per_episode
+    def legs(self) -> list[FootView]:
+        return [FootView(self, 1 + foot, foot) for foot in range(2)] if self._started else []
 
-        observation = rocket.observe(contacts.feet_down)
-        shaping = rocket.shaping
-        progress = 0.0 if self.prev_shaping is None else shaping - self.prev_shaping
-        self.prev_shaping = shaping
-        self.game_over = self.game_over or contacts.crashed
-        if rocket.asleep:
-            reward, terminated = 100.0, True
-        elif self.game_over or rocket.off_screen:
-            reward, terminated = -100.0, True
-        else:
-            reward, terminated = progress - main * 0.30 - abs(side) * 0.03, False
+    @per_episode
+    def moon(self) -> GroundView | None:
+        edges = [((0.0, 0.0), (WIDTH, 0.0)), *itertools.pairwise(self._skyline)]
+        return GroundView(self, dict(enumerate(edges))) if self._started else None
 
-        if rocket.exhaust is not None:
-            rocket.exhaust.advance()
-        if self.render_mode == "human":
-            self.render()
-        return observation, reward, terminated, False, {}
+    @per_episode
+    def sky_polys(self) -> list[list[Point]]:
+        slopes = itertools.pairwise(self._skyline)
+        return [[left, right, (right[0], HEIGHT), (left[0], HEIGHT)] for left, right in slopes]
 
-    def _scene(self, episode: Flight) -> Scene:
-        return scenery.scene(episode)
+    @per_episode
+    def _skyline(self) -> list[Point]:
+        points = self._slot.read("skyline").reshape(-1, 2).tolist()
+        return list(map(tuple, points)) if self._started else []
+
+    def _idle_action(self) -> Any:
+        return np.zeros(2) if self.continuous else 0
+
+    def _fields_for_reset(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {"sparking": self.render_mode is not None}
+
+    def _scene(self) -> Scene:
+        sparks = self._slot.read("sparks").reshape(-1, 5)[:, :3]
+        pad = (self.helipad_x1, self.helipad_x2, self.helipad_y)
+        return scenery.scene(self._skyline, pad, self._slot.poses(), sparks)
 
 
-def _throttles(main: float, side: float) -> tuple[float, float]:
-    """Neither engine runs below half power."""
-    return (
-        (min(main, 1.0) + 1.0) * 0.5 if main > 0.0 else 0.0,
-        max(-1.0, min(side, 1.0)) if abs(side) > 0.5 else 0.0,
-    )
+class BatchLunarLander(BatchEnv, LunarLander):
+    """`LunarLander` on the batch engine."""
+
+
+class LunarLanderVector(BatchVectorEnv):
+    env_class = BatchLunarLander
 
 
 def _advise_range(name: str, value: float, highest: float) -> float:
-    value = require_number(name, value)
+    value = finite_number(name, value)
     if not 0.0 <= value <= highest:
         gym.logger.warn(f"{name} is {value}; the task is meant for 0 to {highest}")
     return value

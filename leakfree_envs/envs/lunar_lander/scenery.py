@@ -1,31 +1,37 @@
 """What LunarLander's picture holds."""
 
+import functools
 import itertools
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Layer, Scene, shapes
-from leakfree_envs.envs.box2d_env import FRAME_SIZE
-from leakfree_envs.envs.lunar_lander import moon
-from leakfree_envs.envs.lunar_lander.exhaust import SPARK_RADIUS, Spark
-from leakfree_envs.envs.lunar_lander.flight import Flight
-from leakfree_envs.envs.lunar_lander.lander import HULL_OUTLINE, LEG_HALF_SIZE
+from leakfree_envs.envs.lunar_lander._rules import HULL_OUTLINE, LEG_HALF_SIZE, SCALE, SPARK_RADIUS
+from leakfree_envs.envs.runner.env import FRAME_SIZE
 
 _SKY, _DUST, _FLAG = (0, 0, 0), (255, 255, 255), (204, 204, 0)
 _PAINT, _TRIM = (128, 102, 230), (77, 77, 128)
-_PIXEL = 1 / moon.SCALE
-_CAMERA = (moon.SCALE, 0.0, 0.5, 0.5)  # pygame puts a point in the middle of its pixel
+_PIXEL = 1 / SCALE
+_CAMERA = (SCALE, 0.0, 0.5, 0.5)  # pygame puts a point in the middle of its pixel
 
 
-def scene(flight: Flight) -> Scene:
+def scene(
+    skyline: list[shapes.Point],
+    pad: tuple[float, float, float],
+    poses: list[tuple[float, float, float]],
+    sparks: NDArray[np.float64],
+) -> Scene:
+    """`pad` is its left, right and height; each of `sparks` is its x, y and heat."""
     half_width, half_height = LEG_HALF_SIZE
     leg = shapes.box(-half_width, -half_height, half_width, half_height)
     parts = []
-    for body, outline in zip([flight.hull, *flight.legs], [HULL_OUTLINE, leg, leg], strict=True):
+    for pose, outline in zip(poses, [HULL_OUTLINE, leg, leg], strict=True):
         parts.append(shapes.outlined([outline], _PAINT, _TRIM, _PIXEL))
-        parts[-1].place(body.position.x, body.position.y, body.angle)
-    sparks = _sparks(exhaust.sparks if (exhaust := flight.rocket.exhaust) else [])
-    return Scene(FRAME_SIZE, _SKY, [_ground(flight.skyline), sparks, *parts, _FLAGS], _CAMERA)
+        parts[-1].place(*pose)
+    return Scene(
+        FRAME_SIZE, _SKY, [_ground(skyline), _sparks(sparks), *parts, _flags(*pad)], _CAMERA
+    )
 
 
 def _ground(skyline: list[shapes.Point]) -> Layer:
@@ -37,17 +43,17 @@ def _ground(skyline: list[shapes.Point]) -> Layer:
     return ground
 
 
-def _sparks(sparks: list[Spark]) -> Layer:
-    heat = np.array([spark.heat for spark in sparks])
+def _sparks(sparks: NDArray[np.float64]) -> Layer:
+    heat = sparks[:, 2]
     glow = np.clip(np.stack([0.15 + heat, 0.5 * heat, 0.5 * heat], axis=1), 0.2, 1.0)
-    centres = [tuple(spark.body.position) for spark in sparks]
-    return Layer(shapes.discs(centres, SPARK_RADIUS), glow * 255)
+    return Layer(shapes.discs(sparks[:, :2], SPARK_RADIUS), glow * 255)
 
 
-def _flags() -> Layer:
-    foot, top = moon.PAD_HEIGHT - _PIXEL, moon.PAD_HEIGHT + 50 * _PIXEL
+@functools.lru_cache(maxsize=1)
+def _flags(pad_left: float, pad_right: float, height: float) -> Layer:
+    foot, top = height - _PIXEL, height + 50 * _PIXEL
     polygons = []
-    for x in (moon.PAD_LEFT, moon.PAD_RIGHT):
+    for x in (pad_left, pad_right):
         left = x - _PIXEL / 2
         polygons.append(shapes.box(left, foot, left + _PIXEL, top))
         polygons.append(
@@ -58,6 +64,3 @@ def _flags() -> Layer:
             ]
         )
     return Layer(shapes.padded(polygons), [_DUST, _FLAG] * 2)
-
-
-_FLAGS = _flags()

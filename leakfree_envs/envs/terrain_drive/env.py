@@ -11,6 +11,7 @@ from gymnasium.utils import EzPickle
 from numpy.typing import NDArray
 
 from leakfree_envs.engines.panda3d import acquire_terrain, library, rendering
+from leakfree_envs.engines.pyglet import acquire_window
 from leakfree_envs.envs.actions import continuous_action
 from leakfree_envs.envs.terrain_drive import car, sensors
 from leakfree_envs.envs.terrain_drive import options as check
@@ -129,7 +130,7 @@ class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
             keep=self._keep_terrain,
         )
         self._episode = episode = Episode(terrain, turn, self._max_steps)
-        self.episode_scope.defer(episode.close)
+        self.episode_scope.defer_always(episode.close)
         return self._observe(episode), {"scenario": number}
 
     def step(self, action: NDArray[np.float32]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -188,8 +189,7 @@ class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
         return self._view
 
     def _show(self, frame: NDArray[np.uint8]) -> None:
-        from leakfree_envs.engines.pyglet import window_pool  # only a window needs pyglet
-
         if self._window is None:
-            self._window = self.lifetime_scope.acquire(window_pool("TerrainDrive", CHASE_SIZE))
-        self._window.show_image(frame, self.metadata["render_fps"])
+            self._window = acquire_window(self.lifetime_scope, "TerrainDrive", CHASE_SIZE)
+        with self._window.frame(self.metadata["render_fps"]):
+            self._window.draw_image(frame)

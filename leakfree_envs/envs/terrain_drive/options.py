@@ -1,9 +1,10 @@
-"""Checks the env's arguments before anything is built from them."""
+"""TerrainDrive's arguments and reset options, checked."""
 
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leakfree_envs.envs.arguments import whole_number
 from leakfree_envs.envs.terrain_drive.scenario import MapOptions, max_rocks
 
 SCENARIOS = 2**31  # every number fits an int32, on every platform
@@ -48,11 +49,3 @@ def number(name: str, value: Any, low: float, high: float) -> float:
     ):
         raise ValueError(f"{name} must be a number from {low:,} to {high:,}, not {value!r}")
     return float(value)
-
-
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not (
-        isinstance(value, numbers.Integral) and low <= int(value) <= high
-    ):
-        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
-    return int(value)

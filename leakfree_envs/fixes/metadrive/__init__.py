@@ -11,4 +11,4 @@ def _mend(edits: Edits) -> None:
     terrain.mend(edits)
 
 
-FIX = Fix(module="metadrive", versions={"metadrive-simulator": ("0.4.3",)}, mend=_mend)
+FIX = Fix(versions={"metadrive-simulator": ("0.4.3",)}, mends={"metadrive": _mend})

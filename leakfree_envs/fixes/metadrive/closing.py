@@ -8,6 +8,7 @@ import functools
 import gc
 from typing import Any
 
+from leakfree_envs.allocators import trim_heap
 from leakfree_envs.fixes.fix import Edits, require
 
 # ShowBase puts these in `builtins` and never takes them out, which keeps the last scene.
@@ -41,6 +42,8 @@ def _mend_engine_close(edits: Edits) -> None:
         vars(engine).clear()
         gc.collect()
         _clear_state_caches()
+        # A scene is hundreds of megabytes, in blocks that the next one seldom fits into.
+        trim_heap()
 
     edits.set(BaseEngine, "close", close)
 

@@ -21,6 +21,7 @@ FIX_OF_LIBRARY = {
     "gymnasium": "gymnasium",
     "metadrive": "metadrive",
     "pychrono": "chrono",
+    "robosuite": "robosuite",
 }
 REPLACE_VARIABLE = "LEAKFREE_RUN_REPLACE"
 FOLDER = os.path.dirname(os.path.abspath(__file__))
@@ -62,7 +63,7 @@ def _patch(package: ModuleSpec, fix: str) -> None:
 
 
 def _replace_stock_ids() -> None:
-    importlib.import_module(f"{_PACKAGE}.fixes.stock_ids").replace_stock_ids()
+    importlib.import_module(f"{_PACKAGE}.fixes.replacing").replace_stock_ids()
 
 
 def _spec(name: str, path: str) -> ModuleSpec:

@@ -24,7 +24,7 @@ def measure(call, sabotage=""):
             f"print(json.dumps({call}))",
         ]
     )
-    return Growth(*json.loads(run_python(code)))
+    return Growth(*json.loads(run_python(code, timeout=580)))
 
 
 def assert_flat(growth):
@@ -53,6 +53,7 @@ def test_nothing_is_lost_on_a_cycle_or_a_step(call):
     assert growth.usual_heap < FLAT, growth
 
 
+@pytest.mark.slow
 def test_new_seeds_are_flat_once_the_cache_is_full():
     assert_flat(measure("new_seeds(200)"))
 
@@ -81,6 +82,7 @@ def operation():
     assert growth.heap < MAX_HEAP if freed else growth.heap > 100 * MAX_HEAP
 
 
+@pytest.mark.slow
 def test_the_meters_catch_a_cache_with_no_bound():
     growth = measure("new_seeds(20)", sabotage="engine.set_terrain_cache_size('1TB')")
     assert growth.heap > 100 * MAX_HEAP

@@ -89,7 +89,7 @@ def test_the_window_shows_the_chase_camera_and_is_reused(display):
     code = """
         import gymnasium as gym, numpy as np, pyglet, leakfree_envs
         from gymnasium.utils.env_checker import check_env
-        from leakfree_envs.engines.pyglet import window_pool
+        from leakfree_envs.engines.pyglet.window import _pool
 
         shown, flip = [], pyglet.window.Window.flip
 
@@ -108,7 +108,7 @@ def test_the_window_shows_the_chase_camera_and_is_reused(display):
                     frame = env.render()
             print(len(shown), (shown[-1] == frame).all())
         check_env(gym.make("LeakFreeTerrainDrive-v0", render_mode="rgb_array").unwrapped)
-        print(window_pool("TerrainDrive", (600, 400)).stats.created)
+        print(_pool("TerrainDrive", (600, 400)).stats.created)
     """
     assert run_python(code, env={"DISPLAY": display}).split() == ["3", "True", "6", "True", "1"]
 

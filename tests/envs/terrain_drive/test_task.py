@@ -168,6 +168,7 @@ def arrivals(*arguments):
     return int(endings.get("arrival", 0))
 
 
+@pytest.mark.slow
 def test_the_scripted_driver_arrives():
     assert arrivals() >= 80
 

@@ -1,0 +1,1 @@
+"""Meters, the verdict on their readings and the reports, and the three tools built on them."""

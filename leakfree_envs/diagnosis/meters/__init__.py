@@ -1,0 +1,1 @@
+"""What can be measured of a process, its children and the machine."""

@@ -1,0 +1,185 @@
+"""The measured process. It does as the runner says and holds no samples, so it never grows."""
+
+import atexit
+import contextlib
+import faulthandler
+import gc
+import itertools
+import json
+import os
+import pickle
+import signal
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Any, NoReturn
+
+from gymnasium.error import DependencyNotInstalled
+
+import leakfree_envs
+from leakfree_envs.allocators import trim_heap
+from leakfree_envs.diagnosis.meters.collector import CollectorWatch, collect
+from leakfree_envs.diagnosis.meters.heap import HeapMeters, flush_output
+from leakfree_envs.diagnosis.meters.tracing import PARTS
+from leakfree_envs.diagnosis.soak import explaining, targets
+from leakfree_envs.diagnosis.soak.scenarios import SCENARIOS, Scenario
+from leakfree_envs.processes.descendants import refuse_huge_pages
+from leakfree_envs.processes.factory import Parcel
+
+REPLY_MARK = b"leakfree-reply "
+
+Reply = dict[str, Any]
+
+
+class Worker:
+    """Each public method is a command."""
+
+    def __init__(self) -> None:
+        self._meters = HeapMeters()
+        self._scenario: Scenario | None = None
+
+    @property
+    def scenario(self) -> Scenario:
+        assert self._scenario is not None
+        return self._scenario
+
+    def identify(self) -> Reply:
+        return {"pid": os.getpid()}
+
+    def load(self, parcel: Parcel, scenario: str, seeds: int | None, patch: bool) -> Reply:
+        applied = leakfree_envs.patch() if patch else []
+        target, kwargs = parcel.open()
+        self._scenario = SCENARIOS[scenario](targets.load(target), kwargs, seeds)
+        # What importing made will stay, and walking it at every sample would take most of the run.
+        gc.collect()
+        gc.freeze()
+        return {"fixes": applied or parcel.fixes}
+
+    def open(self) -> Reply:
+        self.scenario.open()
+        return self.scenario.describe()
+
+    def add_rendering(self) -> Reply:
+        return {"left_out": self.scenario.add_rendering(), **self.scenario.describe()}
+
+    def warm_up(self) -> Reply:
+        self.scenario.warm_up(seeded=self.scenario.takes_seeds)
+        self.scenario.env_seconds = 0.0
+        return {"episodes": self.scenario.episodes, "blind_to": self._meters.blind_to}
+
+    def run(self, ops: int, seconds: float, align: bool, seeded: bool = False) -> Reply:
+        """At least one operation and at most `ops`; fewer if time is up or alignment is reached."""
+        scenario, done, aligned = self.scenario, 0, False
+        started = time.perf_counter()
+        while done < ops and not aligned:
+            aligned = scenario.operate(align, seeded)
+            done += 1
+            if time.perf_counter() - started >= seconds:
+                break
+        return {
+            "ops": done,
+            "aligned": aligned,
+            "seconds": time.perf_counter() - started,
+            "env_seconds": scenario.env_seconds,
+            "episodes": scenario.episodes,
+        }
+
+    def align(self) -> Reply:
+        self.scenario.align()
+        return {}
+
+    def start_meters(self) -> Reply:
+        self._meters.count_python_heap()
+        CollectorWatch().stop()  # their first calls fill caches of their own
+        return self._meters.read()
+
+    def measure(self) -> Reply:
+        return self._meters.read()
+
+    def leave_alone(self) -> Reply:
+        """Tidy up for the last time until `check_collector`."""
+        self._collector = CollectorWatch()
+        return {}
+
+    def check_collector(self) -> Reply:
+        watch = self._collector
+        return {"progress": watch.stop(), "agings": watch.agings, "runs": watch.collections}
+
+    def collect(self, generation: int) -> Reply:
+        collect(generation)
+        return {}
+
+    def trim(self) -> Reply:
+        trim_heap()
+        return {"in_use": self._meters.in_use()}
+
+    def trace(self, ops: int, seconds: float, folder: str, seeded: bool, garbage: bool) -> Reply:
+        """Where the memory that `ops` operations leave behind was allocated, and who holds it."""
+
+        def run(count: int) -> int:
+            return int(self.run(count, seconds / PARTS, False, seeded)["ops"])
+
+        if garbage:
+            return explaining.examine_garbage(self.scenario, run)
+        return explaining.examine(self.scenario, run, ops, folder, seeded)
+
+    def close(self) -> Reply:
+        if self._scenario is not None:
+            self._scenario.close()
+        atexit._run_exitfuncs()  # it is about to be killed, and libraries tidy up in these
+        return {}
+
+    def describe_failure(self, error: BaseException) -> Reply:
+        if isinstance(error, targets.TargetError | DependencyNotInstalled):
+            return {"error": str(error), "skip": isinstance(error, targets.NotApplicable)}
+        lines = traceback.format_exception_only(error)  # a SyntaxError's place, the cause, notes
+        place = "".join(itertools.takewhile(lambda line: line.startswith("  "), lines))
+        summary = "".join(lines).removeprefix(place).strip()[:1000]
+        if call := self._scenario and self._scenario.resetting:
+            hint = "" if call.endswith("=0)") else ". If it takes only some seeds, pass --seeds N"
+            summary += f" (in {call}){hint}"
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith((str(Path(__file__).parents[1]), "<frozen"))
+        ]
+        stack = "".join(traceback.format_list(frames[-4:])) + place
+        return {"error": f"raised {summary}", "stack": stack}
+
+
+def main() -> NoReturn:
+    # The pipes move to private descriptors, leaving the standard ones to the target.
+    commands, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    _restore_environment(json.loads(sys.argv.pop()))
+    refuse_huge_pages()
+    faulthandler.enable(all_threads=False)
+    if hasattr(faulthandler, "register"):
+        faulthandler.register(signal.SIGUSR1, all_threads=False)
+
+    worker, pid = Worker(), os.getpid()
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            command, arguments = pickle.load(commands)
+            try:
+                reply = getattr(worker, command)(*arguments)
+            except BaseException as error:
+                if os.getpid() != pid:  # a fork of the target's, on its way out
+                    raise
+                reply = worker.describe_failure(error)
+            flush_output()
+            replies.write(REPLY_MARK + json.dumps(reply).encode() + b"\n")
+            replies.flush()
+    os._exit(1)  # the runner has gone, and the target's threads must not keep this alive
+
+
+def _restore_environment(variables: dict[str, str | None]) -> None:
+    """The allocator settings were for this process alone, not for those the target starts."""
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

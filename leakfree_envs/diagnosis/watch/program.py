@@ -1,0 +1,147 @@
+"""The program that is watched: one that is started here, or one that was running already."""
+
+import contextlib
+import os
+import select
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+import psutil
+
+from leakfree_envs.diagnosis.watch.tree import Tree, command_of
+from leakfree_envs.processes.descendants import adopt_orphans, is_alive, reap
+
+_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
+_PASSED_ON = (*_STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
+# Given a signal's number, says whether it got that signal too. The pause is for senders that go
+# through a job's processes one by one.
+_WITNESS = """\
+import os, signal, time
+while asked := os.read(0, 1):
+    if asked[0] not in signal.sigpending():
+        time.sleep(0.05)
+    got = asked[0] in signal.sigpending() and signal.sigwait(asked)
+    os.write(1, b"y" if got else b"n")
+"""
+
+
+class Started:
+    """A child that shares this process's terminal, streams and group, as if it ran alone."""
+
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str] | None = None
+    ) -> None:
+        passed_on = _unless_ignored(_PASSED_ON)
+        self._inbox = _Inbox([*passed_on, signal.SIGCHLD])
+        self._witness = _Witness(passed_on)
+        self.tree = Tree(os.getpid(), unwatched={os.getpid(), self._witness.pid})
+        adopt_orphans()
+        try:
+            self._child = subprocess.Popen(command, close_fds=False, env=environment)
+        except OSError:
+            self._witness.close()
+            raise
+        self.pid = self._child.pid
+        self.command = shlex.join(command)
+        self.exit_status: int | None = None
+
+    def wait(self, seconds: float) -> bool:
+        """Pass signals on for `seconds`, and say whether there is more to watch."""
+        deadline = time.monotonic() + seconds
+        while self.exit_status is None and (numbers := self._inbox.take(deadline)):
+            for number in numbers:
+                if number != signal.SIGCHLD:
+                    self._pass_on(number)
+            self._reap()
+        return self.exit_status is None
+
+    def _pass_on(self, number: int) -> None:
+        # Ctrl-C reaches the whole group, and a second one would cut a graceful stop short.
+        with contextlib.suppress(OSError):
+            if not self._witness.also_got(number) or os.getpgid(self.pid) != os.getpgrp():
+                os.kill(self.pid, number)
+
+    def _reap(self) -> None:
+        if (status := reap(self.pid)) is not None:
+            self.exit_status = self._child.returncode = status
+            self._witness.close()
+
+
+class Joined:
+    """A process that someone else started. Signals end the watch and leave it alone."""
+
+    exit_status = None
+
+    def __init__(self, pid: int, duration: float | None) -> None:
+        self._process = psutil.Process(pid)
+        self.pid = pid
+        self.command = command_of(self._process)
+        self.tree = Tree(pid, unwatched={os.getpid()})
+        self._inbox = _Inbox(_unless_ignored(_STOPPING))
+        self._ends = time.monotonic() + (duration or float("inf"))
+
+    def wait(self, seconds: float) -> bool:
+        """Let `seconds` pass, and say whether there is more to watch."""
+        deadline = time.monotonic() + seconds
+        while is_alive(self._process) and (now := time.monotonic()) < self._ends:
+            if self._inbox.take(min(deadline, self._ends, now + 0.5)):
+                return False
+            if time.monotonic() >= deadline:
+                return True
+        return False
+
+
+class _Inbox:
+    """Signals as they arrive, whichever thread the kernel hands them to."""
+
+    def __init__(self, numbers: Iterable[int]) -> None:
+        self._pipe, writing_end = os.pipe()
+        os.set_blocking(writing_end, False)
+        signal.set_wakeup_fd(writing_end, warn_on_full_buffer=False)
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+
+    def take(self, deadline: float) -> bytes:
+        """The numbers of the signals that have come, waiting for one until `deadline`."""
+        ready, _, _ = select.select([self._pipe], [], [], max(deadline - time.monotonic(), 0))
+        return os.read(self._pipe, 256) if ready else b""
+
+
+class _Witness:
+    """An idle member of the group. Nothing else tells a signal to the group from one to us."""
+
+    def __init__(self, numbers: Iterable[int]) -> None:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)  # which it inherits
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _WITNESS],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        self.pid = self._process.pid
+
+    def also_got(self, number: int) -> bool:
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(bytes([number]))
+            return self._process.stdout.read(1) == b"y"
+        except OSError:
+            return False
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+
+def _unless_ignored(names: Iterable[str]) -> list[int]:
+    """What `nohup` ignores stays ignored, here and in the program."""
+    numbers = (signal.Signals[name] for name in names)
+    return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]

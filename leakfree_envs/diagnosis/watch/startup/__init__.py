@@ -1,0 +1,1 @@
+"""The folder that `leakfree watch --explain` puts on PYTHONPATH."""

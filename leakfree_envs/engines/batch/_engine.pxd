@@ -1,0 +1,112 @@
+# The batch engine for other kernels, in C or C++. engine.h explains each field and function.
+
+cimport cython
+from libc.stdint cimport int32_t, uint8_t
+
+
+cdef extern from "leakfree_envs/engines/batch/engine.h" nogil:
+    enum:
+        BATCH_MAX_BODIES
+        BATCH_MAX_FIXTURES
+        BATCH_MAX_CORNERS
+        BATCH_MAX_GROUND_CORNERS
+        BATCH_MAX_GROUND
+
+    ctypedef struct BatchVec:
+        float x, y
+
+    ctypedef struct BatchPose:
+        BatchVec position
+        float sin, cos
+
+    ctypedef struct BatchBody:
+        BatchPose pose
+        BatchVec velocity
+        float spin, angle
+        BatchVec center, local_center
+        float mass, central_inertia, linear_damping, angular_damping
+        int32_t awake
+
+    ctypedef struct BatchFixture:
+        int32_t body
+        float density, friction
+
+    ctypedef struct BatchJoint:
+        int32_t body_a, body_b
+        BatchVec anchor_a, anchor_b
+        float reference_angle, lower_angle, upper_angle, motor_speed, max_motor_torque
+
+    ctypedef struct BatchEvent:
+        int32_t body, fixture, ground, began
+
+    ctypedef enum BatchFault:
+        BATCH_SOUND
+        BATCH_BAD_LAYOUT
+        BATCH_NO_MEMORY
+        BATCH_DIVERGED
+        BATCH_CROWDED
+
+    ctypedef struct BatchWorld:
+        BatchVec gravity
+        float time_step
+        int32_t fault, body_count, fixture_count, joint_count, ground_count, event_count
+        const BatchEvent* events
+        BatchBody* bodies
+        BatchJoint* joints
+        BatchFixture* fixtures
+
+    ctypedef struct BatchScratch:
+        pass
+
+    ctypedef struct BatchEngine:
+        BatchWorld* create_world() noexcept
+        BatchScratch* create_scratch() noexcept
+        void destroy_world(BatchWorld*) noexcept
+        void destroy_scratch(BatchScratch*) noexcept
+
+        void clear(BatchWorld*, BatchVec gravity, float time_step) noexcept
+        void add_ground_body(BatchWorld*) noexcept
+        void add_edge(BatchWorld*, BatchVec start, BatchVec end, float friction) noexcept
+        void add_ground_polygon(
+            BatchWorld*, const BatchVec* corners, int count, float friction, int sensor
+        ) noexcept
+        void add_body(BatchWorld*, BatchVec position, float angle) noexcept
+        void add_polygon(
+            BatchWorld*, const BatchVec* corners, int count, float density, float friction
+        ) noexcept
+        void add_box(BatchWorld*, BatchVec half_size, float density, float friction) noexcept
+        void add_joint(BatchWorld*, const BatchJoint*) noexcept
+
+        void apply_force(BatchWorld*, int body, BatchVec force, BatchVec point, int wake) noexcept
+        void apply_force_to_center(BatchWorld*, int body, BatchVec force, int wake) noexcept
+        void apply_torque(BatchWorld*, int body, float torque, int wake) noexcept
+        void apply_linear_impulse(
+            BatchWorld*, int body, BatchVec impulse, BatchVec point, int wake
+        ) noexcept
+        void apply_angular_impulse(BatchWorld*, int body, float impulse, int wake) noexcept
+        void set_motor(BatchWorld*, int joint, float speed, float max_torque) noexcept
+
+        void set_transform(BatchWorld*, int body, BatchVec position, float angle) noexcept
+        void set_velocity(BatchWorld*, int body, BatchVec velocity) noexcept
+        void set_spin(BatchWorld*, int body, float spin) noexcept
+        void set_awake(BatchWorld*, int body, int awake) noexcept
+        int reset_mass(BatchWorld*, int body) noexcept
+        float ground_friction(const BatchWorld*, int ground) noexcept
+        void set_ground_friction(BatchWorld*, int ground, float friction) noexcept
+
+        void step(BatchWorld* const* worlds, size_t count, BatchScratch*) noexcept
+
+        size_t save(const BatchWorld*, uint8_t* bytes, size_t capacity) noexcept
+        const char* load(BatchWorld*, const uint8_t* bytes, size_t size) noexcept
+
+
+cdef const BatchEngine* get_engine() noexcept nogil
+
+
+@cython.final
+cdef class Storage:
+    cdef BatchWorld** worlds
+    cdef BatchScratch** scratches
+    cdef readonly Py_ssize_t world_count, scratch_count
+
+    cdef void shrink(self, int worlds, int threads) noexcept

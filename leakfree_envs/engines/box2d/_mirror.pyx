@@ -1,0 +1,270 @@
+# cython: language_level=3
+# distutils: language=c++
+"""The real Box2D behind the batch engine's interface, so that a task's rules run on either.
+
+A task reads a struct that mirrors the world, and its calls arrive at the functions below. They
+can't raise, so the first exception is kept for `raise_failure`, and later calls do nothing.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport hypot, isfinite
+from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from leakfree_envs.engines.batch._engine cimport *
+from leakfree_envs.engines.box2d._motion cimport Motion
+
+from leakfree_envs.engines.box2d import assembly
+
+cdef object GroundShape = assembly.GroundShape
+cdef double STRAY_LIMIT = assembly.STRAY_LIMIT
+cdef int VELOCITY_ITERATIONS = 180, POSITION_ITERATIONS = 60
+
+
+cdef struct OwnedWorld:
+    BatchWorld world
+    void* mirror
+
+
+cdef class Mirror:
+    cdef readonly object assembly
+    cdef OwnedWorld owned
+    cdef object scope, kit, failure, step_world
+    cdef list ground, bodies, motions, joints, contacts
+    cdef int ground_bodies
+    cdef vector[BatchEvent] events
+    cdef bint has_sensors
+    cdef vector[BatchVec] laid_around
+
+    def __cinit__(self, scope, kit):
+        self.scope, self.kit, self.owned.mirror = scope, kit, <void*>self
+
+    def capsules(self):
+        return (
+            PyCapsule_New(&engine, "BatchEngine", NULL),
+            PyCapsule_New(&self.owned.world, "BatchWorld", NULL),
+        )
+
+    def raise_failure(self):
+        if self.failure is not None:
+            try:
+                raise self.failure
+            finally:
+                self.failure = None
+
+    cpdef refresh(self):
+        cdef BatchBody* body = self.owned.world.bodies
+        cdef Motion motion
+        for motion in self.motions:
+            memcpy(&body.pose, motion.pose, sizeof(BatchPose))
+            body.velocity.x, body.velocity.y = motion.velocity.x, motion.velocity.y
+            body.spin, body.angle, body.awake = motion.velocity.spin, motion.turn[0], motion.awake()
+            body += 1
+
+    cdef void fail(self, error) noexcept:
+        self.owned.world.fault, self.failure = BATCH_BAD_LAYOUT, error
+
+    cdef start(self, gravity):
+        self.assembly = assembly.Assembly(self.scope, self.kit, gravity)
+        self.scope, self.step_world = None, self.assembly.world.Step
+        self.bodies, self.contacts = self.assembly.bodies, self.assembly.events
+        self.ground, self.motions, self.joints = [], [], []
+
+    cdef add_ground(self, corners, float friction, bint sensor):
+        shape = (self.ground_bodies, corners, friction, sensor)
+        self.ground.append(tuple.__new__(GroundShape, shape))
+        self.owned.world.ground_count += 1
+
+    cdef add_body(self, position, float angle):
+        if not self.motions:
+            self.has_sensors = self.assembly.add_ground(self.ground)
+            self.ground = None
+        if self.owned.world.body_count == BATCH_MAX_BODIES:
+            raise ValueError("the figure has too many bodies")
+        self.motions.append(Motion(self.assembly.add_body(position, angle)))
+        self.owned.world.body_count += 1
+        self.refresh()
+
+    cdef add_joint(self, BatchJoint joint):
+        cdef BatchWorld* world = &self.owned.world
+        joint.reference_angle = world.bodies[joint.body_b].angle - world.bodies[joint.body_a].angle
+        hinge = self.assembly.add_hinge(
+            (joint.body_a, joint.body_b),
+            (pair(joint.anchor_a), pair(joint.anchor_b)),
+            (joint.reference_angle, joint.lower_angle, joint.upper_angle),
+        )
+        hinge.motorSpeed, hinge.maxMotorTorque = joint.motor_speed, joint.max_motor_torque
+        self.joints.append(hinge)
+        world.joints[world.joint_count] = joint
+        world.joint_count += 1
+
+    cdef set_motor(self, int index, float speed, float max_torque):
+        cdef BatchJoint* joint = &self.owned.world.joints[index]
+        hinge = self.joints[index]
+        hinge.motorSpeed = joint.motor_speed = speed
+        if max_torque != joint.max_motor_torque:
+            hinge.maxMotorTorque = joint.max_motor_torque = max_torque
+
+    cdef lay_sensors(self):
+        cdef BatchWorld* world = &self.owned.world
+        cdef BatchVec here, there
+        cdef bint covered
+        for i in range(world.body_count):
+            here, covered = world.bodies[i].pose.position, False
+            for there in self.laid_around:
+                covered = covered or hypot(here.x - there.x, here.y - there.y) < STRAY_LIMIT
+            if not covered:
+                self.assembly.lay_sensors_near(pair(here))
+                if self.laid_around.size() == <size_t>world.body_count:
+                    self.laid_around.erase(self.laid_around.begin())
+                self.laid_around.push_back(here)
+
+    cdef step(self):
+        cdef BatchWorld* world = &self.owned.world
+        cdef BatchEvent event
+        if self.has_sensors:
+            self.lay_sensors()
+        self.step_world(world.time_step, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
+        self.refresh()
+        self.events.clear()
+        if self.contacts:
+            for event.body, event.fixture, event.ground, event.began in self.contacts:
+                self.events.push_back(event)
+            self.contacts.clear()
+        world.events, world.event_count = self.events.data(), self.events.size()
+        cdef BatchBody* body
+        for i in range(world.body_count):
+            body = &world.bodies[i]
+            if not isfinite(<double>body.pose.position.x + body.pose.position.y + body.angle
+                            + body.velocity.x + body.velocity.y + body.spin):
+                world.fault = BATCH_DIVERGED
+
+
+cdef inline tuple pair(BatchVec vector):
+    return vector.x, vector.y
+
+
+cdef inline Mirror mirror_of(BatchWorld* world):
+    return <Mirror>(<OwnedWorld*>world).mirror
+
+
+cdef list points(const BatchVec* corners, int count):
+    return [pair(corners[i]) for i in range(count)]
+
+
+cdef void clear(BatchWorld* world, BatchVec gravity, float time_step) noexcept:
+    world.gravity, world.time_step = gravity, time_step
+    try:
+        mirror_of(world).start(pair(gravity))
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void add_ground_body(BatchWorld* world) noexcept:
+    cdef Mirror mirror = mirror_of(world)
+    mirror.ground_bodies += 1
+
+
+cdef void add_edge(BatchWorld* world, BatchVec start, BatchVec end, float friction) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).add_ground((pair(start), pair(end)), friction, False)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void add_ground_polygon(
+    BatchWorld* world, const BatchVec* corners, int count, float friction, int sensor
+) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).add_ground(points(corners, count), friction, sensor)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void add_body(BatchWorld* world, BatchVec position, float angle) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).add_body(pair(position), angle)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void add_polygon(
+    BatchWorld* world, const BatchVec* corners, int count, float density, float friction
+) noexcept:
+    try:
+        if not world.fault:
+            size = (points(corners, count),)
+            mirror_of(world).assembly.add_fixture("polygon", size, density, friction)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void add_box(BatchWorld* world, BatchVec half_size, float density, float friction) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).assembly.add_fixture("box", pair(half_size), density, friction)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void add_joint(BatchWorld* world, const BatchJoint* joint) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).add_joint(joint[0])
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void apply_force_to_center(BatchWorld* world, int body, BatchVec force, int wake) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).bodies[body].ApplyForceToCenter(pair(force), wake != 0)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void apply_torque(BatchWorld* world, int body, float torque, int wake) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).bodies[body].ApplyTorque(torque, wake != 0)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void apply_linear_impulse(
+    BatchWorld* world, int body, BatchVec impulse, BatchVec point, int wake
+) noexcept:
+    try:
+        if not world.fault:
+            pushed = mirror_of(world).bodies[body]
+            pushed.ApplyLinearImpulse(pair(impulse), pair(point), wake != 0)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void set_motor(BatchWorld* world, int joint, float speed, float max_torque) noexcept:
+    try:
+        if not world.fault:
+            mirror_of(world).set_motor(joint, speed, max_torque)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void step(BatchWorld* const* worlds, size_t count, BatchScratch* scratch) noexcept:
+    try:
+        if not worlds[0].fault:
+            mirror_of(worlds[0]).step()
+    except BaseException as error:
+        mirror_of(worlds[0]).fail(error)
+
+
+cdef BatchEngine engine  # only what tasks call: views use Box2D's own bodies
+engine.clear, engine.add_ground_body, engine.add_edge = clear, add_ground_body, add_edge
+engine.add_ground_polygon, engine.add_body = add_ground_polygon, add_body
+engine.add_polygon, engine.add_box, engine.add_joint = add_polygon, add_box, add_joint
+engine.apply_force_to_center, engine.apply_torque = apply_force_to_center, apply_torque
+engine.apply_linear_impulse, engine.set_motor = apply_linear_impulse, set_motor
+engine.step = step

@@ -1,0 +1,188 @@
+// LunarLander's rules: its figure, engines, wind, observation, reward and endings.
+//
+// Episodes equal Gymnasium's bit for bit, so the order of every sum, product and draw is fixed.
+#pragma once
+
+#include <stdexcept>
+
+#include "leakfree_envs/envs/lunar_lander/exhaust.hpp"
+#include "leakfree_envs/envs/runner/legged.hpp"
+
+namespace leakfree::lunar_lander {
+
+constexpr Point HULL_OUTLINE[] = {
+    {-14 / SCALE, 17 / SCALE}, {-17 / SCALE, 0}, {-17 / SCALE, -10 / SCALE},
+    {17 / SCALE, -10 / SCALE}, {17 / SCALE, 0},  {14 / SCALE, 17 / SCALE},
+};
+constexpr Point LEG_HALF_SIZE{2 / SCALE, 8 / SCALE};
+constexpr double LEG_SPREAD = 20 / SCALE, LEG_DROP = 18 / SCALE;
+
+class Lander final : public Task {
+public:
+    std::unique_ptr<Task> copy() const override { return std::make_unique<Lander>(*this); }
+    const char* name() const override { return "LunarLander"; }
+    ActionSpace action_space() const override { return {continuous_ ? 2 : 0, 4}; }
+    size_t observation_bytes() const override { return 8 * sizeof(float); }
+
+    void fields(Fields& fields) override {
+        fields.option("continuous", continuous_);
+        fields.option("sparking", sparking_);
+        fields.physics("main_engine_power", main_engine_power_, -1e6, 1e6);
+        fields.physics("side_engine_power", side_engine_power_, -1e6, 1e6);
+        fields.physics("initial_random", initial_random_, 0, 1e6);
+        fields.physics("leg_spring_torque", leg_spring_torque_, 0, 1e6);
+        fields.physics("side_engine_height", side_engine_height_, -1e3, 1e3);
+        fields.physics("side_engine_away", side_engine_away_, -1e3, 1e3);
+        fields.physics("main_engine_y_location", main_engine_y_location_, -1e3, 1e3);
+        fields.state("gravity", gravity_, -1e9, 1e9);
+        fields.state("enable_wind", enable_wind_);
+        fields.state("wind_power", wind_power_, -1e9, 1e9);
+        fields.state("turbulence_power", turbulence_power_, -1e9, 1e9);
+        fields.state("wind_idx", wind_idx_);
+        fields.state("torque_idx", torque_idx_);
+        fields.state("helipad_y", helipad_y_, -1e9, 1e9);
+        fields.state("skyline", moon_.skyline, 0, WIDTH);
+        fields.list("sparks", exhaust_.sparks, Exhaust::MOST_SPARKS);
+        contacts_.fields(fields);
+        shaping_.fields(fields);
+    }
+
+    void restored(const World& world) override {
+        if (!world.has_figure(3) || world.state->ground_count != SLOPES + 1)
+            throw std::invalid_argument("its world is not a lander's");
+    }
+
+    void begin(World world, Random random) override {
+        contacts_ = {};
+        shaping_ = {};
+        exhaust_.sparks.clear();
+        helipad_y_ = PAD_HEIGHT;
+        world_gravity = {0, gravity_};
+        moon_.draw(random);
+        world.clear(world_gravity);
+        moon_.add_to(world);
+        add_figure(world);
+        const double push_x = random.uniform(-initial_random_, initial_random_);
+        const double push_y = random.uniform(-initial_random_, initial_random_);
+        world.apply_force(HULL, {push_x, push_y});
+        if (enable_wind_) {
+            wind_idx_ = random.integers(-9999, 9999);
+            torque_idx_ = random.integers(-9999, 9999);
+        }
+    }
+
+    void act(World world, const Action& action, Random random) override {
+        if (enable_wind_ && !contacts_.feet_down[0] && !contacts_.feet_down[1]) {
+            world.apply_force(HULL, {gust(wind_idx_++) * wind_power_, 0});
+            world.apply_torque(HULL, gust(torque_idx_++) * turbulence_power_);
+        }
+        // Drawn whether or not an engine fires.
+        const double scatter_a = random.uniform(-1, 1) / SCALE;
+        const double scatter_b = random.uniform(-1, 1) / SCALE;
+        const auto [main, side] = throttles(action);
+        if (main == 0 && side == 0) return;
+
+        const BatchBody& hull = world.body(HULL);
+        const double x = hull.pose.position.x, y = hull.pose.position.y;
+        const double sin = std::sin(double(hull.angle)), cos = std::cos(double(hull.angle));
+        if (main != 0) {
+            const double reach = main_engine_y_location_ / SCALE + 2 * scatter_a;
+            const Point jet{sin * reach - cos * scatter_b, -cos * reach - sin * scatter_b};
+            thrust(world, {x + jet.x, y + jet.y}, jet, main_engine_power_, main, 3.5);
+        }
+        if (side != 0) {
+            const double reach = 3 * scatter_b + (side > 0 ? 1 : -1) * side_engine_away_ / SCALE;
+            const Point jet{sin * scatter_a - cos * reach, -cos * scatter_a - sin * reach};
+            // 17 one way and 14 the other is Gymnasium's, and trained policies depend on it.
+            const Point nozzle{x + jet.x - sin * 17 / SCALE,
+                               y + jet.y + cos * side_engine_height_ / SCALE};
+            thrust(world, nozzle, jet, side_engine_power_, std::abs(side), 0.7);
+        }
+    }
+
+    bool react(const World& world, const Action& action, Outcome& outcome) override {
+        contacts_.follow(world, 1, 2);
+        if (!exhaust_.sparks.empty()) exhaust_.advance(moon_, world_gravity.y);
+        const auto [x, y, vx, vy, angle, spin, left, right] = instruments(world);
+        const double progress =
+            shaping_.gain(-100 * std::sqrt(x * x + y * y) - 100 * std::sqrt(vx * vx + vy * vy) -
+                          100 * std::abs(angle) + 10 * left + 10 * right);
+        const auto [main, side] = throttles(action);
+        const bool at_rest = !world.body(HULL).awake;
+        const bool lost = contacts_.game_over || std::abs(x) >= 1;
+        outcome.reward = progress - main * 0.30 - std::abs(side) * 0.03;
+        outcome.terminated = at_rest || lost;
+        if (outcome.terminated) outcome.reward = at_rest ? 100 : -100;
+        return false;
+    }
+
+    void observe(const World& world, void* observation) override {
+        float* out = static_cast<float*>(observation);
+        for (double reading : instruments(world)) *out++ = float(reading);
+    }
+
+private:
+    struct Throttles {
+        double main, side;  // the side's is signed
+    };
+
+    void add_figure(World world) const {
+        world.add_body({WIDTH / 2, HEIGHT}, 0);
+        world.add_polygon(HULL_OUTLINE, 6, {5.0, 0.1});
+        for (const int side : {-1, 1}) {
+            const int leg = world.add_body({WIDTH / 2 - side * LEG_SPREAD, HEIGHT}, side * 0.05);
+            world.add_box(LEG_HALF_SIZE, {1.0});
+            const double lower = side < 0 ? 0.9 - 0.5 : -0.9, upper = side < 0 ? 0.9 : -0.9 + 0.5;
+            world.add_hinge({HULL, leg, {0, 0}, {side * LEG_SPREAD, LEG_DROP}, lower, upper,
+                             0.3 * side, leg_spring_torque_});
+        }
+    }
+
+    // The wind's strength at a time, between -1 and 1. It never repeats.
+    static double gust(int32_t tick) {
+        return std::tanh(std::sin(0.02 * tick) + std::sin(PI * 0.01 * tick));
+    }
+
+    // Neither engine runs below half power.
+    Throttles throttles(const Action& action) const {
+        if (!continuous_) {  // nothing, left, main, right
+            const int choice = action.choice;
+            return {choice == 2 ? 1.0 : 0.0, choice % 2 ? choice - 2.0 : 0.0};
+        }
+        const double main = action.values[0], side = action.values[1];
+        return {main > 0 ? (std::min(main, 1.0) + 1.0) * 0.5 : 0,
+                std::abs(side) > 0.5 ? std::clamp(side, -1.0, 1.0) : 0};
+    }
+
+    void thrust(World world, Point nozzle, Point jet, double power, double throttle,
+                double spark_density) {
+        const Point impulse{jet.x * power * throttle, jet.y * power * throttle};
+        world.apply_impulse(HULL, {-impulse.x, -impulse.y}, nozzle);
+        if (sparking_) exhaust_.emit(nozzle, impulse, spark_density, throttle);
+    }
+
+    std::array<double, 8> instruments(const World& world) const {
+        const BatchBody& hull = world.body(HULL);
+        return {(hull.pose.position.x - WIDTH / 2) / (WIDTH / 2),
+                (hull.pose.position.y - (helipad_y_ + LEG_DROP)) / (HEIGHT / 2),
+                hull.velocity.x * (WIDTH / 2) / FPS,
+                hull.velocity.y * (HEIGHT / 2) / FPS,
+                hull.angle,
+                20.0 * hull.spin / FPS,
+                double(contacts_.feet_down[0]),
+                double(contacts_.feet_down[1])};
+    }
+
+    bool continuous_ = false, sparking_ = false, enable_wind_ = false;
+    double main_engine_power_ = 13, side_engine_power_ = 0.6;
+    double initial_random_ = 1000, leg_spring_torque_ = 40;
+    double side_engine_height_ = 14, side_engine_away_ = 12, main_engine_y_location_ = 4;  // pixels
+    double gravity_ = -10, wind_power_ = 15, turbulence_power_ = 1.5, helipad_y_ = PAD_HEIGHT;
+    int32_t wind_idx_ = 0, torque_idx_ = 0;
+    GroundContacts contacts_;
+    Shaping shaping_;
+    Exhaust exhaust_;
+    Moon moon_;
+};
+
+}  // namespace leakfree::lunar_lander

@@ -1,0 +1,20 @@
+# cython: language_level=3, auto_pickle=False
+"""Keeps a second thread out of an env. See _turn.pyi."""
+
+from cpython.pythread cimport PyThread_get_thread_ident
+
+
+cdef class Turn:
+    # Compiled, so that neither another thread nor an interrupt can come between these lines.
+    cdef long thread
+    cdef int depth
+
+    def __enter__(self):
+        cdef long thread = PyThread_get_thread_ident()
+        if self.depth and thread != self.thread:
+            raise RuntimeError("another thread is in the middle of a call on this env")
+        self.thread = thread
+        self.depth += 1
+
+    def __exit__(self, kind, error, traceback):
+        self.depth -= 1

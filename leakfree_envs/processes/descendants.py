@@ -1,0 +1,108 @@
+"""Finding and ending all the processes below one.
+
+On Linux this reads /proc itself: psutil finds children by visiting every process of the machine,
+which is too slow to do at each reset.
+
+It imports nothing of the package, because `starting` loads it first.
+"""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+
+import psutil
+
+_KERNEL_LISTS_CHILDREN = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_THP_DISABLE = 41
+
+
+def below(pid: int) -> list[int]:
+    """Its children, theirs and so on, with the dead that nobody has waited for."""
+    try:
+        if not _KERNEL_LISTS_CHILDREN:
+            return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+        threads = os.listdir(f"/proc/{pid}/task")
+    except (OSError, psutil.Error):
+        return []
+    lists = (read_proc(pid, f"task/{thread}/children") for thread in threads)
+    children = [int(child) for listed in lists for child in listed.split()]
+    return children + [lower for child in children for lower in below(child)]
+
+
+def reap(child: int) -> int | None:
+    """Wait for the children that have ended, adopted ones too, until `child`'s status is found."""
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == child:
+                return os.waitstatus_to_exitcode(ended[1])
+    return None
+
+
+def end_like(exit_status: int) -> int:
+    """Die of the signal that a child died of: a parent tells that from a mere status."""
+    if exit_status >= 0:
+        return exit_status
+    import resource  # which Windows lacks
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # or this core would replace the child's
+    with contextlib.suppress(OSError):  # SIGKILL has no handler to remove
+        signal.signal(-exit_status, signal.SIG_DFL)
+    signal.raise_signal(-exit_status)
+    return 128 - exit_status  # the first process of a container outlives its own signals
+
+
+def adopt_orphans() -> None:
+    """Keep even a descendant that turns daemon below this process. Only Linux can."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def refuse_huge_pages() -> None:
+    """Have this process and its descendants grow by 4 KiB at a time, and not by 2 MiB."""
+    _prctl(_PR_SET_THP_DISABLE, 1)
+
+
+def die_with_parent(parent: int) -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def kill_below(ancestor: int) -> None:
+    for pid in below(ancestor):
+        with contextlib.suppress(psutil.Error):
+            psutil.Process(pid).kill()
+
+
+def kill_descendants() -> None:
+    # The orphans of each round are adopted by this process, so the next round finds them.
+    while True:
+        kill_below(os.getpid())
+        try:
+            os.wait()
+        except ChildProcessError:
+            return
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def read_proc(pid: int, name: str) -> bytes:
+    """A file of /proc/pid. It is empty if the process has gone, or is not ours to read."""
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""

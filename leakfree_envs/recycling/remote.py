@@ -1,0 +1,80 @@
+"""What the proxies of a lone env share: its attributes and methods, reached from the trainer."""
+
+import copy
+import functools
+import multiprocessing
+import random
+import sys
+from typing import Any
+
+import numpy as np
+
+from leakfree_envs.recycling.checkpoints import shows_own_stats
+from leakfree_envs.recycling.group import EnvGroup, open_envs
+from leakfree_envs.recycling.hosts import Host
+from leakfree_envs.recycling.settings import EnvFactory, Settings
+from leakfree_envs.recycling.tasks import Result, Task, run
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class RemoteEnv:
+    """A proxy keeps this under a mangled name, so that it hides no attribute of the real env."""
+
+    def __init__(self, factory: EnvFactory, settings: Settings, host: type[Host] = Host) -> None:
+        self.group = EnvGroup([factory], settings, _first_share(), host)
+        self.supervisor = self.group.members[0]
+        self.lent_generator: np.random.Generator | None = None
+
+    def run(self, task: Task[Result]) -> Result:
+        result: Result = self.group.in_turn(self._run, task)
+        return result
+
+    def request(self, name: str, *args: Any) -> Any:
+        return self.run(self.supervisor.request(name, *args))
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return self.run(self.supervisor.call(name, args, kwargs))
+
+    def get(self, name: str) -> Any:
+        is_method, value = self.request("get", name)
+        return functools.partial(self.call, name) if is_method else value
+
+    def stats(self) -> Any:
+        """The real env's `stats` if it has any, or else ours, for which no worker is started."""
+        supervisor = self.supervisor
+        is_the_envs = not supervisor.closed and (
+            shows_own_stats(supervisor.carried)
+            or (supervisor.has_worker and self.request("has", "stats"))
+        )
+        return self.get("stats") if is_the_envs else self.group.stats()
+
+    def _run(self, task: Task[Result]) -> Result:
+        if (generator := self.lent_generator) is not None:
+            self.lent_generator = None
+            run(self.supervisor.request("set_generator", generator, True))
+        return run(task)
+
+
+def is_local(name: str) -> bool:
+    """Whether it is one of Python's names or a proxy's own, and not for the real env."""
+    return name.startswith(("__", "_Recycled__", "_RecycledParallelEnv__"))
+
+
+def callers_own(observation: Any) -> Any:
+    """A copy, as the original must stay intact to end the episode if the worker is lost."""
+    return observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
+
+
+def unpicklable(proxy: object) -> TypeError:
+    return TypeError(
+        f"a {type(proxy).__name__} can't be pickled or copied, because it owns a process. "
+        "Pass on a function that makes one."
+    )
+
+
+def _first_share() -> float:
+    """A part of the budget that differs from that of the envs which run beside this one."""
+    if multiprocessing.parent_process() is not None or "ray" in sys.modules:
+        return 1 - random.SystemRandom().random()  # they are in processes that we can't see
+    return float(1 - len(open_envs()) * _GOLDEN_RATIO % 1)

@@ -1,0 +1,167 @@
+"""`leakfree run --replace` gives what the program would get without it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+from tests.fixes.stock_uses import USES
+from tests.support import FLAT, ROOT
+
+REPLACED = [sys.executable, "-m", "leakfree_envs", "run", "--replace", "--"]
+# The uses that our envs play to the end. Stock takes over in the others.
+AT_OUR_SPEED = """
+    a_bad_argument a_constant_for_one_episode a_crash_by_decree a_curriculum_turns_hardcore
+    a_heavier_hull a_higher_pad a_position_kept_from_the_last_step a_push a_saved_spec
+    a_score_and_clock_set a_tag_on_the_env a_velocity_scaled_in_place an_icy_road copies
+    engine_power engine_power_after_make gravity_before_every_episode gravity_that_a_reset_undoes
+    grip grip_after_make ground_friction ground_friction_after_make guarded_gravity kinds motors
+    motors_after_make off_the_road one_component own_generator slippery_ground the_centre_of_mass
+    the_ground_if_there_is_one the_pedals the_road the_same_value the_same_value_after_make
+    the_speed the_terrain_ahead the_tiles_under_a_wheel weather_for_each_episode
+"""
+
+
+def python(*arguments, prefix=REPLACED, **variables):
+    variables |= {"SDL_VIDEODRIVER": "dummy", "PYGAME_HIDE_SUPPORT_PROMPT": "1"}
+    finished = subprocess.run(
+        [*prefix, sys.executable, *map(textwrap.dedent, arguments)],
+        cwd=ROOT,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert finished.returncode == 0, finished.stderr
+    return finished
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    alone, replaced = (python("-m", "tests.fixes.stock_uses", prefix=p) for p in ([], REPLACED))
+    assert "did not replay" not in replaced.stderr
+    return json.loads(alone.stdout), json.loads(replaced.stdout)
+
+
+def test_every_use_gives_what_it_gives_alone(outcomes):
+    alone, replaced = ({name: run[name]["result"] for name in USES} for run in outcomes)
+    assert [name for name in USES if "raised" in str(alone[name])] == []
+    assert replaced == alone
+    assert {name for name in USES if outcomes[1][name]["ours"]} == set(AT_OUR_SPEED.split())
+
+
+def test_stock_takes_over_with_one_notice_that_no_filter_or_try_hides():
+    script = """
+        import warnings, gymnasium as gym
+        warnings.simplefilter("ignore")
+        for _ in range(3):
+            with gym.make("LunarLander-v3") as env:
+                env.reset()
+                print(hasattr(env.unwrapped, "drawlist"))
+    """
+    finished = python("-c", script)
+    assert finished.stdout.split() == ["True"] * 3
+    [notice] = [line for line in finished.stderr.splitlines() if "leakfree" in line]
+    assert "LunarLander runs on Gymnasium's own env" in notice
+    assert "asked for drawlist" in notice
+
+
+def test_an_edited_copy_of_gymnasium_runs_as_edited(tmp_path):
+    shutil.copytree(Path(gym.__file__).parent, tmp_path / "gymnasium")
+    source = tmp_path / "gymnasium/envs/box2d/lunar_lander.py"
+    source.write_text(source.read_text().replace("reward = -100", "reward = -7"))
+    script = """
+        import gymnasium as gym
+        env = gym.make("LunarLander-v3")
+        env.reset(seed=0)
+        print([env.step(0)[1] for _ in range(100)].count(-7) > 0)
+        print(type(gym.make("BipedalWalker-v3").unwrapped).__module__.partition(".")[0])
+    """
+    finished = python("-c", script, PYTHONPATH=str(tmp_path))
+    assert finished.stdout.split() == ["True", "leakfree_envs"]
+    assert "lunar_lander.py is not the file" in finished.stderr
+
+
+def test_an_endless_episode_keeps_a_bounded_journal_and_says_when_that_matters():
+    script = """
+        import gymnasium as gym
+        from leakfree_envs.fixes.replacing import replacement
+        replacement._MOST_CALLS = 20
+        env = gym.make("LunarLander-v3").unwrapped
+        env.reset()
+        for _ in range(30):
+            env.step(0)
+        print(len(env._replacement._journal))
+        try:
+            env.drawlist
+        except gym.error.Error as error:
+            print(error)
+    """
+    finished = python("-c", script)
+    assert finished.stdout.startswith("20\n")
+    assert "too late in an episode" in finished.stdout
+    assert "too late in an episode" in finished.stderr
+
+
+@pytest.mark.slow
+def test_replaced_envs_are_flat_where_stock_leaks():
+    script = """
+        import gymnasium as gym
+        from tests.support import heap_per_op
+
+        def episode(env):
+            env.reset(seed=0)
+            env.step(0)
+            return env.unwrapped.lander.position.x
+
+        def life():
+            with gym.make("LunarLander-v3") as env:
+                episode(env)
+
+        kept = gym.make("LunarLander-v3")
+        print(heap_per_op(lambda: episode(kept), ops=100), heap_per_op(life, ops=100))
+    """
+    assert max(map(float, python("-c", script).stdout.split())) < FLAT
+    assert min(map(float, python("-c", script, prefix=[]).stdout.split())) > 1000
+
+
+def test_every_attribute_that_ours_answers_for_has_stocks_value():
+    """Walks all that can be reached without waking the stock env, beside one that was called."""
+    script = """
+        import gymnasium as gym, numpy as np
+        from leakfree_envs.fixes.replacing import proxies
+        from leakfree_envs.fixes.replacing.replacement import follow
+
+        def compare(shown, stock, path):
+            if type(shown) is proxies.Part or not path:
+                ours, task = follow(replacement.active, path), replacement.task
+                names = task.part_attributes if path else task.env_attributes - {"state", "spec"}
+                for name in names:
+                    if name[0] != "_" and hasattr(ours, name) and hasattr(stock, name):
+                        compare(getattr(shown, name), getattr(stock, name), (*path, name))
+            elif isinstance(shown, list | tuple | set) and len(shown) == len(stock):
+                for index in {0, len(shown) - 1} if shown and type(shown) is not set else ():
+                    if len(path) < 6:
+                        compare(shown[index], stock[index], (*path, index))
+            elif isinstance(shown, np.random.Generator) or callable(shown):
+                pass
+            else:
+                print("same" if np.array_equal(shown, stock) else f"{path}: {shown} {stock}")
+
+        for env_id in ("LunarLander-v3", "BipedalWalkerHardcore-v3", "CarRacing-v3"):
+            env = gym.make(env_id).unwrapped
+            replacement, stock = env._replacement, env.__class__(**env.spec.kwargs)
+            env.reset(seed=1), stock.reset(seed=1), env.action_space.seed(1)
+            for action in [env.action_space.sample() for _ in range(8)]:
+                env.step(action), stock.step(action)
+            compare(env, stock, ())
+            assert not replacement.handed_over
+    """
+    lines = python("-c", script).stdout.splitlines()
+    assert set(lines) == {"same"}
+    assert len(lines) > 200

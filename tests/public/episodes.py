@@ -1,0 +1,88 @@
+"""Seeded episodes, reduced to hashes. `python -m tests.public.episodes` prints them as JSON.
+
+`stored/episodes.json` is that output from release 0.1.0. Actions come from `random.Random`, whose
+stream Python guarantees, or from a scripted player. Numbers are hashed as float32, which is what
+Box2D holds: the last bit of a double depends on the CPU, through libm and NumPy.
+"""
+
+import hashlib
+import json
+import random
+from typing import NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+import leakfree_envs  # noqa: F401
+from tests.envs import drivers
+
+
+class Run(NamedTuple):
+    task: str
+    player: str  # "random" or "scripted"
+    steps: int
+    arguments: dict = {}  # noqa: RUF012
+
+
+RUNS = {
+    "car, a lap": Run("CarRacing", "scripted", 1100),
+    "car, discrete": Run("CarRacing", "random", 300, {"continuous": False}),
+    "car, colours": Run("CarRacing", "random", 200, {"domain_randomize": True}),
+    "lander, crashes": Run("LunarLander", "random", 1000),
+    "lander, landings": Run("LunarLander", "scripted", 1000),
+    "lander, wind": Run("LunarLander", "scripted", 600, {"enable_wind": True, "gravity": -8.0}),
+    "continuous lander, crashes": Run("LunarLanderContinuous", "random", 1000),
+    "continuous lander, landings": Run("LunarLanderContinuous", "scripted", 600),
+    "walker": Run("BipedalWalker", "random", 1800),
+    "hardcore walker": Run("BipedalWalkerHardcore", "random", 1200),
+    "terrain": Run("TerrainDrive", "scripted", 400),
+}
+
+
+def hashes(run, env_id=None):
+    """Play `run`, through its resets, on its own `LeakFree…-v0` id or on `env_id`."""
+    state, pixels = hashlib.sha256(), hashlib.sha256()
+    dice, endings = random.Random(0), 0
+
+    def note(observation, *numbers):
+        if run.task == "CarRacing":
+            hull = env.unwrapped.car.hull
+            numbers += (*hull.position, hull.angle, *hull.linearVelocity, hull.angularVelocity)
+            # All but the score, whose digits are tested against Gymnasium's.
+            pixels.update(observation[:84].tobytes() + observation[84:, 13:].tobytes())
+        else:
+            state.update(observation.tobytes())
+        state.update(np.array(numbers, np.float32).tobytes())
+
+    with gym.make(env_id or f"LeakFree{run.task}-v0", **run.arguments) as env:
+        observation, _ = env.reset(seed=0)
+        note(observation)
+        for _ in range(run.steps):
+            action = _choose(run, env, observation, dice)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            note(observation, reward, terminated, truncated)
+            if terminated or truncated:
+                endings += 1
+                observation, _ = env.reset()
+                note(observation)
+        state.update(env.np_random.bytes(16))
+    found = {"endings": endings, "state": state.hexdigest()[:16]}
+    return found | {"pixels": pixels.hexdigest()[:16]} if run.task == "CarRacing" else found
+
+
+def _choose(run, env, observation, dice):
+    space = env.action_space
+    if run.player == "random" and isinstance(space, gym.spaces.Discrete):
+        return int(dice.random() * space.n)
+    if run.player == "random":
+        bounds = zip(space.low.tolist(), space.high.tolist(), strict=True)
+        return np.array([low + (high - low) * dice.random() for low, high in bounds], np.float32)
+    if run.task == "CarRacing":
+        return drivers.race(env)
+    if run.task == "TerrainDrive":
+        return np.array([observation[9], 0.7], np.float32)  # straight for the flag
+    return drivers.land(observation, run.task == "LunarLanderContinuous")
+
+
+if __name__ == "__main__":
+    print(json.dumps({name: hashes(run) for name, run in RUNS.items()}, indent=2))

@@ -1,0 +1,79 @@
+"""Imports point one way, as the table in docs/architecture.md says."""
+
+import graphlib
+import re
+
+from tests.support import ROOT
+
+PACKAGE = ROOT / "leakfree_envs"
+# By `watch --explain`, under another name, since that Python may lack this package.
+LOADED_INTO_OTHER_PROGRAMS = {
+    "diagnosis/watch/inside.py",
+    *(f"diagnosis/meters/{name}.py" for name in ("__init__", "heap_walk", "holders", "tracing")),
+}
+IMPORT = re.compile(
+    r"^\s*(?:from leakfree_envs([\w.]*) c?import (\([^)]*\)|.*)|c?import leakfree_envs([\w.]+))",
+    re.MULTILINE,
+)
+
+
+def read_rules():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    table = page.partition("| may import |\n|---|---|\n")[2].partition("\n\n")[0]
+    rules = {}
+    for row in table.splitlines():
+        importers, imported = (re.findall(r"`([\w/]+)`", cell) for cell in row.split("|")[1:3])
+        rules.update({importer: set(imported) for importer in importers})
+    return rules
+
+
+RULES = read_rules()
+
+
+def part_of(path):
+    """The part that a dotted or slashed path lies in, or None for one that is in no part."""
+    steps = re.split(r"[./]", path.strip("."))
+    return next((name for name in ("/".join(steps[:2]), steps[0]) if name in RULES), None)
+
+
+def imported_parts(source):
+    for module, names, plain in IMPORT.findall(source):
+        paths = [plain] if plain else [f"{module}.{name}" for name in re.findall(r"\w+", names)]
+        yield from filter(None, map(part_of, paths))
+
+
+def test_every_form_of_import_is_seen():
+    source = """
+        import leakfree_envs.cli.main
+        from leakfree_envs import __version__, units
+        from leakfree_envs.diagnosis import (
+            soak,
+        )
+        from leakfree_envs.engines.box2d._motion cimport Motion
+    """
+    assert list(imported_parts(source)) == ["cli", "units", "diagnosis/soak", "engines/box2d"]
+
+
+def test_each_part_imports_only_what_its_row_allows():
+    broken = set()
+    for file in PACKAGE.rglob("*.p[xy]*"):
+        name = file.relative_to(PACKAGE).as_posix()
+        if file.suffix == ".pyc" or name in ("__init__.py", "__main__.py"):
+            continue
+        source, part = file.read_text(), part_of(name)
+        assert part or file.name == "__init__.py", f"{name} has no row"
+        if name in LOADED_INTO_OTHER_PROGRAMS:
+            assert not IMPORT.search(source), f"{name} needs the package"
+            source = source.replace("from ..", "from leakfree_envs.diagnosis.")
+        else:
+            assert not re.search(r"^\s*from \.", source, re.M), f"{name} imports relatively"
+        allowed = {part, *RULES.get(part, ())}
+        broken.update(f"{name} imports {other}" for other in set(imported_parts(source)) - allowed)
+    assert broken == set()
+
+
+def test_the_rules_have_no_cycle_and_keep_the_tools_apart():
+    graphlib.TopologicalSorter(RULES).prepare()
+    tools = {"diagnosis/soak", "diagnosis/watch", "diagnosis/monitor", "recycling"}
+    assert [tool for tool in tools if RULES[tool] & tools] == []
+    assert [part for part, imported in RULES.items() if "cli" in imported] == []
