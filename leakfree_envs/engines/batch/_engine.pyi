@@ -23,9 +23,6 @@ def width() -> str: ...
 def use_width(name: str) -> None:
     """Step every world of this process with that width from now on. Results stay the same."""
 
-def has_lane_sines() -> bool:
-    """Whether lanes compute their own sines, having found them equal to the C library's."""
-
 def rotations(
     angles: NDArray[np.float32], sines: NDArray[np.float32], cosines: NDArray[np.float32]
 ) -> None:

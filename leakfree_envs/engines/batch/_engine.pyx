@@ -14,7 +14,6 @@ cdef extern from "leakfree_envs/engines/batch/solver/table.h" namespace "batch" 
         int lanes
         void rotations(const float* angles, float* sines, float* cosines) noexcept
 
-    bint polynomial_sines
     const Width* const* usable_widths()
     const Width& chosen_width()
     void choose_width(const Width&)
@@ -86,10 +85,6 @@ def use_width(name):
     if name not in widths():
         raise ValueError(f"this CPU runs the widths {widths()}, not {name!r}")
     choose_width(usable_widths()[<int>widths().index(name)][0])
-
-
-def has_lane_sines():
-    return polynomial_sines
 
 
 def rotations(const float[::1] angles, float[::1] sines, float[::1] cosines):
