@@ -14,6 +14,7 @@ import psutil
 
 from leakfree_envs.allocators import trim_heap
 from leakfree_envs.units import parse_size
+from leakfree_envs.wrapping import require_single_env
 
 ObsType = TypeVar("ObsType")
 ActType = TypeVar("ActType")
@@ -56,11 +57,7 @@ class ReclaimMemory(
     """
 
     def __init__(self, env: gym.Env[ObsType, ActType], after_growth: str | int = "100MB") -> None:
-        if not isinstance(env, gym.Env):
-            raise TypeError(
-                f"ReclaimMemory wraps one gymnasium.Env, not a {type(env).__name__}:"
-                " for a vector env, wrap each env inside it"
-            )
+        require_single_env("ReclaimMemory", env)
         gym.utils.RecordConstructorArgs.__init__(self, after_growth=after_growth)
         gym.Wrapper.__init__(self, env)
         self._after_growth = parse_size(after_growth)

@@ -12,6 +12,7 @@ import gymnasium as gym
 from leakfree_envs.diagnosis.monitor.alarm import Alarm
 from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger, complain
 from leakfree_envs.units import parse_size
+from leakfree_envs.wrapping import require_single_env
 
 ObsType = TypeVar("ObsType")
 ActType = TypeVar("ActType")
@@ -38,11 +39,7 @@ class MemoryMonitor(
     def __init__(
         self, env: gym.Env[ObsType, ActType], warn_above: str | int | None = "10MB"
     ) -> None:
-        if not isinstance(env, gym.Env):
-            raise TypeError(
-                f"MemoryMonitor wraps one gymnasium.Env, not a {type(env).__name__}:"
-                " for a vector env, wrap each env inside it"
-            )
+        require_single_env("MemoryMonitor", env)
         gym.utils.RecordConstructorArgs.__init__(self, warn_above=warn_above)
         gym.Wrapper.__init__(self, env)
         self._threshold = None if warn_above is None else max(parse_size(warn_above), 1)
