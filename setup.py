@@ -1,11 +1,14 @@
 """Builds the kernels and lists the dependencies; everything else is in pyproject.toml."""
 
 import os
+import platform
 import shutil
+import site
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -17,13 +20,13 @@ HEADERS = sorted([*PACKAGE.rglob("*.h"), *PACKAGE.rglob("*.hpp")])
 FLAGS = ["-O3", "-g0", "-ffp-contract=off"]
 CPP_FLAGS = ["-std=c++17", "-fno-math-errno", "-fvisibility=hidden", "-Wno-psabi", "-pthread"]
 LINK_FLAGS = ["-pthread"]
-OPTIONS = {}
+BUILD_OPTIONS = {"parallel": os.cpu_count()}
 if sys.platform == "win32":  # MSVC lacks the vector types that the kernels are written with
     if shutil.which(os.environ.get("CXX", "g++")) is None:
         sys.exit(
             "On Windows, leakfree-envs is built with MinGW-w64's g++, which isn't on the PATH."
         )
-    OPTIONS = {"build_ext": {"compiler": "mingw32"}}
+    BUILD_OPTIONS["compiler"] = "mingw32"
     FLAGS += [
         "-DMS_WIN64",  # older Pythons define it only for MSVC
         "-Wa,-muse-unaligned-vector-move",  # GCC misaligns AVX values on Windows' stack (bug 54412)
@@ -54,27 +57,46 @@ def swig_runs() -> bool:
     return bool(swig) and subprocess.run([swig, "-version"], capture_output=True).returncode == 0
 
 
-def box2d_or_pygame() -> list[str]:
-    """Gymnasium's Box2D wherever it can be installed. Elsewhere the batch ids work without it."""
-    # Up to Python 3.13 it is a wheel, for these machines only. From 3.14 on, swig builds it.
-    wheel = "platform_machine=='x86_64' or platform_machine=='AMD64' or sys_platform=='darwin'"
-    none = "platform_machine!='x86_64' and platform_machine!='AMD64' and sys_platform!='darwin'"
-    can_build = swig_runs() and "CIBUILDWHEEL" not in os.environ  # a release is for other machines
-    return [
-        f"gymnasium[box2d]; python_version < '3.14' and ({wheel})",
-        f"pygame-ce; python_version < '3.14' and {none}",
-        f"{'gymnasium[box2d]' if can_build else 'pygame-ce'}; python_version >= '3.14'",
-    ]
+def is_installed(package: str) -> bool:
+    """In the environment whose Python runs this build. pip hides those folders from `sys.path`."""
+    folders = site.getsitepackages()
+    if sys.base_prefix in site.PREFIXES:  # not in a virtual environment that stands alone
+        folders.append(site.getusersitepackages())
+    return any(Path(folder, package, "__init__.py").exists() for folder in folders)
+
+
+def is_installing_here() -> bool:
+    """Whether `pip install` asked for this build. Any other may end up in any environment."""
+    callers = psutil.Process().parents()[: 2 if sys.platform == "win32" else 1]  # past a launcher
+    return is_installed("pip") and any("install" in caller.cmdline() for caller in callers)
+
+
+def box2d_and_pygame() -> list[str]:
+    """Each is asked for only where it is known to be missing.
+
+    Each has two distributions, box2d or box2d-py and pygame or pygame-ce. They write the same
+    files, so to install one damages the other, and no requirement can say "either".
+    """
+    if not is_installing_here():
+        return []
+    machine_has_wheel = sys.platform == "darwin" or platform.machine() in ("x86_64", "AMD64")
+    has_wheel = machine_has_wheel and sys.version_info < (3, 14)
+    box2d = ["box2d==2.3.10"] if has_wheel else ["box2d-py==2.3.8"] if swig_runs() else []
+    offers = {"Box2D": box2d, "pygame": ["pygame-ce"]}
+    missing = [package for package in offers if not is_installed(package)]
+    if missing == list(offers) and has_wheel and swig_runs():
+        return ["gymnasium[box2d]"]  # any Gymnasium's pair installs, and others may ask for it too
+    return [requirement for package in missing for requirement in offers[package]]
 
 
 kernels = [kernel(source) for source in sorted(PACKAGE.rglob("*.pyx"))]
 setup(
     ext_modules=cythonize(kernels, build_dir="build/cython"),
-    options=OPTIONS,
+    options={"build_ext": BUILD_OPTIONS},
     install_requires=[
         "cloudpickle>=2.2",
         "gymnasium>=1.0",
-        *box2d_or_pygame(),
+        *box2d_and_pygame(),
         "numpy>=1.23",
         "psutil>=7.2",
         "pyglet>=1.5,<3",  # only human mode needs 2.1, and other simulators need 1.5

@@ -16,11 +16,12 @@ import statistics
 import time
 from collections.abc import Callable
 
+import envpool
 import gymnasium as gym
 import numpy as np
 import psutil
 from isolation import in_a_fresh_process
-from speed import pool_stepper, random_actions, stepper
+from speed import random_actions, stepper
 from timing import interleaved, ratios, spread
 
 from leakfree_envs.registration import STOCK_TWINS
@@ -55,6 +56,21 @@ def batch_stepper(
         return count
 
     return warmed(work)
+
+
+def pool_stepper(env_id: str, space: gym.Space, size: int) -> Callable[[], int]:
+    known = envpool.list_all_envs()
+    name = next(n for n in (env_id, env_id.replace("-v3", "-v2")) if n in known)
+    pool = envpool.make_gymnasium(name, num_envs=size, num_threads=1, seed=0)
+    pool.reset()
+    actions = np.array(random_actions(space, 499 * size))
+    batches = itertools.cycle(np.split(actions, 499))
+
+    def work() -> int:
+        pool.step(next(batches))  # resets by itself
+        return size
+
+    return work
 
 
 def best_pool(stock_id: str, space: gym.Space, seconds: float) -> tuple[int, Callable[[], int]]:

@@ -1,10 +1,9 @@
-"""Steps per CPU-second of our Box2D envs, Gymnasium's and EnvPool's, and where our time goes.
+"""Steps per CPU-second of our Box2D envs and Gymnasium's, and where our time goes.
 
-    pip install envpool
     python benchmarks/speed.py [--seconds 1] [--rounds 7] [STOCK_ID ...]
 
-Everything runs through `gym.make` on random actions, resets included. EnvPool steps 16 envs on
-one thread. The peers take turns, and each figure is the median (lowest–highest) of the rounds.
+Everything runs through `gym.make` on random actions, resets included. The peers take turns,
+and each figure is the median (lowest–highest) of the rounds.
 """
 
 import argparse
@@ -17,14 +16,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import Box2D
-import envpool
 import gymnasium as gym
-import numpy as np
 from timing import interleaved, ratios, spread
 
 from leakfree_envs.registration import STOCK_TWINS
-
-POOL_SIZE = 16
 
 
 def random_actions(space: gym.Space, count: int) -> list[Any]:
@@ -42,21 +37,6 @@ def stepper(env: gym.Env, batch: int) -> Callable[[], int]:
             if terminated or truncated:
                 env.reset()
         return batch
-
-    return work
-
-
-def pool_stepper(env_id: str, space: gym.Space, size: int = POOL_SIZE) -> Callable[[], int]:
-    known = envpool.list_all_envs()
-    name = next(n for n in (env_id, env_id.replace("-v3", "-v2")) if n in known)
-    pool = envpool.make_gymnasium(name, num_envs=size, num_threads=1, seed=0)
-    pool.reset()
-    actions = np.array(random_actions(space, 499 * size))
-    batches = itertools.cycle(np.split(actions, 499))
-
-    def work() -> int:
-        pool.step(next(batches))  # resets by itself
-        return size
 
     return work
 
@@ -129,23 +109,20 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
 
-    print("| steps per CPU-second | ours | Gymnasium | EnvPool | × Gymnasium | × EnvPool |")
-    print("|---|---|---|---|---|---|")
+    print("| steps per CPU-second | ours | Gymnasium | × Gymnasium |")
+    print("|---|---|---|---|")
     for stock_id in args.ids:
         with gym.make(STOCK_TWINS[stock_id]) as ours, gym.make(stock_id) as stock:
             peers = {
                 "ours": stepper(ours, 100),
                 "stock": stepper(stock, 20),
-                "pool": pool_stepper(stock_id, stock.action_space),
             }
-            if stock_id == "CarRacing-v3":  # past the opening zoom, which slows the peers most
-                for _ in range(60):
-                    peers["pool"]()
+            if stock_id == "CarRacing-v3":  # past the opening zoom, which slows Gymnasium most
                 for _ in range(3):
                     peers["stock"]()
             rates = interleaved(peers, args.rounds, args.seconds)
         cells = [spread(rates[peer]) for peer in peers]
-        cells += [spread(ratios(rates["ours"], rates[peer]), 2) for peer in ("stock", "pool")]
+        cells.append(spread(ratios(rates["ours"], rates["stock"]), 2))
         print(f"| {stock_id} | {' | '.join(cells)} |", flush=True)
 
     print("\n| share of the time | solver | resets | the rest |\n|---|---|---|---|")

@@ -8,6 +8,7 @@ import importlib as _importlib
 import typing as _typing
 
 from leakfree_envs import registration as _registration
+from leakfree_envs import stored_names as _stored_names
 
 if _typing.TYPE_CHECKING:
     from leakfree_envs.diagnosis.monitor import MemoryMonitor
@@ -67,3 +68,4 @@ def __dir__() -> list[str]:
 
 
 _registration.register_all()
+_stored_names.open_old_names()

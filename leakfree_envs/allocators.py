@@ -9,6 +9,7 @@ from typing import Any
 import psutil
 
 _PROBE_BLOCKS, _PROBE_BYTES = 8, 50_000
+_LARGEST_PAGE = 64 * 2**20  # of mimalloc's, unless it holds just one block
 
 
 class Allocator:
@@ -20,7 +21,9 @@ class Allocator:
     def in_use(self) -> int:
         """The bytes that are lent out."""
         heap = psutil.heap_info()
-        return int(heap.heap_used + heap.mmap_used)
+        # On Windows the first has every block of malloc's. The second has all private pages but
+        # those of each heap's first segment, and so would count most blocks again.
+        return int(heap.heap_used + (0 if sys.platform == "win32" else heap.mmap_used))
 
     def trim(self) -> None:
         """Hand the pages of freed memory back to the kernel."""
@@ -78,11 +81,14 @@ class _Mimalloc(Allocator):
 
     name = "mimalloc"
     sees_all_threads = False
-    _USED_BLOCKS = 3  # the position of that field in a mi_heap_area_t
+    _HEAP_GETTER = "mi_heap_get_default"
 
     def __init__(self, library: Any) -> None:
         self._library = library
-        library.mi_heap_get_default.restype = ctypes.c_void_p
+        self._heap = getattr(library, self._HEAP_GETTER)
+        self._heap.restype = ctypes.c_void_p
+        # With the GIL held, or each page's callback would wait its turn for it.
+        self._visit = ctypes.PyDLL(None).mi_heap_visit_blocks
         pointer, size = ctypes.c_void_p, ctypes.c_size_t
         visitor = ctypes.CFUNCTYPE(ctypes.c_bool, pointer, ctypes.POINTER(size), pointer, size)
         self._visitor = visitor(self._add_page)
@@ -90,17 +96,39 @@ class _Mimalloc(Allocator):
 
     def in_use(self) -> int:
         self._total = 0
-        heap = ctypes.c_void_p(self._library.mi_heap_get_default())
+        heap = ctypes.c_void_p(self._heap())
         self._library.mi_collect(False)  # takes back the blocks that other threads have freed
-        self._library.mi_heap_visit_blocks(heap, False, self._visitor, None)
+        self._visit(heap, False, self._visitor, None)
         return self._total
 
     def trim(self) -> None:
         self._library.mi_collect(True)
 
     def _add_page(self, _heap: int, area: Any, _block: int, block_size: int) -> bool:
-        self._total += area[self._USED_BLOCKS] * block_size
+        reserved, committed, used_blocks = area[1], area[2], area[3]  # of a mi_heap_area_t
+        # A page that another thread is setting up can say anything.
+        if used_blocks * block_size <= committed <= reserved <= max(2 * block_size, _LARGEST_PAGE):
+            self._total += used_blocks * block_size
         return True
+
+
+class _Mimalloc3(_Mimalloc):
+    """From 3.2.6 on, one heap has the pages of all threads. A `mi_theap` lets go of full ones."""
+
+    sees_all_threads = True
+    _HEAP_GETTER = "mi_heap_main"
+
+
+class _UncountedMimalloc(_Mimalloc):
+    """From 3.0 to 3.1, a full page is in no heap, so that no leak would show."""
+
+    def in_use(self) -> int:
+        return 0
+
+
+def _older_mimalloc(library: Any) -> Allocator:
+    has_full_pages = not str(library.mi_version()).startswith("3")
+    return _Mimalloc(library) if has_full_pages else _UncountedMimalloc(library)
 
 
 @functools.cache
@@ -124,7 +152,8 @@ def _loaded() -> list[Allocator]:
         return [Allocator()] if has_count else []
     library = ctypes.CDLL(None)
     kinds: dict[str, Callable[[Any], Allocator]] = {
-        "mi_heap_get_default": _Mimalloc,
+        "mi_theap_get_default": _Mimalloc3,
+        "mi_heap_get_default": _older_mimalloc,
         "MallocExtension_GetNumericProperty": _Tcmalloc,
         "mallctl": _Jemalloc,
     }

@@ -1,11 +1,12 @@
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support import require_programs
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -20,6 +21,13 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail every test that would skip")
+    parser.addoption("--list-skips", type=Path, help="write the tests that skipped to this file")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if file := config.getoption("--list-skips"):
+        skipped = sorted({report.nodeid for report in terminalreporter.stats.get("skipped", ())})
+        file.write_text("".join(f"{test}\n" for test in skipped))
 
 
 def _fail_if_skipped(report, config):
@@ -42,8 +50,7 @@ def pytest_make_collect_report(collector):
 @pytest.fixture(scope="session")
 def display():
     """The DISPLAY of a virtual X server."""
-    if shutil.which("Xvfb") is None:
-        pytest.skip("Xvfb is not installed")
+    require_programs("Xvfb")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "2100x900x24", "-nolisten", "tcp"]
     # Without -noreset the server restarts as its last client leaves, and refuses the next.
     with subprocess.Popen(

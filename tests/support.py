@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -9,8 +10,11 @@ import textwrap
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parent.parent
+# nox tests an installed wheel, in a copy of the checkout that has no source to shadow it.
+SOURCE = Path(os.environ.get("LEAKFREE_CHECKOUT", ROOT)) / "leakfree_envs"
 FLAT = 16  # bytes per operation: half of malloc's smallest chunk
 
 
@@ -38,6 +42,13 @@ def heap_per_op(operation, ops=20, rounds=5, warmup=2):
         growth.append((after - before) / ops)
         before = after
     return statistics.median(growth[warmup:])
+
+
+def require_programs(*names):
+    """Skip the test unless this system has them all."""
+    for name in names:
+        if shutil.which(name) is None:
+            pytest.skip(f"{name} is not installed")
 
 
 def run_python(code, env=None, timeout=300, cwd=ROOT):

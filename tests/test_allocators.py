@@ -2,6 +2,7 @@
 
 import ctypes.util
 import json
+import os
 import types
 
 import psutil
@@ -22,7 +23,10 @@ def preloading(name):
     """The environment variables that give a process this allocator."""
     if LIBRARIES[name] is None:
         return {}
-    return {"LD_PRELOAD": ctypes.util.find_library(LIBRARIES[name]) or pytest.skip(f"no {name}")}
+    if name == "mimalloc" and "LEAKFREE_MIMALLOC" in os.environ:  # noxfile.py's newer releases
+        return {"LD_PRELOAD": os.environ["LEAKFREE_MIMALLOC"]}
+    library = ctypes.util.find_library(LIBRARIES[name])
+    return {"LD_PRELOAD": library or pytest.skip(f"lib{LIBRARIES[name]} is not installed")}
 
 
 @pytest.mark.parametrize("name", LIBRARIES)
@@ -47,6 +51,44 @@ def test_the_count_follows_small_and_huge_blocks(name):
     assert (found, reserving) == (name, None if name == "malloc" else name)
     assert counts[0::2] == pytest.approx([55e6, 55e6], rel=0.25)
     assert counts[1::2] == pytest.approx([0, 0], abs=2e5)
+
+
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_a_count_that_claims_to_see_all_threads_does_and_is_safe_beside_them(name):
+    code = """
+        import threading
+        from leakfree_envs.allocators import own_allocator
+
+        def churn(size=1000):
+            kept.extend(b"x" * size for _ in range(50_000))
+            has_leaked.set()
+            while not is_over.is_set():
+                [b"\\xff" * size * 2**power for power in range(10) for _ in range(10)]
+
+        allocator, kept = own_allocator(), []
+        has_leaked, is_over = threading.Event(), threading.Event()
+        before = allocator.in_use()
+        threading.Thread(target=churn).start()
+        has_leaked.wait()
+        counts = [allocator.in_use() - before for _ in range(30)]
+        is_over.set()
+        print(allocator.sees_all_threads == (50e6 < min(counts) <= max(counts) < 100e6))
+    """
+    assert run_python(code, env=preloading(name)) == "True\n"
+
+
+@pytest.mark.mimalloc31
+def test_a_mimalloc_whose_count_would_miss_a_leak_gives_none():
+    code = "from leakfree_envs.allocators import own_allocator; print(own_allocator())"
+    assert run_python(code, env=preloading("mimalloc")) == "None\n"
+
+
+def test_on_windows_a_block_counts_once(monkeypatch):
+    # psutil finds a large block twice there: on its walk of the heap, and among the private pages.
+    found = types.SimpleNamespace(heap_used=50_000_000, mmap_used=50_003_968)
+    monkeypatch.setattr(psutil, "heap_info", lambda: found)
+    monkeypatch.setattr(allocators, "sys", types.SimpleNamespace(platform="win32"))
+    assert allocators.Allocator().in_use() == 50_000_000
 
 
 def test_a_trim_reaches_a_malloc_that_is_not_the_systems():

@@ -3,9 +3,8 @@
 import graphlib
 import re
 
-from tests.support import ROOT
+from tests.support import ROOT, SOURCE
 
-PACKAGE = ROOT / "leakfree_envs"
 # By `watch --explain`, under another name, since that Python may lack this package.
 LOADED_INTO_OTHER_PROGRAMS = {
     "diagnosis/watch/inside.py",
@@ -56,8 +55,8 @@ def test_every_form_of_import_is_seen():
 
 def test_each_part_imports_only_what_its_row_allows():
     broken = set()
-    for file in PACKAGE.rglob("*.p[xy]*"):
-        name = file.relative_to(PACKAGE).as_posix()
+    for file in SOURCE.rglob("*.p[xy]*"):
+        name = file.relative_to(SOURCE).as_posix()
         if file.suffix == ".pyc" or name in ("__init__.py", "__main__.py"):
             continue
         source, part = file.read_text(), part_of(name)
@@ -67,7 +66,7 @@ def test_each_part_imports_only_what_its_row_allows():
             source = source.replace("from ..", "from leakfree_envs.diagnosis.")
         else:
             assert not re.search(r"^\s*from \.", source, re.M), f"{name} imports relatively"
-        allowed = {part, *RULES.get(part, ())}
+        allowed = {part, "stored_names", *RULES.get(part, ())}
         broken.update(f"{name} imports {other}" for other in set(imported_parts(source)) - allowed)
     assert broken == set()
 
@@ -77,3 +76,23 @@ def test_the_rules_have_no_cycle_and_keep_the_tools_apart():
     tools = {"diagnosis/soak", "diagnosis/watch", "diagnosis/monitor", "recycling"}
     assert [tool for tool in tools if RULES[tool] & tools] == []
     assert [part for part, imported in RULES.items() if "cli" in imported] == []
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    files = [*SOURCE.rglob("*.py"), *SOURCE.rglob("*.pyx")]
+    sources = {
+        ".".join(("", *file.relative_to(SOURCE).with_suffix("").parts)): file.read_text()
+        for file in files
+        if file.stem != "__init__"
+    }
+    imports = {
+        importer: {
+            path
+            for module, names, plain in IMPORT.findall(source)
+            for path in (plain, module, *(f"{module}.{name}" for name in re.findall(r"\w+", names)))
+            if path in sources
+        }
+        for importer, source in sources.items()
+    }
+    assert ".envs.runner.views" in imports[".envs.runner.env"]
+    graphlib.TopologicalSorter(imports).prepare()

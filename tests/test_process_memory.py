@@ -10,6 +10,7 @@ import types
 import pytest
 
 from leakfree_envs.processes import descendants, gpu, memory
+from leakfree_envs.processes.tree import ProcessTree
 from tests.processes import started, wait_for
 
 MB = 2**20
@@ -73,12 +74,12 @@ def test_a_tree_counts_shared_pages_once(monkeypatch, kernel_lists_children):
     command = ["sh", "-c", '"$@"; true', "sh", sys.executable, "-S", "-c", FAMILY]
     with started(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as shell:
         wait_for(lambda: len(descendants.below(shell.pid)) == 3)
-        meter = memory.TreeMeter(shell.pid)
-        assert SIZE < meter.read() < 1.5 * SIZE
+        tree = ProcessTree(shell.pid)
+        assert SIZE < tree.memory() < 1.5 * SIZE
         shell.stdin.write(b"\n")
         shell.stdout.readline()
-        assert meter.read() > 2 * SIZE
-        assert 3 * SIZE < meter.read(exact=True) < 3.5 * SIZE
+        assert tree.memory() > 2 * SIZE
+        assert 3 * SIZE < tree.memory(exact=True) < 3.5 * SIZE
 
 
 def test_a_process_that_has_gone_holds_nothing():

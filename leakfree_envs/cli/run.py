@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from leakfree_envs.cli import UsageError, cannot_start
-from leakfree_envs.fixes.startup.sitecustomize import FOLDER, REPLACE_VARIABLE
+from leakfree_envs.fixes import at_startup
+from leakfree_envs.processes.startup import environment_with
 
 _EXAMPLE = "leakfree run -- python train.py"
 
@@ -35,10 +36,9 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("run doesn't work on Windows: call leakfree_envs.patch() in the program")
     _refuse_isolated_python(command)
 
-    variables = dict(os.environ)
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [FOLDER, variables.get("PYTHONPATH")]))
+    variables = environment_with(at_startup)
     if args.replace:
-        variables[REPLACE_VARIABLE] = "1"
+        variables[at_startup.REPLACE_VARIABLE] = "1"
 
     # Python ignores these two, and an ignored signal would stay ignored in the program.
     handlers = {sig: signal.signal(sig, signal.SIG_DFL) for sig in (signal.SIGPIPE, signal.SIGXFSZ)}

@@ -12,9 +12,9 @@ from leakfree_envs.diagnosis.reports.console import open_console
 from leakfree_envs.diagnosis.reports.text import printable
 from leakfree_envs.diagnosis.reports.watch_report import print_report
 from leakfree_envs.diagnosis.watch.explainer import Explainer
-from leakfree_envs.diagnosis.watch.program import Joined, Started
 from leakfree_envs.diagnosis.watch.watcher import Watcher, tell
 from leakfree_envs.processes.descendants import end_like
+from leakfree_envs.processes.program import Joined, Started
 from leakfree_envs.units import parse_duration
 
 _EXAMPLE = "leakfree watch -- python train.py"

@@ -6,6 +6,8 @@ are made once: a live font would be freed under us by anyone's `pygame.quit()`.
 
 import functools
 
+from gymnasium.error import DependencyNotInstalled
+
 from leakfree_envs.drawing._raster import Digits
 
 _CHARACTERS = "-0123456789"
@@ -14,8 +16,13 @@ _SUBPIXELS = 64
 
 @functools.cache
 def digits(size: int) -> Digits:
-    import pygame.font
-    import pygame.surfarray
+    try:
+        import pygame.font
+        import pygame.surfarray
+    except ModuleNotFoundError as error:
+        raise DependencyNotInstalled(
+            "CarRacing's score needs pygame's font: pip install pygame-ce"
+        ) from error
 
     pygame.font.init()
     font = pygame.font.Font(pygame.font.get_default_font(), size)

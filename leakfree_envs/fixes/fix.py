@@ -3,15 +3,21 @@
 import importlib.metadata
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from types import CodeType
+from typing import Any
 
 _ABSENT = object()
 
 
 class UnrecognisedLibrary(Exception):
     """The installed library is not one that the fix was written for."""
+
+
+class NothingToMend(Exception):
+    """The installed library lacks the code that leaks, so nobody needs a warning."""
 
 
 class Edits:
@@ -62,16 +68,49 @@ def require(owner: object, *names: str) -> None:
             raise UnrecognisedLibrary(f"{getattr(owner, '__name__', owner)} has no {name}")
 
 
+def names_in(cls: type, method: str) -> set[str]:
+    """The attributes and globals that a method mentions in its file, however it is wrapped."""
+    loader: Any = sys.modules[cls.__module__].__loader__
+    found = [loader.get_code(cls.__module__)]
+    for name in (cls.__name__, method):
+        found = [code for code in _code_within(found) if code.co_name == name]
+    if not found:
+        raise UnrecognisedLibrary(f"{cls.__name__} has no {method}")
+    return {name for code in (*found, *_code_within(found)) for name in code.co_names}
+
+
+def _code_within(codes: list[CodeType]) -> list[CodeType]:
+    return [inner for code in codes for inner in code.co_consts if isinstance(inner, CodeType)]
+
+
+def require_code(
+    cls: type, method: str, *, uses: Collection[str] = (), lacks: Collection[str] = ()
+) -> None:
+    """Refuse a library whose method is not the one that a fix was written around.
+
+    A version can't tell: a project's main branch and its forks all carry the last release's.
+
+    Args:
+        uses: The names that the fix counts on the method to use.
+        lacks: Those that would show it doing the fix's work itself, which may not be done twice.
+    """
+    names, where = names_in(cls, method), f"{cls.__name__}.{method}"
+    if missing := sorted(set(uses) - names):
+        raise UnrecognisedLibrary(f"{where} has changed: it no longer uses {missing[0]}")
+    if added := sorted(names.intersection(lacks)):
+        raise UnrecognisedLibrary(f"{where} has changed: it now uses {added[0]}")
+
+
 @dataclass(frozen=True)
 class Fix:
     """One library's fix. The module that defines it must import without that library.
 
     Attributes:
         versions: The known releases of each distribution that provides the library. "1.4" covers
-            1.4.0 and 1.4.1. A library installed without metadata is judged by `mends` alone.
+            1.4.0 and 1.4.1. With none, or without metadata, a library is judged by `mends` alone.
         mends: For each module, what to run once the program has imported it. Each makes every
-            change through the `Edits` it is given. If one raises `UnrecognisedLibrary`, the
-            whole fix is undone.
+            change through the `Edits` it is given. If one raises `UnrecognisedLibrary` or
+            `NothingToMend`, the whole fix is undone.
     """
 
     versions: Mapping[str, Sequence[str]]

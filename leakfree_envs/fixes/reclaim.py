@@ -13,6 +13,7 @@ import gymnasium as gym
 import psutil
 
 from leakfree_envs.allocators import trim_heap
+from leakfree_envs.stored_names import public
 from leakfree_envs.units import parse_size
 from leakfree_envs.wrapping import require_single_env
 
@@ -43,6 +44,7 @@ class _Reclaimer:
 _reclaimer_of = functools.lru_cache(maxsize=1)(_Reclaimer)
 
 
+@public("leakfree_envs")
 class ReclaimMemory(
     gym.Wrapper[ObsType, ActType, ObsType, ActType], gym.utils.RecordConstructorArgs
 ):

@@ -6,8 +6,9 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 
-from leakfree_envs.fixes.fix import Edits, Fix, UnrecognisedLibrary
+from leakfree_envs.fixes.fix import Edits, Fix, NothingToMend, UnrecognisedLibrary
 from leakfree_envs.fixes.import_hook import ImportHook
+from leakfree_envs.stored_names import public
 
 # Each is a module of this package that defines FIX.
 NAMES = ("box2d", "gymnasium", "metadrive", "chrono", "robosuite")
@@ -15,11 +16,12 @@ NAMES = ("box2d", "gymnasium", "metadrive", "chrono", "robosuite")
 _in_force: dict[str, Edits] = {}
 
 
+@public("leakfree_envs")
 def patch(*names: str) -> list[str]:
     """Mend the known leaks of the named libraries, or of every one that is installed.
 
     No library is imported for this: one that the program imports later is mended then. A
-    version that a fix does not recognise is left alone, with a `RuntimeWarning`.
+    library whose version or code a fix does not recognise is left alone, with a `RuntimeWarning`.
 
     Args:
         names: Any of "box2d", "gymnasium", "metadrive", "chrono" and "robosuite".
@@ -43,6 +45,7 @@ def patch(*names: str) -> list[str]:
     return [name for name in chosen if name in _in_force]
 
 
+@public("leakfree_envs")
 def unpatch(*names: str) -> list[str]:
     """Undo the named fixes, or all of them. Objects made while they were in force stay valid.
 
@@ -91,6 +94,8 @@ def _apply(name: str, fix: Fix) -> None:
 def _mend(name: str, mend: Callable[[Edits], None], edits: Edits) -> None:
     try:
         mend(edits)
+    except NothingToMend:
+        unpatch(name)
     except UnrecognisedLibrary as reason:
         unpatch(name)
         _warn(name, reason)

@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 import gymnasium as gym
 
 from leakfree_envs.pooling.scope import Scope
+from leakfree_envs.stored_names import public
 
 ObsType = TypeVar("ObsType")
 ActType = TypeVar("ActType")
 
 
+@public("leakfree_envs")
 class PooledEnv(gym.Env[ObsType, ActType]):
     """A Gymnasium env with two scopes: one for the episode, one for the env's life.
 
@@ -28,10 +30,13 @@ class PooledEnv(gym.Env[ObsType, ActType]):
         if owner is cls or not issubclass(owner, PooledEnv):
             cls.reset = _releasing_on_failure(cls.reset)  # type: ignore[method-assign]
 
-    @functools.cached_property
+    @property
     def _env_scopes(self) -> "_EnvScopes":
         # Made on first use, since Gymnasium envs rarely call super().__init__().
-        return _EnvScopes(type(self).__name__)
+        scopes = vars(self).get("_env_scopes", ())
+        if not isinstance(scopes, _EnvScopes):
+            scopes = vars(self)["_env_scopes"] = _EnvScopes(type(self).__name__, *scopes)
+        return scopes
 
     @property
     def episode_scope(self) -> Scope:
@@ -60,9 +65,11 @@ class _EnvScopes:
     attributes to another, and dropping the first must not release what the second now uses.
     """
 
-    def __init__(self, owner: str) -> None:
-        self.episode = Scope()
-        self.lifetime = Scope()
+    def __init__(
+        self, owner: str, episode: Scope | None = None, lifetime: Scope | None = None
+    ) -> None:
+        self.episode = episode or Scope()
+        self.lifetime = lifetime or Scope()
         self.episodes_begun = 0
         self._owner = owner
 
@@ -79,7 +86,7 @@ class _EnvScopes:
             self.lifetime.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _EnvScopes, (self._owner,), {"episode": self.episode, "lifetime": self.lifetime}
+        return tuple, ([self.episode, self.lifetime],)  # so that no pickle names this class
 
     def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         if _exiting():  # the engines may be half gone

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import sys
 import threading
@@ -12,13 +13,17 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from leakfree_envs.stored_names import look_up, public
+
 T = TypeVar("T")
 
 
+@public("leakfree_envs")
 class PoolError(RuntimeError):
     """A pool or a scope was misused. It is left as it was."""
 
 
+@public("leakfree_envs")
 @dataclasses.dataclass(frozen=True)
 class PoolStats:
     """A pool's counts in this process: `created == live + idle + destroyed`."""
@@ -49,6 +54,7 @@ class Loan:
         self.over = False  # nobody will use or return it, so close() may destroy it
 
 
+@public("leakfree_envs")
 class ResourcePool(Generic[T]):
     """Keeps released objects for the next borrower, and destroys those it has no room for.
 
@@ -160,8 +166,8 @@ class ResourcePool(Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A class sent to a worker by value takes its module's pools along: they arrive empty.
-        settings = (self._create, self._destroy, self._reset, self._max_idle, self._name)
-        return _empty_pool, settings
+        settings = (self._create, self._destroy, self._reset, self._max_idle)
+        return functools.partial(ResourcePool, name=self._name), settings
 
     def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         if self._closed or _exiting() or not self._idle or self._destroy is None:
@@ -291,14 +297,7 @@ def _existing_pools() -> list[ResourcePool[Any]]:
     return [pool for reference in _pools.valuerefs() if (pool := reference()) is not None]
 
 
-def _empty_pool(
-    create: Callable[[], T],
-    destroy: Callable[[T], object] | None,
-    reset: Callable[[T], object] | None,
-    max_idle: int,
-    name: str,
-) -> ResourcePool[T]:
-    return ResourcePool(create, destroy, reset, max_idle, name=name)
+__getattr__ = functools.partial(look_up, __name__)
 
 
 def identity(resource: object) -> Hashable:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from leakfree_envs.pooling.pool import Loan, PoolError, ResourcePool, identity, kept_for_parent
+from leakfree_envs.stored_names import public
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -20,6 +21,7 @@ class _Cleanup(NamedTuple):
     in_any_process: bool = False
 
 
+@public("leakfree_envs")
 class Scope:
     """Owns pooled objects and clean-up calls until it is released.
 

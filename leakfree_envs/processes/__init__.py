@@ -1,1 +1,5 @@
-"""Starting a child, sending it a factory, keeping its processes, and reading their memory."""
+"""Starting other processes, talking to them, measuring them and ending them.
+
+A `worker_process` comes from one of the `launchers`, lives under a `keeper` and talks over a
+`channel`. A `program` is someone else's, and `startup` runs our code in it. `tree` measures both.
+"""

@@ -2,8 +2,6 @@
 
 On Linux this reads /proc itself: psutil finds children by visiting every process of the machine,
 which is too slow to do at each reset.
-
-It imports nothing of the package, because `starting` loads it first.
 """
 
 import contextlib
@@ -71,16 +69,12 @@ def die_with_parent(parent: int) -> None:
         os._exit(1)
 
 
-def kill_below(ancestor: int) -> None:
-    for pid in below(ancestor):
-        with contextlib.suppress(psutil.Error):
-            psutil.Process(pid).kill()
-
-
 def kill_descendants() -> None:
     # The orphans of each round are adopted by this process, so the next round finds them.
     while True:
-        kill_below(os.getpid())
+        for pid in below(os.getpid()):
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(pid).kill()
         try:
             os.wait()
         except ChildProcessError:

@@ -1,4 +1,4 @@
-"""The memory of a process and of a tree: what the kernel cannot drop, resident or swapped.
+"""The memory of a process: what the kernel cannot drop, resident or swapped.
 
 Pages of files are left out, as a data set that is mapped and read through is no leak. A shared
 page is divided among its users, so that a sum over processes counts it once.
@@ -7,11 +7,11 @@ page is divided among its users, so that a sum over processes counts it once.
 import dataclasses
 import os
 import re
-import time
+from collections.abc import Iterator
 
 import psutil
 
-from leakfree_envs.processes.descendants import below, read_proc
+from leakfree_envs.processes.descendants import read_proc
 
 _FIELD = re.compile(rb"^(\w+):\s+(\d+) kB$", re.MULTILINE)
 _COUNTER = re.compile(rb"\n(?:RssAnon|RssShmem|VmSwap|HugetlbPages):\s+(\d+)")
@@ -21,7 +21,10 @@ _TMPFS = re.compile(rb"^\d+ \d+ (\d+):(\d+) \S+ (\S+) (r[ow]).* - tmpfs ", re.MU
 _RESERVES_AHEAD = re.compile(rb"lib(jemalloc|tcmalloc|mimalloc)|python-?3\.?\d+t\b")
 # Where it is linked in, as in Python, it shows by its arenas: from 2 TiB, where nothing else goes.
 _MIMALLOC_ARENA = re.compile(rb"^(?:[2-9a-f]|1[0-9a-d])[0-9a-f]{10}-\w+ rw-p 0+ 00:00 0 ", re.M)
-_REST_PER_WORK = 200  # holds each slow part of a TreeMeter to 0.5% of a core
+_PAGES_OF_MAPPING = re.compile(
+    rb"\nSize: +(\d+).*(?:\n.*)+?\nAnonymous: +(\d+).*(?:\nKSM.*)?(?:\nLazyFree: +(\d+))?"
+    rb".*(?:\n.*)*?\nSwap: +(\d+)"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +64,16 @@ def counted_memory(pid: int) -> int:
     return 1024 * sum(map(int, counters)) if counters else _resident(pid)
 
 
+def private_pages(pid: int) -> Iterator[tuple[int, int]]:
+    """For each mapping, the bytes that the process has written to, and those that it has not.
+
+    Unlike a proportional share, these stand still while a fork copies its parent's pages.
+    """
+    for size, written, freed, swapped in _PAGES_OF_MAPPING.findall(read_proc(pid, "smaps")):
+        used = int(written) - int(freed or 0) + int(swapped)
+        yield 1024 * used, 1024 * (int(size) - used)
+
+
 def reserves_ahead(pid: int) -> str | None:
     """The name of the allocator in `pid` whose leaks fill reserved pages, as a buffer would."""
     if found := _RESERVES_AHEAD.search(maps := read_proc(pid, "maps")):
@@ -75,39 +88,6 @@ def tmpfs_mounts(*, writable: bool = False) -> dict[str, int]:
         for major, minor, path, access in _TMPFS.findall(read_proc(os.getpid(), "mountinfo"))
         if access == b"rw" or not writable
     }
-
-
-class TreeMeter:
-    """What all the processes below one hold. Cheap: running counts between exact readings."""
-
-    def __init__(self, ancestor: int) -> None:
-        self._ancestor = ancestor
-        self._overcounts: dict[int, int] = {}
-        self._next_listing = self._next_exact = 0.0
-        self.pids: list[int] = []
-
-    def read(self, *, exact: bool = False) -> int:
-        now = time.monotonic()
-        exact = exact or now >= self._next_exact
-        if exact or now >= self._next_listing:
-            started = time.thread_time()
-            self.pids = below(self._ancestor)
-            known = {} if exact else self._overcounts
-            self._overcounts = {
-                pid: known[pid] if pid in known else _overcount(pid) for pid in self.pids
-            }
-            rested = now + _REST_PER_WORK * (time.thread_time() - started)
-            if exact:
-                self._next_exact = rested
-            else:
-                self._next_listing = rested
-        return sum(max(0, counted_memory(pid) - over) for pid, over in self._overcounts.items())
-
-
-def _overcount(pid: int) -> int:
-    # The smaller count, so that what it takes or frees meanwhile is never passed over as shared.
-    before, held = counted_memory(pid), process_memory(pid).held
-    return min(before, counted_memory(pid)) - held if held else 0
 
 
 def _sizes(text: bytes) -> dict[bytes, int]:

@@ -25,6 +25,28 @@ def dumps(value: object, on_array: Callable[[pickle.PickleBuffer], None] | None 
     return file.getvalue()
 
 
+def pack(message: object, *, by_name: bool = False) -> list[Any]:
+    """A pickle of `message`, followed by the data of its arrays, uncopied.
+
+    `by_name` is faster, but only right if the receiver can import every class that the sender
+    can. A worker can't import those of the trainer's script.
+    """
+    arrays: list[pickle.PickleBuffer] = []
+    pickled = None
+    if by_name:
+        try:
+            pickled = pickle.dumps(message, 5, buffer_callback=arrays.append)
+        except Exception:  # a lambda, say, or a class that came by value
+            arrays.clear()
+    if pickled is None:
+        pickled = dumps(message, arrays.append)
+    return [pickled, *map(pickle.PickleBuffer.raw, arrays)]
+
+
+def unpack(parts: list[Any]) -> Any:
+    return pickle.loads(parts[0], buffers=parts[1:])
+
+
 def pass_script_on_to_children() -> None:
     """Have multiprocessing send whole what came here whole.
 

@@ -1,7 +1,6 @@
 """Starting a fresh interpreter on this very copy of the package."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -12,31 +11,25 @@ import sys
 if sys.path and not sys.path[0]:
     del sys.path[0]
 import importlib, importlib.util, json, os
-package, kept, path, module = sys.argv[1:5]
+folder, lifeline, path, module = sys.argv[1:5]
 del sys.argv[1:5]
 sys.path[:] = json.loads(path)
-def load(name, *file):
-    spec = importlib.util.spec_from_file_location(name, os.path.join(package, *file))
-    sys.modules[name] = loaded = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(loaded)
-    return loaded
-if kept:
-    early = "leakfree_envs.processes.descendants"
-    load(early, "processes", "descendants.py")
-    load("_leakfree_keeper", "processes", "keeper.py").fork_under_keeper()
-    del sys.modules[early]
-if "leakfree_envs" not in sys.modules:
-    load("leakfree_envs", "__init__.py")
+spec = importlib.util.spec_from_file_location("leakfree_envs", os.path.join(folder, "__init__.py"))
+fresh = importlib.util.module_from_spec(spec)
+package = sys.modules.setdefault(spec.name, fresh)
+if lifeline:
+    importlib.import_module("leakfree_envs.processes.keeper").fork_under_keeper(int(lifeline))
+if package is fresh:
+    spec.loader.exec_module(package)
 sys.exit(importlib.import_module(module).main())
 """
 
 
-def python_command(module: str, *args: str, kept: bool = False) -> list[str]:
+def python_command(module: str, *args: str, lifeline: int | None = None) -> list[str]:
     """The command line that calls `module.main()` with `args` in `sys.argv[1:]`.
 
-    If `kept`, it does so under a keeper, on systems that can fork. The keeper is forked before the
-    package's imports, so that it has no threads and shares few pages with the worker.
+    With a `lifeline`, it does so under a keeper. That is forked before the package's `__init__`
+    runs, so that it has no threads and shares few pages with the worker.
     """
-    package, path = str(Path(__file__).parents[1]), json.dumps([str(entry) for entry in sys.path])
-    keeper = "kept" if kept and os.name == "posix" else ""
-    return [sys.executable, "-c", _BOOTSTRAP, package, keeper, path, module, *args]
+    folder, path = str(Path(__file__).parents[1]), json.dumps([str(entry) for entry in sys.path])
+    return [sys.executable, "-c", _BOOTSTRAP, folder, str(lifeline or ""), path, module, *args]

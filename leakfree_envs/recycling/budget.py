@@ -2,7 +2,7 @@
 
 import logging
 
-from leakfree_envs.recycling.process import WorkerProcess
+from leakfree_envs.processes.worker_process import WorkerProcess
 from leakfree_envs.recycling.settings import Settings
 from leakfree_envs.units import format_size
 

@@ -11,12 +11,14 @@ from leakfree_envs.recycling.remote import RemoteEnv, callers_own, is_local, unp
 from leakfree_envs.recycling.settings import EnvFactory, LoadState, SaveState, Settings
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.supervisor import Info, Transition
+from leakfree_envs.stored_names import public
 
 DEFAULT_MAX_MEMORY = "2GB"
 
 _OWN = (*MIRRORED, "np_random", "reset", "step", "close", "recycling_stats")
 
 
+@public("leakfree_envs")
 class Recycled(gym.Env[Any, Any]):
     """An env in a worker process, which is replaced between episodes when it grows too large.
 

@@ -5,14 +5,12 @@ import traceback
 from typing import Any, NoReturn
 
 from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.stored_names import public
 
 
+@public("leakfree_envs.recycling")
 class WorkerError(RuntimeError):
     """Workers keep failing, or one raised an exception that can't be rebuilt in the caller."""
-
-
-class WorkerLost(Exception):
-    """A worker will never answer. The message says why."""
 
 
 class WorkerTraceback(Exception):

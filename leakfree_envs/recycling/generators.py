@@ -35,7 +35,7 @@ class Generators:
         self._roots: dict[str, Any] = {}
         self._places: list[str] = []
         self._reported: States = {}
-        self._glimpses: dict[str, object] = {}
+        self._fingerprints: dict[str, object] = {}
         self.restore(seeds)
 
     def search(self, env: Any) -> None:
@@ -60,12 +60,14 @@ class Generators:
         for key, generator, first_key in self._each():
             if only is not None and key not in only:
                 continue
-            glimpse = _glimpse(generator) if key == first_key else None
-            if glimpse is not None and glimpse == self._glimpses.get(key):
+            fingerprint = _fingerprint(generator) if key == first_key else None
+            if fingerprint is not None and fingerprint == self._fingerprints.get(key):
                 continue
             state = _state_of(generator) if key == first_key else first_key
-            # To use up a normal draw that it had in store leaves no trace in a glimpse.
-            self._glimpses[key] = None if type(state) is dict and state["has_gauss"] else glimpse
+            # To use up a normal draw that it had in store leaves no trace in a fingerprint.
+            self._fingerprints[key] = (
+                None if type(state) is dict and state["has_gauss"] else fingerprint
+            )
             if self._reported.get(key) != (pickled := pickle.dumps(state)):
                 self._reported[key] = changed[key] = pickled
         return changed
@@ -89,7 +91,7 @@ class Generators:
             if isinstance(holder := self._holder(key), dict):
                 holder[key.rpartition(".")[2]] = restored[key]
                 self._places += [] if key in self._places else [key]
-        self._glimpses.clear()
+        self._fingerprints.clear()
         self.changes(only=states)
 
     def move_on(self, salt: int, spared: Collection[str], only: Collection[str] | None) -> None:
@@ -138,7 +140,7 @@ class TrainersSeeds:
         self._unused |= self._followed
         seeds = {}
         for key in self._followed:
-            state = _glimpse(_global(key)) or _state_of(_global(key))
+            state = _fingerprint(_global(key)) or _state_of(_global(key))
             source = pickle.dumps(state) + repr((self._salt, occasion)).encode()
             seeds[key] = pickle.dumps(int.from_bytes(hashlib.sha256(source).digest(), "little"))
         return seeds
@@ -210,7 +212,7 @@ def _places_in(key: str, root: Any, depth: int, visited: set[int]) -> Iterator[s
         level = below[:_MOST_OBJECTS]
 
 
-def _glimpse(generator: Any) -> object:
+def _fingerprint(generator: Any) -> object:
     """Of a Mersenne Twister, which is slow to pickle: enough to tell that it hasn't changed."""
     if type(generator) is random.Random:
         return generator.getstate()

@@ -18,17 +18,18 @@ from gymnasium.spaces import Box
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from leakfree_envs.processes.factory import Parcel, send_whole_unless_importable
+from leakfree_envs.processes.fork_server import ForkServer
+from leakfree_envs.processes.tree import BUDGET_VARIABLE
 from leakfree_envs.recycling import worker
 from leakfree_envs.recycling.generators import GLOBALS, TrainersSeeds
 from leakfree_envs.recycling.hosts import Host
-from leakfree_envs.recycling.launcher import Launcher
 from leakfree_envs.recycling.settings import EnvFactory, Settings
 from leakfree_envs.recycling.stats import RecyclingStats, total
 from leakfree_envs.recycling.supervisor import Supervisor
 from leakfree_envs.recycling.tasks import Batch, Result, Task, run
 from leakfree_envs.recycling.workers import MOST_LEAVING, Workers, descriptors_needed
 
-_PASSING_DESCRIPTORS = 12  # the launcher's, and those that are open while a process starts
+_PASSING_DESCRIPTORS = 12  # the fork server's, and those that are open while a process starts
 _TURN_PATIENCE = 0.25  # seconds for another thread's call to return by itself, in close()
 
 _open_groups: "weakref.WeakSet[EnvGroup]" = weakref.WeakSet()
@@ -56,7 +57,7 @@ class EnvGroup:
             maker = getattr(factory, "func", factory)  # inside functools.partial
             send_whole_unless_importable(getattr(maker, "__module__", None))
         parcels = Parcel.pack_each(factories, hooks, "the env factory or a hook")
-        launcher, taken = Launcher(settings), open_envs()
+        launcher, taken = _fork_server(settings), open_envs()
         _check_descriptor_limit(len(factories), settings)
         free = (number for number in itertools.count() if number not in taken)
         self.numbers = list(itertools.islice(free, len(factories)))
@@ -157,7 +158,16 @@ class EnvGroup:
         self.run_all(tasks)
 
 
-def _end_all(each_envs: list[Workers], launcher: Launcher, owner: int) -> None:
+def _fork_server(settings: Settings) -> ForkServer:
+    # A worker that saw these would take itself for a rank of the trainer's MPI job.
+    of_mpi = ("OMPI_", "PMI_", "PMIX_")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(of_mpi)}
+    if settings.max_memory or settings.max_episodes:  # tells `leakfree watch` that it is bounded
+        variables[BUDGET_VARIABLE] = str(settings.max_memory or 0)
+    return ForkServer(worker.__name__, variables, settings.hard_memory_limit)
+
+
+def _end_all(each_envs: list[Workers], launcher: ForkServer, owner: int) -> None:
     if os.getpid() != owner:  # a fork's copy must leave the workers alone
         return
     try:

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.processes.pickling import dumps, unpack
+from leakfree_envs.processes.worker_process import WorkerLost, WorkerProcess
 from leakfree_envs.recycling.checkpoints import Checkpoint
-from leakfree_envs.recycling.errors import WorkerLost
-from leakfree_envs.recycling.packing import unflatten, unpack
-from leakfree_envs.recycling.process import WorkerProcess
+from leakfree_envs.recycling.packing import unflatten
 from leakfree_envs.recycling.settings import Settings
 from leakfree_envs.recycling.tasks import Task
 from leakfree_envs.units import format_size

@@ -3,7 +3,10 @@
 import dataclasses
 from collections.abc import Iterable
 
+from leakfree_envs.stored_names import public
 
+
+@public("leakfree_envs.recycling")
 @dataclasses.dataclass(frozen=True)
 class RecyclingStats:
     """Counts since the env was made. Those of a vector are sums over its envs.

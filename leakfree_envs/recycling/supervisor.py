@@ -9,13 +9,14 @@ from typing import Any, SupportsFloat
 
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
+from leakfree_envs.processes.worker_process import WorkerLost, WorkerProcess
 from leakfree_envs.recycling.budget import Budget
 from leakfree_envs.recycling.checkpoints import Checkpoint
-from leakfree_envs.recycling.errors import WorkerError, WorkerLost
+from leakfree_envs.recycling.errors import WorkerError
 from leakfree_envs.recycling.generators import GLOBALS, Draws, TrainersSeeds
 from leakfree_envs.recycling.journal import CannotResume, Journal
 from leakfree_envs.recycling.packing import flatten, unflatten
-from leakfree_envs.recycling.process import WorkerProcess
+from leakfree_envs.recycling.phase import CAN_STEP, HAS_ENDED, HAS_LOSS_TO_REPORT, UNDER_WAY, Phase
 from leakfree_envs.recycling.settings import Settings
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.tasks import Task
@@ -35,9 +36,8 @@ class Supervisor:
     ) -> None:
         self.name = name
         self.observation: Any = None  # the latest, which a lost episode ends with
-        self.episode_ended = False
         self.carried: Checkpoint = {}
-        self.closed = False
+        self.closed = False  # no phase: another thread may set it in the middle of any
         self._workers = workers
         self._settings = settings
         self._seeds = seeds
@@ -45,10 +45,8 @@ class Supervisor:
         self._journal: Journal | None = None
         self._counts: collections.Counter[str] = collections.Counter()
         self._last_options: Info | None = None
-        self._has_reset = False
-        self._can_step = False  # the active worker has been reset for the caller
-        self._lost_to: str | None = None  # the failure that the next step must report
-        self._is_resuming = False  # the episode is replayed, and the lost request still unanswered
+        self._phase = Phase.NEW
+        self._failure = ""  # what the episode was last lost to
         self._draws = Draws()
         self._failures_in_a_row = 0
         self._owner = os.getpid()
@@ -56,6 +54,10 @@ class Supervisor:
     @property
     def has_worker(self) -> bool:
         return self._workers.active is not None
+
+    @property
+    def episode_ended(self) -> bool:
+        return self._phase in HAS_ENDED
 
     def stats(self) -> RecyclingStats:
         worker = self._workers.active
@@ -73,7 +75,7 @@ class Supervisor:
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> Task[tuple[Any, Info]]:
         self.check_usable()
-        seeds = {} if seed is None and self._has_reset else self._seeds.derive(seed)
+        seeds = self._seeds.derive(seed) if seed is not None or self._phase is Phase.NEW else {}
         yield from self._end_episode()
         for crashes in itertools.count(1):
             worker = yield from self._worker()
@@ -90,10 +92,9 @@ class Supervisor:
                     self._draws.abandon()
                     self._journal, seeds = None, {}
                 yield from self._recover(worker, f"{cause} during reset")
-        self.observation, self._last_options, self._lost_to = unflatten(observation), options, None
-        self._has_reset = self._can_step = True
+        self.observation, self._last_options = unflatten(observation), options
+        self._phase = Phase.PLAYING
         self._draws.note_reset(before, self.carried)
-        self.episode_ended = False
         self._budget.episodes += 1
         if self._budget.episodes > 1:
             self._failures_in_a_row = 0
@@ -105,9 +106,9 @@ class Supervisor:
 
     def step(self, action: Any) -> Task[Transition]:
         self.check_usable()
-        while self._lost_to is None:
+        while self._phase not in HAS_LOSS_TO_REPORT:
             worker = self._workers.active
-            if worker is None or not self._can_step:
+            if worker is None or self._phase not in CAN_STEP:
                 raise ResetNeeded(f"{self.name}: call reset() before step()")
             try:
                 flat = flatten(action)
@@ -119,15 +120,16 @@ class Supervisor:
                 yield from self._recover(worker, f"{cause} during step")
                 continue
             self.observation = unflatten(observation)
-            self.episode_ended = terminated or truncated
+            self._phase = Phase.PLAYING
             self._failures_in_a_row = 0
-            if self.episode_ended:
+            if terminated or truncated:
+                self._phase = Phase.ENDED
                 self._draws.after_a_loss = False
                 if self._journal is not None:
                     self._journal.end_episode(self.carried)
             return self.observation, reward, terminated, truncated, info
-        failure, self._lost_to, self.episode_ended = self._lost_to, None, True
-        return self.observation, 0.0, False, True, {"worker_failure": failure}
+        self._phase = Phase.OVER
+        return self.observation, 0.0, False, True, {"worker_failure": self._failure}
 
     def step_and_reset(self, action: Any) -> Task[tuple[Transition, Info | None]]:
         """A step, and if that ends the episode, the info of the reset that follows at once."""
@@ -152,7 +154,7 @@ class Supervisor:
         self.check_usable()
         about = args[0] if name in ("has", "get", "set", "call") else name
         for tries in itertools.count(1):
-            worker = yield from self._worker(reset_first=self._has_reset)
+            worker = yield from self._worker(reset_first=self._phase is not Phase.NEW)
             try:
                 return (yield from self._ask(worker, name, *args))
             except WorkerLost as cause:
@@ -202,8 +204,8 @@ class Supervisor:
     def _result(self, worker: WorkerProcess, name: str) -> Any:
         error, result, checkpoint = reply = worker.receive()
         if worker is self._workers.active:
-            if self._is_resuming:
-                self._is_resuming = False
+            if self._phase is Phase.RESUMING:
+                self._phase = Phase.PLAYING
                 self._counts["resumes"] += 1
                 _log.info("%s: a new worker has resumed the episode", self.name)
             if self._journal is not None:
@@ -221,7 +223,7 @@ class Supervisor:
     def _end_episode(self) -> Task[None]:
         """Retire the worker if it has had its time, with its state in safe keeping."""
         while (worker := self._workers.active) is not None:
-            cut_short = self._can_step and not self.episode_ended
+            cut_short = self._phase in UNDER_WAY
             reason = self._budget.reason_to_replace(worker)
             try:
                 if reason is not None or cut_short:
@@ -238,7 +240,7 @@ class Supervisor:
                     self._journal.end_episode(self.carried)
                 self._journal.begin_episode(self.carried)
             break
-        self._can_step = False
+        self._phase = self._phase.awaiting_reset()
 
     def _worker(self, *, reset_first: bool = False) -> Task[WorkerProcess]:
         """The active worker; if there is none, a new one with the carried state."""
@@ -290,8 +292,8 @@ class Supervisor:
 
     def _recover(self, worker: WorkerProcess, cause: str) -> Task[None]:
         """Count the episode as lost, until a new worker has replayed it."""
-        journal, self._journal, self._is_resuming = self._journal, None, False
-        could_step, spent_before = self._can_step, self._draws.are_spent
+        journal, self._journal = self._journal, None
+        before, spent_before = self._phase, self._draws.are_spent
         self._lose(worker, cause)
         if not journal:
             return
@@ -305,23 +307,22 @@ class Supervisor:
                 journal.check_replayable()
                 yield from self._try_spare(replay, "replay")
         except CannotResume as reason:
-            if could_step and not self.episode_ended:
-                self._lost_to = f"{self._lost_to}, and the episode can't be resumed: {reason}"
+            if before in UNDER_WAY:
+                self._failure += f", and the episode can't be resumed: {reason}"
                 _log.warning("%s: the episode can't be resumed: %s", self.name, reason)
             return
         self._journal, self._draws.are_spent = journal, spent_before
-        if could_step:
-            self._can_step, self._lost_to, self._budget.episodes = True, None, 1
-            self._is_resuming = not self.episode_ended
+        if before in CAN_STEP:
+            self._phase, self._budget.episodes = self._phase.after_replay(), 1
         self.prewarm()
 
     def _lose(self, worker: WorkerProcess, cause: str) -> None:
         self.check_usable()  # a signal handler or a thread may have closed us during the wait
         failure = f"the worker {cause}"
         _log.warning("%s: %s", self.name, failure)
-        if self._can_step:
-            self._can_step, self._lost_to = False, failure
-        if worker is self._workers.active and self._lost_to and not self.episode_ended:
+        if self._phase in CAN_STEP:
+            self._phase, self._failure = self._phase.after_loss(), failure
+        if worker is self._workers.active and self._phase is Phase.LOST:
             self._draws.are_spent = True
         self._workers.dismiss(worker, grace=0)
         self._counts["failures"] += 1

@@ -18,11 +18,13 @@ from leakfree_envs.recycling.settings import EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Task
+from leakfree_envs.stored_names import public
 
 # The values of gymnasium.vector.AutoresetMode, which Gymnasium 1.0 lacks.
 _MODES = _NEXT_STEP, _SAME_STEP, _DISABLED = "NextStep", "SameStep", "Disabled"
 
 
+@public("leakfree_envs")
 class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
     """Envs that step in parallel, each in a recycled worker of its own.
 

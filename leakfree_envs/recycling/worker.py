@@ -5,10 +5,11 @@ import os
 import signal
 from typing import Any
 
-from leakfree_envs.recycling.channel import Channel
+from leakfree_envs.processes.channel import serve
+from leakfree_envs.processes.fork_server import serve_forks
+from leakfree_envs.processes.pickling import pack, unpack
 from leakfree_envs.recycling.errors import ErrorReport
 from leakfree_envs.recycling.hosts import Host
-from leakfree_envs.recycling.packing import pack, unpack
 
 _EXIT_SECONDS = 3
 
@@ -39,19 +40,15 @@ class _Server:
             return pack((ErrorReport(error), None, self.host and self.host.unsent))
 
 
-def serve(*descriptors: int) -> None:
-    """Answer the trainer's requests until it has no more."""
+def main() -> None:
+    """Run as the fork server. Each of its forks answers the trainer until it has no more to ask."""
     global is_this_process
+    descriptors = serve_forks()
     is_this_process = True
     faulthandler.enable()
-    for descriptor in descriptors:
-        os.set_inheritable(descriptor, False)
-    channel, server, worker = Channel(*descriptors), _Server(), os.getpid()
+    server, worker = _Server(), os.getpid()
     try:
-        while True:
-            channel.send(server.answer(channel.receive()))
-    except (EOFError, ConnectionError):  # dismissed, or the trainer has died
-        pass
+        serve(descriptors, server.answer)
     finally:
         if os.getpid() == worker:  # and not a fork of the env's that is on its way out
             try:

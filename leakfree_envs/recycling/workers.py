@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from leakfree_envs.recycling.launcher import BRIEF_GRACE, Launcher
-from leakfree_envs.recycling.process import DESCRIPTORS, WorkerProcess
+from leakfree_envs.processes.keeper import BRIEF_GRACE
+from leakfree_envs.processes.worker_process import DESCRIPTORS, Launcher, WorkerProcess
 from leakfree_envs.recycling.settings import Settings
 
 MOST_LEAVING = 2  # each holds one descriptor

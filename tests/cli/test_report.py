@@ -3,7 +3,6 @@ import functools
 import json
 import operator
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from leakfree_envs.cli.main import main
 from leakfree_envs.processes.starting import python_command
 from tests.processes import started
+from tests.support import require_programs
 
 # Written by the first release. Never edit it: every later release must open it as it is.
 STORED = Path(__file__).with_name("soak_format_1.json")
@@ -134,9 +134,7 @@ def test_the_page_overlays_the_targets_and_needs_nothing_else(report, tmp_path):
 
 @pytest.mark.slow
 def test_text_stays_text_in_a_browser(report, tmp_path):
-    browser = shutil.which("chromium")
-    if browser is None:
-        pytest.skip("chromium is not installed")
+    require_programs(browser := "chromium")
     page = tmp_path / "page.html"
     report(with_hostile_text(), "--html", page)
     command = [browser, "--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"]

@@ -8,8 +8,8 @@ import venv
 import pytest
 
 from leakfree_envs.cli.main import main
+from leakfree_envs.fixes.at_startup import FIX_OF_LIBRARY
 from leakfree_envs.fixes.registry import NAMES
-from leakfree_envs.fixes.startup.sitecustomize import FIX_OF_LIBRARY
 from leakfree_envs.processes.starting import python_command
 from leakfree_envs.registration import STOCK_TWINS
 

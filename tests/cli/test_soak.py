@@ -84,7 +84,7 @@ def test_exit_status(verdicts, status):
 
 
 def test_a_crash_of_ours_exits_with_2(monkeypatch):
-    monkeypatch.setattr(runner, "WorkerProcess", None)
+    monkeypatch.setattr(runner, "Client", None)
     assert soak("CartPole-v1") == 2
 
 

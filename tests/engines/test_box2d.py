@@ -6,7 +6,7 @@ import gymnasium as gym
 import pytest
 from Box2D import b2ContactListener, b2FixtureDef, b2PolygonShape
 
-from leakfree_envs import PoolError, Scope
+from leakfree_envs import PooledEnv, PoolError, Scope, patch, unpatch
 from leakfree_envs.engines.box2d import FixtureMaker, fixture_maker, new_world
 from leakfree_envs.engines.box2d._motion import Motion
 from leakfree_envs.pooling.pool import stats_by_name
@@ -234,3 +234,62 @@ def test_motion_follows_its_body():
         assert motion.angle > 7
     with pytest.raises(TypeError, match="reads a b2Body"):
         Motion(world)
+
+
+class Ported(PooledEnv):
+    """A usual Box2D env that has kept its `_destroy()`, and calls it `when`."""
+
+    def __init__(self, when):
+        self.when, self.bodies = when, set()
+
+    def _destroy(self, now):
+        if now == self.when and self.bodies:
+            self.world.contactListener = None
+            self.world.DestroyJoint(self.joint)
+            for body in list(self.bodies):
+                self.world.DestroyBody(body)
+                self.bodies.remove(body)
+
+    def reset(self, *, seed=None, options=None):
+        self._destroy("first")
+        super().reset(seed=seed)
+        self._destroy("after the scope")
+        self.world = new_world(self.episode_scope)
+        ground, ball = touching_pair(self.world)
+        self._destroy("in the new world")
+        self.bodies = {ground, ball}
+        self.joint = self.world.CreateRevoluteJoint(bodyA=ground, bodyB=ball, anchor=(1, 1))
+        self.world.Step(0.02, 8, 3)
+        return (self.world.bodyCount, self.world.jointCount, ball.angle), {}
+
+    def close(self):
+        super().close()
+        self._destroy(self.when)
+
+
+@pytest.mark.parametrize("patched", [False, True])
+@pytest.mark.parametrize("when", ["first", "after the scope", "in the new world"])
+def test_a_ported_env_can_keep_its_own_destroy(when, patched, request):
+    if patched:
+        patch("box2d")
+        request.addfinalizer(unpatch)
+    with Ported(when) as env, Ported("never") as without:
+        expected = without.reset()[0]
+        assert [env.reset()[0] for _ in range(3)] == [expected] * 3
+        assert expected[:2] == (2, 1)
+        assert heap_per_op(env.reset, ops=100) < FLAT
+
+
+def test_any_other_use_of_a_destroyed_body_names_the_scope():
+    with Scope() as scope:
+        world = new_world(scope)
+        _, ball = touching_pair(world)
+        ball.color, found = "red", world.bodies[0]
+    assert ball.color == "red"
+    world.DestroyBody(found)
+    for use in (lambda: ball.position, lambda: ball.DestroyFixture(None)):
+        with pytest.raises(ReferenceError, match="the scope has destroyed this body"):
+            use()
+    with Scope() as scope, pytest.raises(TypeError):
+        world = new_world(scope)
+        world.CreateRevoluteJoint(bodyA=ball, bodyB=world.CreateStaticBody())

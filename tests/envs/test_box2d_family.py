@@ -153,31 +153,29 @@ def test_a_view_kept_past_its_episode_raises(env_id, ending):
 
 
 @every_env
-def test_views_can_be_assigned_until_the_next_reset_and_the_episode_stays_the_same(env_id):
-    with gym.make(env_id) as env:
-        core = env.unwrapped
-        views = ("lander", "legs", "hull", "joints", "car", "track")
-        names = [name for name in views if hasattr(core, name)]
-
-        def forget():
-            for name in names:
+def test_what_the_episode_would_not_follow_cannot_be_assigned(env_id):
+    with gym.make(env_id).unwrapped as core:
+        core.reset(seed=0)
+        views = ("lander", "legs", "hull", "joints", "car", "track", "world")
+        for name in [name for name in views if hasattr(core, name)]:
+            before = getattr(core, name)
+            with pytest.raises(AttributeError, match=f"{name} cannot be assigned"):
                 setattr(core, name, None)
-                assert getattr(core, name) is None
-
-        forget()
-        assert episode(env, 0, 5, between=forget) == episode(env, 0, 5)
-        assert all(getattr(core, name) for name in names)
-        with pytest.raises(AttributeError):
-            core.world = None
+            assert getattr(core, name) is before
 
 
-def test_a_track_of_another_length_is_refused_as_it_would_not_be_scored():
-    with gym.make("LeakFreeCarRacing-v0").unwrapped as env:
-        env.reset(seed=0)
-        env.track = points = np.array(env.track)
-        with pytest.raises(ValueError, match="cannot be given 50"):
-            env.track = points[:50]
-        assert env.track is points
+@pytest.mark.parametrize("env_id", ["LeakFreeCarRacing-v0", "LeakFreeBatch/CarRacing-v3"])
+def test_a_wheels_tiles_are_those_of_the_road(env_id):
+    def pairs(env):
+        return [[tile.idx for tile in env.road if tile in wheel.tiles] for wheel in env.car.wheels]
+
+    with gym.make("CarRacing-v3").unwrapped as stock, gym.make(env_id).unwrapped as ours:
+        stock.reset(seed=0)
+        ours.reset(seed=0)
+        assert pairs(ours) == pairs(stock) != [[]] * 4
+        of_the_last_episode = ours.road[0]
+        ours.reset(seed=0)
+        assert of_the_last_episode != ours.road[0]
 
 
 @every_env

@@ -2,13 +2,12 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support import ROOT, run_python
+from tests.support import ROOT, require_programs, run_python
 
 # glibc overwrites every block as it is freed, so a stale pointer reads garbage at once.
 SCRIBBLE = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
@@ -45,8 +44,7 @@ def test_the_playground_sees_a_shape_that_was_freed_too_early():
 
 @pytest.mark.slow
 def test_valgrind_finds_no_invalid_access():
-    if shutil.which("valgrind") is None:
-        pytest.skip("valgrind is not installed")
+    require_programs("valgrind")
     code = """
 import random, sys
 from tests.fixes.box2d_playground import MOVES, free_shapes_carelessly, play

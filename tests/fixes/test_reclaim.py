@@ -71,7 +71,7 @@ def print_rise(make, wrapped, remake):
     ("kind", "remake"),
     [("SceneInACycle", False), ("SceneInACycle", True), ("SceneInFreeLists", False)],
 )
-def test_old_scenes_do_not_pile_up(kind, remake):
+def test_old_scenes_do_not_build_up(kind, remake):
     code = f"""
         import os
         from {__name__} import {kind}, print_rise

@@ -7,7 +7,7 @@ import pytest
 
 import leakfree_envs
 from leakfree_envs.fixes import chrono
-from leakfree_envs.fixes.fix import Fix, require
+from leakfree_envs.fixes.fix import Fix, UnrecognisedLibrary, require, require_code
 from tests.support import run_python
 
 
@@ -113,6 +113,20 @@ def test_a_library_of_unexpected_shape_is_left_alone_with_a_warning(library):
         module = importlib.import_module("leaky")
     assert module.leaks
     assert leakfree_envs.unpatch() == []
+
+
+def test_a_method_is_known_by_its_code_even_when_the_program_has_wrapped_it(library):
+    library(source="class Sim:\n def reset(self): return [self.load(part) for part in self.parts]")
+    sim = importlib.import_module("leaky").Sim
+    sim.reset = lambda self: None
+    require_code(sim, "reset", uses=["load", "parts"], lacks=["free"])
+    for method, expected, complaint in [
+        ("reset", {"uses": ["scene"]}, "Sim.reset has changed: it no longer uses scene"),
+        ("reset", {"lacks": ["load"]}, "it now uses load"),
+        ("close", {}, "Sim has no close"),
+    ]:
+        with pytest.raises(UnrecognisedLibrary, match=complaint):
+            require_code(sim, method, **expected)
 
 
 @pytest.mark.filterwarnings("error")

@@ -4,6 +4,7 @@ import functools
 import gc
 import hashlib
 import json
+import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 import leakfree_envs
+from tests.patches.harness import PATCHES, patched_copy
 from tests.support import run_python
 
 pytestmark = pytest.mark.simulators
@@ -21,16 +23,17 @@ def digest(*observations):
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
-def play(resets, wrap=lambda env: env, after_reset=lambda: None):
+def play(resets, wrap=lambda env: env, after_reset=lambda: None, seed=0):
     """RSS after each episode of a new Lift, and a digest of each episode's observations."""
     import robosuite
 
-    lift = robosuite.make("Lift", robots="Panda", camera_heights=32, camera_widths=32, seed=0)
+    options = {} if seed is None else {"seed": seed}  # new in 1.5.2
+    lift = robosuite.make("Lift", robots="Panda", camera_heights=32, camera_widths=32, **options)
     env, sizes, seen = wrap(lift), [], []
     for _ in range(resets):
         first = env.reset()
         after_reset()
-        seen.append(digest(first, env.step(np.full(7, 0.5))[0]))
+        seen.append(digest(first, env.step(np.full(lift.action_dim, 0.5))[0]))
         sizes.append(psutil.Process().memory_info().rss)
     lift.close()
     gc.collect()  # so that nothing of this env is freed in the middle of the next
@@ -72,6 +75,18 @@ def patched_runs():
     }
 
 
+def patched_then_stock():
+    import robosuite
+
+    gc.disable()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        fixes = leakfree_envs.patch("robosuite")
+    patched = rise(play(5, seed=None))
+    leakfree_envs.unpatch()
+    return [robosuite.__version__, fixes, patched, rise(play(5, seed=None))]
+
+
 @pytest.fixture(scope="module")
 def stock():
     return run(stock_runs)
@@ -103,3 +118,22 @@ def test_reclaim_memory_bounds_it_too_and_spoils_no_picture(stock):
 
 def test_domain_randomization_can_still_read_the_old_model(patched):
     assert rise(patched["randomized"]) < 300e6
+
+
+def test_any_release_is_level_with_the_fix_and_gets_no_warning():
+    """noxfile.py runs this on older releases too."""
+    version, fixes, with_the_fix, without = run(patched_then_stock)
+    assert fixes == ["robosuite"]
+    assert with_the_fix < 300e6
+    assert (without > 300e6) == version.startswith("1.5")
+
+
+def test_a_copy_that_is_mended_already_is_left_alone_in_silence(tmp_path):
+    diff = (PATCHES / "robosuite/fix.diff").read_text()
+    code = """
+        import warnings, robosuite, leakfree_envs
+        warnings.simplefilter("error")
+        print(leakfree_envs.patch("robosuite"))
+    """
+    mended = {"PYTHONPATH": str(patched_copy("robosuite", diff, tmp_path))}
+    assert run_python(code, env=mended).splitlines()[-1] == "[]"

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import require_programs
+
 PATCHES = Path(__file__).parents[2] / "patches"
 
 # Reproducers print one line for each case: "<case>: <number> B per <operation>".
@@ -16,6 +18,7 @@ RESULT_LINE = re.compile(r"^(.+?): +(-?[\d,.]+) B per \S", re.MULTILINE)
 
 def patched_copy(package, diff, folder):
     """Copy an installed package into `folder`, apply the text of a diff, and return `folder`."""
+    require_programs("git")
     source = Path(importlib.util.find_spec(package).origin).parent
     shutil.copytree(
         source,

@@ -36,3 +36,17 @@ def test_the_run_time_fix_leaves_a_mended_copy_alone(mended):
             print(leakfree_envs.patch("metadrive"), caught[0].message)
     """
     assert run_python(code).startswith("[] leakfree_envs did not apply its 'metadrive' fix")
+
+
+def test_a_fork_with_the_same_version_is_known_by_its_code(tmp_path):
+    diffs = (PATCHES / "metadrive/fix.diff").read_text().split("--- ")
+    [of_the_terrain] = [f"--- {diff}" for diff in diffs if "/terrain.py" in diff]
+    printed = run_python(f"""
+        import sys, warnings
+        sys.path.insert(0, {str(patched_copy("metadrive", of_the_terrain, tmp_path))!r})
+        import metadrive, leakfree_envs
+        with warnings.catch_warnings(record=True) as caught:
+            print(leakfree_envs.patch("metadrive"), caught[0].message)
+    """)
+    assert printed.startswith("[] ")
+    assert "Terrain._generate_collision_mesh has changed: it now uses removeNode" in printed

@@ -78,6 +78,7 @@ def test_a_module_exports_what_is_listed(path):
             assert value is getattr(importlib.import_module(line.split(" = ")[1]), name)
             continue
         assert described(name, value) == line
+        assert value.__module__ == path, f"{name} would be stored under a private path"
         assert inspect.getdoc(value), f"{name} has no docstring"
         if inspect.isclass(value):
             assert own_members(value) == set(members)
@@ -108,6 +109,7 @@ def test_the_native_vectors_are_those_listed():
         assert spec.vector_entry_point == spec.entry_point.replace(":Batch", ":") + "Vector"
         vector = load_env_creator(spec.vector_entry_point)
         assert described("make_vec", vector) == signature
+        assert f"{vector.__module__}:{vector.__name__}" == spec.vector_entry_point
         assert own_members(vector) >= set(members)
 
 

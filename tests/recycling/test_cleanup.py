@@ -13,8 +13,8 @@ import pytest
 from gymnasium.error import ClosedEnvironmentError
 
 from leakfree_envs import Recycled, RecycledVectorEnv
-from leakfree_envs.recycling.channel import Channel, unnamed_memory
-from leakfree_envs.recycling.packing import pack
+from leakfree_envs.processes.channel import Channel, unnamed_memory
+from leakfree_envs.processes.pickling import pack
 from tests.processes import is_gone, names_below, started, wait_for
 from tests.recycling.envs import Walk, WithHelpers, strike
 from tests.recycling.interrupting import handling, once_waiting, signalling

@@ -23,7 +23,7 @@ def test_workers_are_measured_and_replaced_without_what_only_linux_has(tmp_path)
     printed = run_python(
         """
         import sys, leakfree_envs
-        from leakfree_envs.recycling import channel
+        from leakfree_envs.processes import channel
         from tests.recycling.envs import MB, Walk, episodes
 
         assert channel._LONGEST_NOTICE < 512

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, require_programs
 
 pytestmark = pytest.mark.ray
 
@@ -124,8 +123,7 @@ print("all held")
 
 def run_isolated(script, *args):
     pytest.importorskip("ray.rllib")
-    if not (shutil.which("unshare") and shutil.which("ip")):
-        pytest.skip("unshare and ip are needed to keep Ray off the network")
+    require_programs("unshare", "ip")  # which keep Ray off the network
     # With process ids of its own too, no Ray daemon can outlive the test.
     unshare = ["unshare", "--net", "--pid", "--kill-child", "--mount-proc"]
     if os.geteuid() != 0:

@@ -17,9 +17,10 @@ import psutil
 import pytest
 
 from leakfree_envs import Recycled
+from leakfree_envs.processes import tree
 from leakfree_envs.processes.gpu import GpuMemory
 from leakfree_envs.processes.memory import process_memory
-from leakfree_envs.recycling import process, settings
+from leakfree_envs.recycling import settings
 from tests.processes import is_gone, wait_for
 from tests.recycling.envs import MB, Walk, episodes, play, strike, workers_by_episode
 
@@ -111,7 +112,7 @@ def test_gpu_memory_is_a_budget(monkeypatch, caplog, whole_device):
         others = 5000 * MB if whole_device else 0
         return GpuMemory(others + 100 * MB * sum(episodes_of[pid] for pid in pids), whole_device)
 
-    for module in (settings, process):
+    for module in (settings, tree):
         monkeypatch.setattr(module, "gpu_memory", reading)
     with Recycled(Walk, max_gpu_memory="450MB") as env:
         for _ in range(10):

@@ -29,7 +29,7 @@ class CollectorWatch:
         return sum(self._collections)
 
     @property
-    def agings(self) -> int:
+    def promotions(self) -> int:
         """How often it has moved what was in use into the oldest generation."""
         return self._collections[1]
 

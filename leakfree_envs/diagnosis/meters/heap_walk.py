@@ -103,10 +103,10 @@ class HeapWalk:
         if budget.is_spent(_WALKING_SHARE):
             self.complete = False
             return
-        strays = [thing for thing in everything if id(thing) not in self.places]
+        orphans = [thing for thing in everything if id(thing) not in self.places]
         del everything
-        if is_listed and len(strays) < MOST_OBJECTS:
-            self._sort_strays(strays)
+        if is_listed and len(orphans) < MOST_OBJECTS:
+            self._sort_unreached(orphans)
         else:
             self.complete = False
 
@@ -184,18 +184,18 @@ class HeapWalk:
                 break
         self._next = place
 
-    def _sort_strays(self, strays: list[Any]) -> None:
-        """What no variable leads to is native code's if more refers to it than other strays."""
-        strays.append([])  # shows how many references are this function's own
-        inner = collections.Counter(map(id, gc.get_referents(*strays)))
-        counts = list(map(sys.getrefcount, strays))
+    def _sort_unreached(self, orphans: list[Any]) -> None:
+        """What no variable leads to is native code's if more refers to it than the others do."""
+        orphans.append([])  # shows how many references are this function's own
+        inner = collections.Counter(map(id, gc.get_referents(*orphans)))
+        counts = list(map(sys.getrefcount, orphans))
         held = [
-            stray
-            for stray, count in zip(strays, counts, strict=True)
-            if count - counts[-1] > inner[id(stray)]
+            orphan
+            for orphan, count in zip(orphans, counts, strict=True)
+            if count - counts[-1] > inner[id(orphan)]
         ]
-        strays.pop()
-        unreached = {id(stray): stray for stray in strays}
+        orphans.pop()
+        unreached = {id(orphan): orphan for orphan in orphans}
         reached = held
         while reached:
             reached = [unreached.pop(id(thing)) for thing in reached if id(thing) in unreached]

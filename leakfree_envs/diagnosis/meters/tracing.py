@@ -1,7 +1,7 @@
 """Finds the lines whose allocations keep adding up.
 
 A trace notes, at each of several marks, how much of what each stack has allocated is still there.
-A leak's allocations pile up from first mark to last. A working set's are replaced, and a cache's
+A leak's allocations build up from first mark to last. A working set's are replaced, and a cache's
 level off. The last mark only shows what stays.
 
 It needs only the standard library and memray, since `leakfree watch` loads it into programs whose

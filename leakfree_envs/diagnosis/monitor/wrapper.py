@@ -11,6 +11,7 @@ import gymnasium as gym
 
 from leakfree_envs.diagnosis.monitor.alarm import Alarm
 from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger, complain
+from leakfree_envs.stored_names import public
 from leakfree_envs.units import parse_size
 from leakfree_envs.wrapping import require_single_env
 
@@ -22,6 +23,7 @@ _USUAL_EPISODE_STEPS = 1000
 _SPACES = ("observation_space", "action_space")
 
 
+@public("leakfree_envs")
 class MemoryMonitor(
     gym.Wrapper[ObsType, ActType, ObsType, ActType], gym.utils.RecordConstructorArgs
 ):

@@ -15,11 +15,13 @@ from leakfree_envs.diagnosis.soak.plan import (
     jobs_for,
 )
 from leakfree_envs.diagnosis.soak.runner import Soak
+from leakfree_envs.stored_names import public
 from leakfree_envs.units import parse_duration, parse_size
 
 _ENOUGH_IF_FLAT = 5.0
 
 
+@public("leakfree_envs.testing")
 @dataclasses.dataclass(frozen=True)
 class SoakResult:
     """The outcome of one scenario. `str()` of it gives the verdict and the evidence.
@@ -46,6 +48,7 @@ class SoakResult:
         return f"{self.target}, {self.scenario}: {self.verdict}. {self.evidence}"
 
 
+@public("leakfree_envs")
 def soak(
     target: str | Callable[..., Any],
     *,

@@ -13,7 +13,7 @@ from leakfree_envs.diagnosis.soak.cross_checks import (
 from leakfree_envs.diagnosis.soak.guard import Breach
 from leakfree_envs.diagnosis.soak.plan import FINE_ENOUGH, Job, Run
 from leakfree_envs.diagnosis.soak.seed_checks import cleared_by_a_seed, sized_by_kind
-from leakfree_envs.diagnosis.verdict.piles import Pile, judge_piles, may_pile_up
+from leakfree_envs.diagnosis.verdict.buildup import Buildup, judge_buildup, may_build_up
 from leakfree_envs.diagnosis.verdict.trend import Trend
 from leakfree_envs.units import format_size
 
@@ -38,7 +38,7 @@ def assess(job: Job, run: Run) -> Result:
     }
     result = _from_trends(job, run, trends | cleared, set(cleared))
     if run.rounds:
-        result = _with_pile(job, run, result, judge_piles(run.rounds))
+        result = _with_buildup(job, run, result, judge_buildup(run.rounds))
     if result.passed and (lack := _lack_of_evidence(run, result)):
         message = f"{lack} {messages.run_again(job, run)}"
         return dataclasses.replace(result, verdict="inconclusive", message=message)
@@ -89,21 +89,23 @@ def _from_trends(job: Job, run: Run, trends: dict[str, Trend], cleared: set[str]
     )
 
 
-def _with_pile(job: Job, run: Run, result: Result, pile: Pile) -> Result:
-    """Of a pile and other growth, the worse is the finding and the other is a note."""
-    result = dataclasses.replace(result, meters={**result.meters, pile.kind: pile.verdict})
-    per_op, words = pile.size / pile.ops, messages.pile(job, run, pile)
-    rank, other_rank = _WORST_FIRST.index(pile.verdict), _WORST_FIRST.index(result.verdict)
-    larger = not result.count_per_op and (pile.descriptors or per_op > (result.bytes_per_op or 0))
-    if pile.verdict == "flat" or rank > other_rank or (rank == other_rank and not larger):
+def _with_buildup(job: Job, run: Run, result: Result, buildup: Buildup) -> Result:
+    """Of a buildup and other growth, the worse is the finding and the other is a note."""
+    result = dataclasses.replace(result, meters={**result.meters, buildup.kind: buildup.verdict})
+    per_op, words = buildup.size / buildup.ops, messages.buildup(job, run, buildup)
+    rank, other_rank = _WORST_FIRST.index(buildup.verdict), _WORST_FIRST.index(result.verdict)
+    larger = not result.count_per_op and (
+        buildup.descriptors or per_op > (result.bytes_per_op or 0)
+    )
+    if buildup.verdict == "flat" or rank > other_rank or (rank == other_rank and not larger):
         return dataclasses.replace(result, notes=[*result.notes, *filter(None, [words])])
     return dataclasses.replace(
         result,
-        verdict=pile.verdict,
-        meter=pile.kind,
-        resource=messages.PILES[pile.kind],
-        bytes_per_op=None if pile.descriptors else per_op,
-        count_per_op=per_op if pile.descriptors else None,
+        verdict=buildup.verdict,
+        meter=buildup.kind,
+        resource=messages.DEAD_MEMORY[buildup.kind],
+        bytes_per_op=None if buildup.descriptors else per_op,
+        count_per_op=per_op if buildup.descriptors else None,
         low=None,
         high=None,
         only_when=None,
@@ -115,10 +117,10 @@ def _with_pile(job: Job, run: Run, result: Result, pile: Pile) -> Result:
 def _lack_of_evidence(run: Run, result: Result) -> str:
     if sum(round_.length for round_ in run.rounds) < _LEAST_PLAIN_OPS:
         return "The run ended before a part of it could be left to Python's own collector."
-    if may_pile_up(run.scene_garbage, run.rounds[-1]):
+    if may_build_up(run.scene_garbage, run.rounds[-1]):
         return (
-            f"A reset leaves {format_size(run.scene_garbage)} of {messages.PILES['garbage']}, and"
-            " too few episodes ended to tell whether that piles up."
+            f"A reset leaves {format_size(run.scene_garbage)} of {messages.DEAD_MEMORY['garbage']},"
+            " and too few episodes ended to tell whether that builds up."
         )
     if untried := [family for family, maker in run.files.items() if maker == "untried"]:
         return f"Files are piling up in memory, with no time to tell whose: {', '.join(untried)}."

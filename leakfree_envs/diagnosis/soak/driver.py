@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from leakfree_envs.diagnosis.meters.catalog import Reading
 from leakfree_envs.diagnosis.meters.machine import memory_room
+from leakfree_envs.diagnosis.soak.client import Client, WorkerFailure
 from leakfree_envs.diagnosis.soak.guard import Guard
 from leakfree_envs.diagnosis.soak.plan import Job, Run, Sample
-from leakfree_envs.diagnosis.soak.strays import StrayFiles
-from leakfree_envs.diagnosis.soak.worker_process import WorkerFailure, WorkerProcess
+from leakfree_envs.diagnosis.soak.unclaimed import UnclaimedFiles
 from leakfree_envs.units import format_size
 
 _BATCH_SECONDS = 0.1
@@ -35,15 +35,15 @@ class Driver:
     guard: Guard
     latest: Reading
 
-    def __init__(self, job: Job, worker: WorkerProcess, run: Run) -> None:
+    def __init__(self, job: Job, worker: Client, run: Run) -> None:
         self.job, self.worker, self.run = job, worker, run
         run.available_memory = memory_room().available
         self._max_memory = job.settings.max_memory or run.available_memory // 2
         self._started = time.monotonic()
         budget = max(job.settings.overtime, _LEAST_TRIAL_SECONDS)
-        self._strays = StrayFiles(
+        self._unclaimed = UnclaimedFiles(
             run,
-            worker.tree.unmapped,
+            worker.meters.unmapped,
             self._work_a_little,
             lambda: self.spare_ops,
             self._look_for_files,
@@ -54,8 +54,8 @@ class Driver:
 
     @property
     def seconds(self) -> float:
-        """Since the warm-up, less the time that went into trials of stray files."""
-        return time.monotonic() - self._started - self._strays.seconds
+        """Since the warm-up, less the time that went into trials of unclaimed files."""
+        return time.monotonic() - self._started - self._unclaimed.seconds
 
     @property
     def spare_ops(self) -> float:
@@ -76,42 +76,42 @@ class Driver:
             run.left_out = opened["left_out"]
         run.render_mode, run.resets_itself = opened["render_mode"], opened["resets_itself"]
         run.episodes_end = opened["has_time_limit"] and not run.resets_itself
-        run.descriptor_limit = self.worker.tree.descriptor_limit()
+        run.descriptor_limit = self.worker.meters.descriptor_limit()
         self._check_room()
-        first = self._alive(self.worker.tree.glance)
+        first = self._alive(self.worker.meters.poll)
         self.guard = Guard(first, self._max_memory, run.descriptor_limit)
 
     def warm_up(self) -> None:
         self.worker.ask("start_meters")
         warm = self.worker.ask("warm_up", while_waiting=self._check_room)
         self._warm_up_episodes, self.run.blind_to = warm["episodes"], warm["blind_to"]
-        self.glance()
+        self.poll()
         self._started = time.monotonic()
 
     def batch(self, seconds: float, ops: float, *, align: bool, seeded: bool) -> bool:
         """At least one operation. If `align`, it ends when aligned, and says whether it is."""
         aligned = self._operate(seconds, ops, align, seeded)
-        self._strays.check(may_try=not aligned)
+        self._unclaimed.check(may_try=not aligned)
         return aligned
 
     def plain_batch(self, seconds: float, ops: float) -> None:
-        """With no trial of stray files, whose operations would blur the pace of a pile."""
+        """With no trial of unclaimed files, whose operations would blur the pace of a buildup."""
         self._operate(seconds, ops, align=False, seeded=False)
-        self._strays.check(may_try=False)
+        self._unclaimed.check(may_try=False)
 
     def sample(self, *, aligned: bool, seeded: bool = False) -> Sample:
         """Collect, trim and read every meter."""
-        run, tree, began = self.run, self.worker.tree, time.monotonic()
+        run, meters, began = self.run, self.worker.meters, time.monotonic()
         inside = self.worker.ask("measure")
-        self._note(self._alive(tree.read))
+        self._note(self._alive(meters.read))
         self.guard.mark_sampled()
         run.pools, run.seconds = inside["pools"], self.seconds
-        run.gpu_is_shared, run.child_allocator = tree.gpu_is_shared, tree.child_allocator
+        run.gpu_is_shared, run.child_allocator = meters.gpu_is_shared, meters.child_allocator
         self.sample_seconds = time.monotonic() - began
         return Sample(run.ops, run.seconds, aligned, {**inside["reading"], **self.latest}, seeded)
 
-    def glance(self, *, fresh: bool = False) -> None:
-        self._note(self._alive(lambda: self.worker.tree.glance(fresh=fresh)))
+    def poll(self, *, fresh: bool = False) -> None:
+        self._note(self._alive(lambda: self.worker.meters.poll(fresh=fresh)))
 
     def _note(self, reading: Reading) -> None:
         self.latest = reading
@@ -121,7 +121,7 @@ class Driver:
         run, count = self.run, int(max(min(ops, self.guard.safe_ops), 1))
 
         def check_limits() -> None:
-            reading = self.worker.tree.glance()
+            reading = self.worker.meters.poll()
             if self.guard.is_over(reading):
                 self.guard.update(run.ops + count + 1, reading)
                 raise OverLimit
@@ -133,7 +133,7 @@ class Driver:
         run.env_seconds = reply["env_seconds"]
         run.episodes = reply["episodes"] - self._warm_up_episodes
         run.episodes_end = run.episodes_end or run.episodes >= 1
-        self.glance()
+        self.poll()
         return bool(reply["aligned"])
 
     def _work_a_little(self, ops: float) -> bool:
@@ -142,16 +142,16 @@ class Driver:
         return can
 
     def _look_for_files(self) -> None:
-        self.worker.ask("identify")  # which raises if the soak has been cancelled
-        self.glance(fresh=True)
+        self.worker.ask("ping")  # which raises if the soak has been cancelled
+        self.poll(fresh=True)
 
     def _alive(self, read: Callable[[], Reading]) -> Reading:
         while not (reading := read()):
-            self.worker.ask("identify")  # it has died, and this raises with the cause
+            self.worker.ask("ping")  # it has died, and this raises with the cause
         return reading
 
     def _check_room(self) -> None:
-        used = self.worker.tree.glance().get("memory", 0)
+        used = self.worker.meters.poll().get("memory", 0)
         if used >= self._max_memory:
             raise WorkerFailure(
                 f"it took {format_size(used)} just to start, and the limit is"

@@ -6,11 +6,11 @@ from leakfree_envs.diagnosis.meters.catalog import METERS
 from leakfree_envs.diagnosis.reports.wording import OPERATIONS
 from leakfree_envs.diagnosis.soak.cross_checks import FILLING, TOUCHED
 from leakfree_envs.diagnosis.soak.plan import Job, Run
-from leakfree_envs.diagnosis.verdict.piles import NOTABLE, Pile
+from leakfree_envs.diagnosis.verdict.buildup import NOTABLE, Buildup
 from leakfree_envs.diagnosis.verdict.trend import MIN_SAMPLES, Trend
 from leakfree_envs.units import format_duration, format_size
 
-PILES = {"garbage": "garbage in reference cycles", "freed": "freed memory that malloc keeps"}
+DEAD_MEMORY = {"garbage": "garbage in reference cycles", "freed": "freed memory that malloc keeps"}
 _REMEDIES = {
     "garbage": "Break the cycle, call gc.collect() before each reset",
     "freed": "Call malloc_trim before each reset",
@@ -73,21 +73,24 @@ def forecast(seconds: float, what: str) -> str:
     return f" At this pace, {what} in {format_duration(seconds)}."
 
 
-def pile(job: Job, run: Run, pile: Pile) -> str:
-    """Nothing for a pile that is too small to mention."""
-    if pile.verdict == "flat" and pile.size < NOTABLE:
+def buildup(job: Job, run: Run, buildup: Buildup) -> str:
+    """Nothing for a buildup that is too small to mention."""
+    if buildup.verdict == "flat" and buildup.size < NOTABLE:
         return ""
-    show = METERS["descriptors" if pile.descriptors else "rss"].format
-    what = f"{show(pile.size)} {'held by' if pile.descriptors else 'of'} {PILES[pile.kind]}"
-    found = f"In a plain loop, {what} built up in {_count(pile.ops)}"
-    if pile.verdict == "flat":
+    show = METERS["descriptors" if buildup.descriptors else "rss"].format
+    link = "held by" if buildup.descriptors else "of"
+    what = f"{show(buildup.size)} {link} {DEAD_MEMORY[buildup.kind]}"
+    found = f"In a plain loop, {what} built up in {_count(buildup.ops)}"
+    if buildup.verdict == "flat":
         return f"{found}, and was not on course for much more."
-    if pile.ceiling is not None and pile.ceiling > 1.5 * pile.size:
-        fits = pile.ceiling < run.available_memory
-        reach = f"reach about {show(pile.ceiling)}" if fits else "fill memory"
+    if buildup.ceiling is not None and buildup.ceiling > 1.5 * buildup.size:
+        fits = buildup.ceiling < run.available_memory
+        reach = f"reach about {show(buildup.ceiling)}" if fits else "fill memory"
         found += f", and may {reach} before Python collects it"
-    if pile.verdict == "leak":
-        return f"{found}. {_REMEDIES[pile.kind]}, or wrap the env in leakfree_envs.ReclaimMemory."
+    if buildup.verdict == "leak":
+        return (
+            f"{found}. {_REMEDIES[buildup.kind]}, or wrap the env in leakfree_envs.ReclaimMemory."
+        )
     if run.rounds[-1].cut:
         return f"{found}, and there was no room to see where it stops. Raise --max-memory."
     return f"{found}, and the run was too short to tell where it stops. {run_again(job, run)}"

@@ -10,7 +10,7 @@ from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.reports.soak_result import Result
 from leakfree_envs.diagnosis.soak.guard import Breach
 from leakfree_envs.diagnosis.soak.scenarios import DEFAULT_SCENARIOS, SCENARIOS
-from leakfree_envs.diagnosis.verdict.piles import Round
+from leakfree_envs.diagnosis.verdict.buildup import Round
 from leakfree_envs.processes.factory import Parcel
 
 DEFAULT_DURATION = 20.0

@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 
 from leakfree_envs.diagnosis.reports.soak_result import Result
 from leakfree_envs.diagnosis.soak.assessment import assess, failed
+from leakfree_envs.diagnosis.soak.client import Cancelled, Client, WorkerFailure
 from leakfree_envs.diagnosis.soak.driver import Driver, RenderingFailure
 from leakfree_envs.diagnosis.soak.explaining import explained
 from leakfree_envs.diagnosis.soak.plan import Job, Run
 from leakfree_envs.diagnosis.soak.sampler import Sampler
-from leakfree_envs.diagnosis.soak.worker_process import Cancelled, WorkerFailure, WorkerProcess
 from leakfree_envs.processes.factory import Parcel
 
 _TRACE_SECONDS = 5.0
@@ -77,7 +77,7 @@ class Soak:
 
         started = False
         try:
-            with WorkerProcess(job.settings.timeout, self._cancel) as worker:
+            with Client(job.settings.timeout, self._cancel) as worker:
                 driver = Driver(job, worker, run)
                 driver.start()
                 started = True
@@ -111,7 +111,7 @@ class Soak:
         try:
             with (
                 tempfile.TemporaryDirectory() as folder,
-                WorkerProcess(job.settings.timeout, self._cancel) as worker,
+                Client(job.settings.timeout, self._cancel) as worker,
             ):
                 worker.ask("load", job.parcel, job.scenario, job.settings.seeds, job.patched)
                 worker.ask("open")

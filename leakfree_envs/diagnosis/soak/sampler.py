@@ -10,7 +10,7 @@ from leakfree_envs.diagnosis.soak.driver import Driver, OverLimit
 from leakfree_envs.diagnosis.soak.plain_loop import LEAST_OPS, run_plain_loop
 from leakfree_envs.diagnosis.soak.plan import DEFAULT_DURATION, Sample
 from leakfree_envs.diagnosis.soak.scenarios import SCENARIOS
-from leakfree_envs.diagnosis.verdict.piles import judge_piles, spans_few_episodes
+from leakfree_envs.diagnosis.verdict.buildup import judge_buildup, spans_few_episodes
 from leakfree_envs.diagnosis.verdict.trend import MIN_SAMPLES
 
 _SAMPLES = 120
@@ -123,7 +123,7 @@ class Sampler:
             is_due=is_due,
             deadline=settings.duration + settings.overtime * _OVERTIME_LEFT_ALONE,
         )
-        if judge_piles(run.rounds).verdict == "leak":
+        if judge_buildup(run.rounds).verdict == "leak":
             self._plain_at = math.inf
         elif run.rounds[-1].cut and self._clock() < ends:  # growth this fast is sampled first
             self._plain_at, self._plain_left = self._clock() + _RETRY_AFTER, ends - self._clock()

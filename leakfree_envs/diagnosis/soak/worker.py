@@ -1,13 +1,11 @@
 """The measured process. It does as the runner says and holds no samples, so it never grows."""
 
 import atexit
-import contextlib
 import faulthandler
 import gc
 import itertools
 import json
 import os
-import pickle
 import signal
 import sys
 import time
@@ -24,10 +22,13 @@ from leakfree_envs.diagnosis.meters.heap import HeapMeters, flush_output
 from leakfree_envs.diagnosis.meters.tracing import PARTS
 from leakfree_envs.diagnosis.soak import explaining, targets
 from leakfree_envs.diagnosis.soak.scenarios import SCENARIOS, Scenario
+from leakfree_envs.processes.channel import serve
 from leakfree_envs.processes.descendants import refuse_huge_pages
 from leakfree_envs.processes.factory import Parcel
+from leakfree_envs.processes.pickling import pack, unpack
 
-REPLY_MARK = b"leakfree-reply "
+# The frames in these are left out of a target's stack.
+OWN_FOLDERS = tuple(str(Path(__file__).parents[2] / part) for part in ("diagnosis", "processes"))
 
 Reply = dict[str, Any]
 
@@ -44,8 +45,8 @@ class Worker:
         assert self._scenario is not None
         return self._scenario
 
-    def identify(self) -> Reply:
-        return {"pid": os.getpid()}
+    def ping(self) -> Reply:
+        return {}
 
     def load(self, parcel: Parcel, scenario: str, seeds: int | None, patch: bool) -> Reply:
         applied = leakfree_envs.patch() if patch else []
@@ -104,7 +105,7 @@ class Worker:
 
     def check_collector(self) -> Reply:
         watch = self._collector
-        return {"progress": watch.stop(), "agings": watch.agings, "runs": watch.collections}
+        return {"progress": watch.stop(), "promotions": watch.promotions, "runs": watch.collections}
 
     def collect(self, generation: int) -> Reply:
         collect(generation)
@@ -142,37 +143,33 @@ class Worker:
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith((str(Path(__file__).parents[1]), "<frozen"))
+            if not frame.filename.startswith((*OWN_FOLDERS, "<frozen"))
         ]
         stack = "".join(traceback.format_list(frames[-4:])) + place
         return {"error": f"raised {summary}", "stack": stack}
 
 
 def main() -> NoReturn:
-    # The pipes move to private descriptors, leaving the standard ones to the target.
-    commands, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-    os.dup2(2, 1)
-    _restore_environment(json.loads(sys.argv.pop()))
+    originals, *descriptors = sys.argv[1:]
+    del sys.argv[1:]
+    _restore_environment(json.loads(originals))
     refuse_huge_pages()
     faulthandler.enable(all_threads=False)
-    if hasattr(faulthandler, "register"):
-        faulthandler.register(signal.SIGUSR1, all_threads=False)
-
+    faulthandler.register(signal.SIGUSR1, all_threads=False)
     worker, pid = Worker(), os.getpid()
-    with contextlib.suppress(EOFError, BrokenPipeError):
-        while True:
-            command, arguments = pickle.load(commands)
-            try:
-                reply = getattr(worker, command)(*arguments)
-            except BaseException as error:
-                if os.getpid() != pid:  # a fork of the target's, on its way out
-                    raise
-                reply = worker.describe_failure(error)
-            flush_output()
-            replies.write(REPLY_MARK + json.dumps(reply).encode() + b"\n")
-            replies.flush()
+
+    def answer(request: list[Any]) -> list[Any]:
+        command, arguments = unpack(request)
+        try:
+            reply = getattr(worker, command)(*arguments)
+        except BaseException as error:
+            if os.getpid() != pid:  # a fork of the target's, on its way out
+                raise
+            reply = worker.describe_failure(error)
+        flush_output()
+        return pack(json.dumps(reply), by_name=True)  # so that the runner loads no target's class
+
+    serve([int(descriptor) for descriptor in descriptors], answer)
     os._exit(1)  # the runner has gone, and the target's threads must not keep this alive
 
 

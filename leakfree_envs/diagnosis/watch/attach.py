@@ -7,7 +7,7 @@ breakpoints in the program. If it fails, it prints why.
 import socket
 import sys
 
-from leakfree_envs.diagnosis.watch.startup import sitecustomize
+from leakfree_envs.diagnosis.watch import listener
 
 _PAYLOAD = """\
 import importlib.util, sys
@@ -36,7 +36,7 @@ def main() -> int:
 
         command = AttachCommand()
         with command.inject_control_channel(command.resolve_debugger("auto"), int(pid)) as channel:
-            channel.sendall(_PAYLOAD.format(file=sitecustomize.__file__, folder=folder).encode())
+            channel.sendall(_PAYLOAD.format(file=listener.__file__, folder=folder).encode())
             channel.shutdown(socket.SHUT_WR)
             failure = recvall(channel)
     except ImportError:

@@ -1,6 +1,5 @@
 """Decides which process to look into and when, and what the findings prove."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -11,10 +10,11 @@ import psutil
 
 from leakfree_envs.diagnosis.meters.holders import worth_telling
 from leakfree_envs.diagnosis.meters.tracing import PARTS, steady_gain
+from leakfree_envs.diagnosis.watch import listener
 from leakfree_envs.diagnosis.watch.inquiry import Inquiry, Json, Refusal, Steps
 from leakfree_envs.diagnosis.watch.record import Record, Track
-from leakfree_envs.diagnosis.watch.startup import sitecustomize
 from leakfree_envs.processes.descendants import is_alive
+from leakfree_envs.processes.startup import environment_with
 
 _TRACE_SECONDS = (20.0, 40.0, 80.0)  # it is tried again, for longer, until something is found
 _YOUNGEST = 15.0  # seconds
@@ -41,8 +41,7 @@ class Explainer:
         self._done: list[tuple[Track, float]] = []  # each with its pace at the time
 
     def environment(self) -> dict[str, str]:
-        path = os.pathsep.join(filter(None, [sitecustomize.FOLDER, os.environ.get("PYTHONPATH")]))
-        return {**os.environ, "PYTHONPATH": path, sitecustomize.VARIABLE: self._folder.name}
+        return {**environment_with(listener), listener.VARIABLE: self._folder.name}
 
     @property
     def is_busy(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from leakfree_envs.diagnosis.meters.machine import MemoryRoom
 from leakfree_envs.diagnosis.reports.documents import new_document
 from leakfree_envs.diagnosis.watch.series import Judgement, Series
-from leakfree_envs.diagnosis.watch.tree import Reading, Usage
+from leakfree_envs.processes.tree import TreeUsage, Usage
 from leakfree_envs.units import format_size
 
 _ENDED_KEPT = 20
@@ -86,7 +86,7 @@ class Record:
         self._short_lived: dict[str, Any] = {"count": 0, "peak_bytes": 0, "commands": []}
         self._left_out = 0
 
-    def add(self, seconds: float, reading: Reading, room: MemoryRoom) -> None:
+    def add(self, seconds: float, reading: TreeUsage, room: MemoryRoom) -> None:
         if not (usages := reading.usages):
             return
         self._seconds, self._room = seconds, room
@@ -187,14 +187,16 @@ class _BesideProcesses:
     """The memory that is in no process's figure."""
 
     def __init__(self) -> None:
-        self._unmapped, self._strays, self._gpu = Series(), Series(), Series()
-        self._stray_names = ""
+        self._unmapped, self._unclaimed, self._gpu = Series(), Series(), Series()
+        self._unclaimed_names = ""
         self._whole_device = False
 
-    def add(self, seconds: float, reading: Reading) -> None:
+    def add(self, seconds: float, reading: TreeUsage) -> None:
         self._unmapped.add(seconds, reading.unmapped)
-        self._strays.add(seconds, sum(reading.strays.values()))
-        self._stray_names = max(reading.strays, key=reading.strays.__getitem__, default="")
+        self._unclaimed.add(seconds, sum(reading.unclaimed.values()))
+        self._unclaimed_names = max(
+            reading.unclaimed, key=reading.unclaimed.__getitem__, default=""
+        )
         if reading.gpu and reading.gpu.used:
             if reading.gpu.whole_device != self._whole_device:  # the two can't be compared
                 self._gpu, self._whole_device = Series(), reading.gpu.whole_device
@@ -206,10 +208,10 @@ class _BesideProcesses:
                 return None
             return {**fields, **series.describe(series.judgement(final=final), room)}
 
-        strays = described(self._strays, available, files=self._stray_names)
+        unclaimed = described(self._unclaimed, available, files=self._unclaimed_names)
         return {
             "unmapped": described(self._unmapped, available),
-            "unclaimed": strays if strays and strays["verdict"] == "leak" else None,
+            "unclaimed": unclaimed if unclaimed and unclaimed["verdict"] == "leak" else None,
             "gpu": described(self._gpu, math.inf, whole_device=self._whole_device),
         }
 

@@ -11,9 +11,9 @@ from leakfree_envs.diagnosis.reports import documents, watch_report
 from leakfree_envs.diagnosis.reports.text import printable
 from leakfree_envs.diagnosis.watch.explainer import Explainer
 from leakfree_envs.diagnosis.watch.output import Output
-from leakfree_envs.diagnosis.watch.program import Joined, Started
 from leakfree_envs.diagnosis.watch.record import Record
 from leakfree_envs.diagnosis.watch.series import SHORTEST_INTERVAL
+from leakfree_envs.processes.program import Joined, Started
 
 _LONGEST_INTERVAL = 5.0
 _READING_SHARE, _REVIEW_SHARE = 0.012, 0.004  # of one core, which leaves a margin under 2%
@@ -63,7 +63,7 @@ class Watcher:
         seconds, cpu_before = time.monotonic() - self._began, time.process_time()
         # The limit comes first: a process that is found afterwards still had its cgroup.
         room = memory_room(self._program.pid, self._proc)
-        record.add(seconds, self._program.tree.read(), room)
+        record.add(seconds, self._program.tree.usage(), room)
         cost = time.process_time() - cpu_before
         explained = self._explainer.advance() if self._explainer else None
         if explained or seconds >= self._next_review:
@@ -71,7 +71,7 @@ class Watcher:
             if explained and (lines := watch_report.causes(document, explained.pid)):
                 self._tell("\n".join(lines))
             if self._explainer:
-                self._explainer.consider(record, self._program.tree.unwatched, self._tell)
+                self._explainer.consider(record, self._program.tree.helpers, self._tell)
             review_cost = time.process_time() - cpu_before - cost
             self._next_review = seconds + max(1.0, _interval(seconds, review_cost / _REVIEW_SHARE))
         return _interval(seconds, cost / _READING_SHARE)

@@ -11,10 +11,11 @@ from Box2D import (
     b2Fixture,
     b2RevoluteJoint,
     b2RevoluteJointDef,
+    b2World,
 )
 
-from leakfree_envs.engines.box2d import FixtureMaker, fixture_maker, new_world
-from leakfree_envs.engines.box2d.worlds import ContactListener
+from leakfree_envs.engines.box2d import FixtureMaker, fixture_maker
+from leakfree_envs.engines.box2d.worlds import ContactListener, emptied_by
 from leakfree_envs.pooling import Scope
 
 Point = tuple[float, float]
@@ -66,7 +67,7 @@ class Assembly:
     """The figure touches all of the ground, and never itself."""
 
     def __init__(self, scope: Scope, kit: Kit, gravity: Point) -> None:
-        self.world = new_world(scope, gravity)
+        self.world = emptied_by(scope, b2World(gravity=gravity))
         self.bodies: list[b2Body] = []
         self.events: list[Event] = []
         self._kit = kit

@@ -22,11 +22,13 @@ from Box2D import (
 
 from leakfree_envs.engines.box2d.hull import strict_hull
 from leakfree_envs.pooling import PoolError, ResourcePool
+from leakfree_envs.stored_names import public
 
 Point = Sequence[float]
 _LARGEST = 1e18  # Box2D squares lengths in single precision
 
 
+@public("leakfree_envs.engines.box2d")
 class FixtureMaker:
     """Adds fixtures of one material to bodies. Get one from `fixture_maker()`."""
 
@@ -108,6 +110,7 @@ class FixtureMaker:
 _makers = ResourcePool(FixtureMaker, FixtureMaker._free, max_idle=8, name="box2d fixture makers")
 
 
+@public("leakfree_envs.engines.box2d")
 def fixture_maker(
     *,
     density: float = 0.0,

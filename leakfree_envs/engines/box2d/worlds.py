@@ -5,15 +5,25 @@ from collections.abc import Callable
 
 from Box2D import b2Contact, b2ContactListener, b2World
 
+from leakfree_envs.engines.box2d.leftovers import TrackingWorld
 from leakfree_envs.pooling import Scope
+from leakfree_envs.stored_names import public
 
 
+@public("leakfree_envs.engines.box2d")
 def new_world(scope: Scope, gravity: tuple[float, float] = (0.0, -10.0)) -> b2World:
     """A new `b2World` that is emptied when `scope` is released.
 
     Worlds are not pooled: a used one orders its contacts differently, and so gives other episodes.
+    Once it is emptied, `DestroyBody` and `DestroyJoint` do nothing to what was in it.
     """
-    world = b2World(gravity=gravity)
+    world = TrackingWorld(gravity=gravity)
+    scope.defer_always(world._disarm_proxies)
+    return emptied_by(scope, world)
+
+
+def emptied_by(scope: Scope, world: b2World) -> b2World:
+    """`new_world` for code that keeps no body past its scope, and so needs none tracked."""
     # box2d-py keeps all worlds' listeners in one dictionary, where a second world's would replace
     # and free the first's. This gives the world its own, as box2d does.
     world._b2World__data = {}

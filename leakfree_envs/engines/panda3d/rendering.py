@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from leakfree_envs.engines.panda3d import library, terrain
 from leakfree_envs.engines.panda3d.renderer import Renderer, ThreadedRenderer
+from leakfree_envs.stored_names import public
 
 PIPES = ("software", "egl")
 MAX_SIDE = 4096  # the software pipe's own limit
@@ -24,6 +25,7 @@ _egl_ran_here = False
 _egl_ran_in_ancestor = False
 
 
+@public("leakfree_envs.engines.panda3d")
 def render(
     camera: Any,
     size: int | Sequence[int],
@@ -57,6 +59,7 @@ def render(
             collect_states()
 
 
+@public("leakfree_envs.engines.panda3d")
 def collect_states() -> None:
     """Free the transforms and render states that nothing uses any more.
 
@@ -68,6 +71,7 @@ def collect_states() -> None:
     core.RenderState.garbage_collect()
 
 
+@public("leakfree_envs.engines.panda3d")
 def shutdown() -> None:
     """Free the renderer, its buffers and the terrain not in use. Idempotent.
 

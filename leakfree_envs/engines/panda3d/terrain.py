@@ -7,6 +7,7 @@ from typing import Any
 
 from leakfree_envs.pooling import Scope
 from leakfree_envs.pooling.cache import BudgetCache, CacheStats
+from leakfree_envs.stored_names import public
 from leakfree_envs.units import parse_size
 
 # Small enough to fill within seconds, so that a memory graph levels off early.
@@ -16,6 +17,7 @@ _TERRAIN_OVERHEAD = 4000
 _GEOM_OVERHEAD = 2000
 
 
+@public("leakfree_envs.engines.panda3d")
 @dataclasses.dataclass(kw_only=True, eq=False)
 class Terrain:
     """What one key stands for. Envs share it, so none of them may change it.
@@ -33,6 +35,7 @@ class Terrain:
     extra_bytes: int = 0
 
 
+@public("leakfree_envs.engines.panda3d")
 def acquire_terrain(
     scope: Scope, key: Hashable, build: Callable[[], Terrain], *, keep: bool = True
 ) -> Terrain:
@@ -48,11 +51,13 @@ def acquire_terrain(
     return cache.acquire(scope, key, build, keep=keep)
 
 
+@public("leakfree_envs.engines.panda3d")
 def set_terrain_cache_size(size: str | float) -> None:
     """Set this process's budget for terrain, in bytes or like `"256MB"`, and free any excess."""
     cache.set_budget(parse_size(size))
 
 
+@public("leakfree_envs.engines.panda3d")
 def terrain_cache_stats() -> CacheStats:
     """The cache's `budget`, `nbytes`, `entries`, `in_use`, `hits`, `misses` and `evictions`."""
     return cache.stats

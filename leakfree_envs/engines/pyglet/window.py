@@ -12,10 +12,12 @@ from gymnasium.error import DependencyNotInstalled, Error
 from numpy.typing import ArrayLike
 
 from leakfree_envs.pooling import ResourcePool, Scope
+from leakfree_envs.stored_names import public
 
 _pid_with_windows: int | None = None
 
 
+@public("leakfree_envs.engines.pyglet")
 def acquire_window(scope: Scope, title: str, size: tuple[int, int]) -> "Window":
     """Borrow a window of `size`, as (width, height), until `scope` is released.
 
@@ -26,6 +28,7 @@ def acquire_window(scope: Scope, title: str, size: tuple[int, int]) -> "Window":
     return scope.acquire(_pool(title, (width, height)))
 
 
+@public("leakfree_envs.engines.pyglet")
 class Window:
     """What `acquire_window` lends. It appears with its first frame, and hides on release."""
 

@@ -11,13 +11,15 @@ from leakfree_envs.drawing import Scene
 from leakfree_envs.envs.bipedal_walker._rules import RAYS, new_task
 from leakfree_envs.envs.bipedal_walker.lidar import RayView
 from leakfree_envs.envs.bipedal_walker.scenery import Scenery
-from leakfree_envs.envs.runner.env import BatchEnv, TaskField, assignable_per_episode, per_episode
+from leakfree_envs.envs.runner.env import BatchEnv, TaskField, per_episode
 from leakfree_envs.envs.runner.legged import LeggedEnv
 from leakfree_envs.envs.runner.physics import Physics
 from leakfree_envs.envs.runner.vector import BatchVectorEnv
 from leakfree_envs.envs.runner.views import BodyView, FootView, GroundView, JointView, Point
+from leakfree_envs.stored_names import public
 
 
+@public("leakfree_envs.envs.bipedal_walker")
 class BipedalWalker(LeggedEnv):
     """Walk a two-legged robot to the far end of rough ground.
 
@@ -57,18 +59,18 @@ class BipedalWalker(LeggedEnv):
         self.observation_space = spaces.Box(low, high)
         self.action_space = spaces.Box(-1, 1, (4,))
 
-    @assignable_per_episode
+    @per_episode
     def hull(self) -> BodyView | None:
         return BodyView(self, 0) if self._started else None
 
-    @assignable_per_episode
+    @per_episode
     def legs(self) -> list[BodyView]:
         """A thigh, its shin, the other thigh and its shin."""
         if not self._started:
             return []
         return [BodyView(self, 1), FootView(self, 2, 0), BodyView(self, 3), FootView(self, 4, 1)]
 
-    @assignable_per_episode
+    @per_episode
     def joints(self) -> list[JointView]:
         return [JointView(self, index) for index in range(4 if self._started else 0)]
 
@@ -112,9 +114,11 @@ class BipedalWalker(LeggedEnv):
         return self._scenery.scene(self._slot.poses(), self._slot.read("steps") + 1, self.lidar)
 
 
+@public("leakfree_envs.envs.bipedal_walker")
 class BatchBipedalWalker(BatchEnv, BipedalWalker):
     """`BipedalWalker` on the batch engine."""
 
 
+@public("leakfree_envs.envs.bipedal_walker")
 class BipedalWalkerVector(BatchVectorEnv):
     env_class = BatchBipedalWalker

@@ -3,8 +3,7 @@
 from typing import Any
 
 from leakfree_envs.envs.bipedal_walker._rules import RAYS
-from leakfree_envs.envs.runner.env import TaskEnv
-from leakfree_envs.envs.runner.views import View
+from leakfree_envs.envs.runner.views import Source, View
 
 
 class RayView(View):
@@ -12,7 +11,7 @@ class RayView(View):
 
     __slots__ = ("_index",)
 
-    def __init__(self, source: TaskEnv, index: int) -> None:
+    def __init__(self, source: Source, index: int) -> None:
         super().__init__(source)
         self._index = index
 

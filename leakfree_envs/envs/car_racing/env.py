@@ -19,16 +19,17 @@ from leakfree_envs.envs.runner.env import (
     BatchEnv,
     TaskEnv,
     TaskField,
-    assignable_per_episode,
     per_episode,
 )
 from leakfree_envs.envs.runner.physics import Physics
 from leakfree_envs.envs.runner.vector import BatchVectorEnv
 from leakfree_envs.envs.runner.views import Point
+from leakfree_envs.stored_names import public
 
 _FRAME_DARKENING = 1  # pygame's shrinking filter turns a flat 102 into 101 at 600×400
 
 
+@public("leakfree_envs.envs.car_racing")
 class CarRacing(TaskEnv):
     """Drive one lap of a random track, seen from above.
 
@@ -127,28 +128,13 @@ class CarRacing(TaskEnv):
         self.state = result[0]
         return result
 
-    @assignable_per_episode
+    @per_episode
     def car(self) -> CarView | None:
         return CarView(self) if self._started else None
 
-    @property
+    @per_episode
     def track(self) -> list[tuple[float, ...]]:
         """The bearing, heading, x and y of each tile's point on the centre line."""
-        return self._track
-
-    @track.setter
-    def track(self, points: Any) -> None:
-        tiles = len(self._slot.read("centre_line")) // 4
-        # Gymnasium scores a lap by this list's length, and our rules by the road's.
-        if self._slot.running and points is not None and len(points) not in (0, tiles):
-            raise ValueError(
-                f"the track has {tiles} points, and cannot be given {len(points)}: "
-                "to end laps sooner, read tile_visited_count in a wrapper"
-            )
-        self._track = points
-
-    @assignable_per_episode
-    def _track(self) -> list[tuple[float, ...]]:
         return list(map(tuple, self._slot.read("centre_line").reshape(-1, 4).tolist()))
 
     @property
@@ -179,6 +165,7 @@ class CarRacing(TaskEnv):
         return scene.paint(FRAME_SIZE, darken=_FRAME_DARKENING)
 
 
+@public("leakfree_envs.envs.car_racing")
 class BatchCarRacing(BatchEnv, CarRacing):
     """CarRacing on the batch engine."""
 
@@ -190,5 +177,6 @@ class BatchCarRacing(BatchEnv, CarRacing):
         return _rules.observe(self._slot, self._pixels.shape)
 
 
+@public("leakfree_envs.envs.car_racing")
 class CarRacingVector(BatchVectorEnv):
     env_class = BatchCarRacing

@@ -1,21 +1,22 @@
 """The car, the road and the colours as wrappers use them, under the names of Gymnasium's."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from leakfree_envs.envs.arguments import checked
 from leakfree_envs.envs.car_racing import _rules
 from leakfree_envs.envs.runner._batch import Slot
 from leakfree_envs.envs.runner.env import TaskEnv, TaskField
 from leakfree_envs.envs.runner.views import (
     BodyView,
+    GroundFixtureView,
     GroundView,
     JointView,
     Point,
+    Source,
     View,
-    checked,
 )
 
 Color = NDArray[np.float64] | tuple[int, int, int]
@@ -44,15 +45,34 @@ class _Item:
             raise ValueError(f"{self._name} cannot be {value!r}") from None
 
 
-class TileView(GroundView):
+class TileView(View):
+    """A body of the road. Two views of one tile are equal."""
+
     __slots__ = ("_item",)
 
     road_friction = _Item()
     road_visited = _Item(bool)
+    angle, position = GroundView.angle, GroundView.position
 
-    def __init__(self, source: TaskEnv | View, index: int, corners: Sequence[Point]) -> None:
-        super().__init__(source, {index: corners})
+    def __init__(self, source: Source, index: int) -> None:
+        super().__init__(source)
         self._item = index
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TileView) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return self._item
+
+    @property
+    def _identity(self) -> tuple[Slot, int, int]:
+        return self._slot, self._episode, self._item
+
+    @property
+    def fixtures(self) -> list[GroundFixtureView]:
+        polygons, polygon_of_tile = _rules.road_polygons(self._live)
+        corners = polygons[polygon_of_tile[self._item]].tolist()
+        return [GroundFixtureView(self, self._item, corners)]
 
     @property
     def idx(self) -> int:
@@ -63,26 +83,6 @@ class TileView(GroundView):
         color: NDArray[np.float64] = self._live.read("tile_colors").reshape(-1, 3)[self._item]
         color.flags.writeable = False
         return color
-
-
-class _TileIndex(int):
-    """A tile's index, which also has the attributes of the tile, as Gymnasium's wheels give it."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._tile(), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._tile(), name, value)
-
-    def __reduce__(self) -> tuple[type, tuple[int]]:
-        return int, (int(self),)
-
-    def _tile(self) -> TileView:
-        wheel = vars(self)["wheel"]
-        polygons, polygon_of_tile = _rules.road_polygons(wheel._live)
-        return TileView(wheel, int(self), polygons[polygon_of_tile[self]].tolist())
 
 
 class WheelView(BodyView):
@@ -104,12 +104,10 @@ class WheelView(BodyView):
         return self._joint
 
     @property
-    def tiles(self) -> frozenset[int]:
-        """The indices of the tiles under the wheel; empty on grass."""
-        tiles = frozenset(map(_TileIndex, self._live.read(f"under_{self._item}").tolist()))
-        for tile in tiles:
-            vars(tile)["wheel"] = self
-        return tiles
+    def tiles(self) -> frozenset[TileView]:
+        """The tiles under the wheel; empty on grass."""
+        under = self._live.read(f"under_{self._item}").tolist()
+        return frozenset(TileView(self, index) for index in under)
 
 
 class CarView(View):
@@ -138,7 +136,7 @@ class RoadPlan:
     def __init__(self, env: TaskEnv) -> None:
         corners, polygon_of_tile = _rules.road_polygons(env._slot)
         outlines = [[(x, y) for x, y in polygon] for polygon in corners.tolist()]
-        self.tiles = [TileView(env, tile, outlines[k]) for tile, k in enumerate(polygon_of_tile)]
+        self.tiles = [TileView(env, tile) for tile in range(len(polygon_of_tile))]
         self._slot = env._slot
         self._tile_colors = np.empty((len(self.tiles), 3))
         shown = self._tile_colors.view()

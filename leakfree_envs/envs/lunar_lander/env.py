@@ -16,15 +16,16 @@ from leakfree_envs.envs.lunar_lander._rules import HEIGHT, WIDTH, new_task
 from leakfree_envs.envs.runner.env import (
     BatchEnv,
     TaskField,
-    assignable_per_episode,
     per_episode,
 )
 from leakfree_envs.envs.runner.legged import LeggedEnv
 from leakfree_envs.envs.runner.physics import Physics
 from leakfree_envs.envs.runner.vector import BatchVectorEnv
 from leakfree_envs.envs.runner.views import BodyView, FootView, GroundView, Point
+from leakfree_envs.stored_names import public
 
 
+@public("leakfree_envs.envs.lunar_lander")
 class LunarLander(LeggedEnv):
     """Land between the flags.
 
@@ -101,11 +102,11 @@ class LunarLander(LeggedEnv):
         )
         self.action_space = spaces.Box(-1, 1, (2,)) if continuous else spaces.Discrete(4)
 
-    @assignable_per_episode
+    @per_episode
     def lander(self) -> BodyView | None:
         return BodyView(self, 0) if self._started else None
 
-    @assignable_per_episode
+    @per_episode
     def legs(self) -> list[FootView]:
         return [FootView(self, 1 + foot, foot) for foot in range(2)] if self._started else []
 
@@ -136,10 +137,12 @@ class LunarLander(LeggedEnv):
         return scenery.scene(self._skyline, pad, self._slot.poses(), sparks)
 
 
+@public("leakfree_envs.envs.lunar_lander")
 class BatchLunarLander(BatchEnv, LunarLander):
     """`LunarLander` on the batch engine."""
 
 
+@public("leakfree_envs.envs.lunar_lander")
 class LunarLanderVector(BatchVectorEnv):
     env_class = BatchLunarLander
 

@@ -5,19 +5,21 @@
 Views check the numbers, and keep no handle: each call asks the slot for a new one.
 """
 
+import functools
+
+from leakfree_envs.stored_names import look_up, public
+
 from libc.math cimport sqrtf
 
 from leakfree_envs.engines.batch._engine cimport BatchBody, BatchEngine, BatchVec, BatchWorld
 from leakfree_envs.envs.runner._batch cimport Slot, World
 
 
-cdef class Vector:
-    """Two single-precision numbers, with the arithmetic of Box2D's `b2Vec2`."""
-
+cdef class _Vector:
     cdef public float x, y
 
-    def __init__(self, x=0.0, y=0.0):
-        self.x, self.y = x, y
+    def __reduce__(self):
+        return Vector, self.tuple
 
     def __repr__(self):
         return f"Vector({self.x:g}, {self.y:g})"
@@ -90,6 +92,19 @@ cdef class Vector:
     @property
     def tuple(self):
         return self.x, self.y
+
+
+@public("leakfree_envs.envs")
+class Vector(_Vector):  # a compiled class can't be given another module
+    """Two single-precision numbers, with the arithmetic of Box2D's `b2Vec2`."""
+
+    __slots__ = ()
+
+    def __init__(self, x=0.0, y=0.0):
+        self.x, self.y = x, y
+
+
+__getattr__ = functools.partial(look_up, __name__)
 
 
 cdef BatchVec pair(numbers) except *:

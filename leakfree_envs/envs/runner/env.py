@@ -47,31 +47,19 @@ def per_episode(make: Callable[[Any], T]) -> T:
 
     @functools.wraps(make)
     def kept(env: "TaskEnv") -> Any:
-        values = _kept_for_this_episode(env)
-        if make not in values:
-            values[make] = make(env)
-        return values[make]
+        if env._kept_episode != env._slot.episode:
+            env._kept, env._kept_episode = {}, env._slot.episode
+        if make not in env._kept:
+            env._kept[make] = make(env)
+        return env._kept[make]
 
-    return property(kept)  # type: ignore[return-value]
+    def refuse(env: "TaskEnv", value: object) -> None:
+        raise AttributeError(
+            f"{make.__name__} cannot be assigned, as the episode would not follow. To replace it,"
+            " use Gymnasium's env with leakfree_envs.patch()"
+        )
 
-
-def assignable_per_episode(make: Callable[[Any], T]) -> T:
-    """The same, but it can be assigned, which the task never notices.
-
-    Not for `world` or the ground: a program that replaces those expects other episodes.
-    """
-
-    def assign(env: "TaskEnv", value: T) -> None:
-        _kept_for_this_episode(env)[make] = value
-
-    reading: Any = per_episode(make)
-    return reading.setter(assign)  # type: ignore[no-any-return]
-
-
-def _kept_for_this_episode(env: "TaskEnv") -> dict[object, Any]:
-    if env._kept_episode != env._slot.episode:
-        env._kept, env._kept_episode = {}, env._slot.episode
-    return env._kept
+    return property(kept, refuse)  # type: ignore[return-value]
 
 
 class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
@@ -193,7 +181,8 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
             from Box2D import b2Vec2
         except ImportError as error:
             raise DependencyNotInstalled(
-                "this env needs Box2D: install the system's swig, then pip install box2d-py. Or "
+                "this env needs Box2D: pip install box2d, or where that has no wheel, the system's "
+                "swig and then pip install box2d-py. Or "
                 f'make "LeakFreeBatch/{self._slot.name}-v3", which gives the same episodes '
                 "without it"
             ) from error
@@ -262,8 +251,8 @@ class BatchEnv(TaskEnv):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self.spec, self.physics = state["spec"], state["physics"]
-        vars(self).update(state.get("attributes", {}))
-        apply_settings(self._slot, state.get("settings", {}))
+        vars(self).update(state["attributes"])
+        apply_settings(self._slot, state["settings"])
         if state["snapshot"] is not None:
             self.restore_state(state["snapshot"])
             self._np_random_seed = state["seed"]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from leakfree_envs.envs.arguments import checked
 from leakfree_envs.envs.runner._batch import Slot
-from leakfree_envs.envs.runner.views import checked
 
 Physics = Mapping[str, Any]
 

@@ -218,10 +218,10 @@ class BatchVectorEnv(gym.vector.VectorEnv):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__init__(**state["arguments"])  # type: ignore[misc]
         self.spec = state["spec"]
-        self.action_space = state.get("action_space", self.action_space)
-        for slot, settings in zip(self._slots, state.get("settings", ()), strict=False):
+        self.action_space = state["action_space"]
+        for slot, settings in zip(self._slots, state["settings"], strict=True):
             apply_settings(slot, settings)
-        for index, attributes in state.get("attributes", {}).items():
+        for index, attributes in state["attributes"].items():
             vars(self._member(index)).update(attributes)
         if running := state["snapshots"]:
             self.restore_state(list(running.values()), running)

@@ -5,38 +5,23 @@ A view holds no native object. It asks its env for one on each use, so it is saf
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
+from leakfree_envs.envs.arguments import LARGEST, checked, checked_pair
 from leakfree_envs.envs.runner._batch import Slot
 from leakfree_envs.envs.runner._handles import WorldHandle
 from leakfree_envs.envs.runner._turn import Turn
 
-if TYPE_CHECKING:
-    from leakfree_envs.envs.runner.env import TaskEnv
-
 Point = tuple[float, float]
-LARGEST = 1e9  # the solver multiplies several such numbers together, in single precision
 _DENSITIES = (1e-6, 1e6)
 
 
-def checked(name: str, value: Any, lowest: float = -LARGEST, highest: float = LARGEST) -> float:
-    if getattr(value, "shape", None) == ():
-        value = value.item()
-    if not isinstance(value, int | float) or not lowest <= value <= highest:
-        raise ValueError(
-            f"{name} must be a finite number from {lowest:g} to {highest:g}, not {value!r}"
-        )
-    return float(value)
+class Source(Protocol):
+    """What a view is made from: an env, or another view."""
 
-
-def checked_pair(name: str, value: Any) -> Point:
-    try:
-        x, y = value
-        return checked(name, x), checked(name, y)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"{name} must be two finite numbers, of at most {LARGEST:g}, not {value!r}"
-        ) from None
+    _slot: Slot
+    _turn: Turn
+    _vector: Any
 
 
 class View:
@@ -44,7 +29,7 @@ class View:
 
     __slots__ = ("_episode", "_slot", "_turn", "_vector")
 
-    def __init__(self, source: "TaskEnv | View") -> None:
+    def __init__(self, source: Source) -> None:
         # Not the env itself, or a view that the user keeps would keep a dropped env open.
         self._slot: Slot = source._slot
         # One that is made after close() is over already.
@@ -119,7 +104,7 @@ class FixtureView(View):
 
     friction = _Number(0)
 
-    def __init__(self, source: View, body: int, index: int) -> None:
+    def __init__(self, source: Source, body: int, index: int) -> None:
         super().__init__(source)
         self._body, self._index = body, index
 
@@ -155,7 +140,7 @@ class BodyView(View):
     mass = _Number()
     inertia = _Number()
 
-    def __init__(self, source: "TaskEnv | View", index: int) -> None:
+    def __init__(self, source: Source, index: int) -> None:
         super().__init__(source)
         self._index = index
 
@@ -224,7 +209,7 @@ class JointView(View):
 
     __slots__ = ("_index",)
 
-    def __init__(self, source: "TaskEnv | View", index: int) -> None:
+    def __init__(self, source: Source, index: int) -> None:
         super().__init__(source)
         self._index = index
 
@@ -258,7 +243,7 @@ class FootView(BodyView):
 
     __slots__ = ("_foot",)
 
-    def __init__(self, source: "TaskEnv", index: int, foot: int) -> None:
+    def __init__(self, source: Source, index: int, foot: int) -> None:
         super().__init__(source, index)
         self._foot = foot
 
@@ -285,7 +270,7 @@ class GroundFixtureView(View):
 
     friction = _Number(0)
 
-    def __init__(self, source: "TaskEnv | View", index: int, corners: Sequence[Point]) -> None:
+    def __init__(self, source: Source, index: int, corners: Sequence[Point]) -> None:
         super().__init__(source)
         self._index, self._corners = index, corners
 
@@ -306,7 +291,7 @@ class GroundView(View):
     angle = property(lambda self: 0.0)
     position = property(lambda self: self._vector(0.0, 0.0))
 
-    def __init__(self, source: "TaskEnv | View", shapes: dict[int, Sequence[Point]]) -> None:
+    def __init__(self, source: Source, shapes: dict[int, Sequence[Point]]) -> None:
         super().__init__(source)
         self._shapes = shapes
 
@@ -320,7 +305,7 @@ class WorldView(View):
 
     __slots__ = ("_lasting",)
 
-    def __init__(self, source: "TaskEnv", lasting: bool) -> None:
+    def __init__(self, source: Source, lasting: bool) -> None:
         super().__init__(source)
         self._lasting = lasting
 

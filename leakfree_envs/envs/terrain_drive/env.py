@@ -20,11 +20,13 @@ from leakfree_envs.envs.terrain_drive.scenario import build_course
 from leakfree_envs.envs.terrain_drive.scenery import build_scenery
 from leakfree_envs.envs.terrain_drive.view import CHASE_SIZE, View, views
 from leakfree_envs.pooling import PooledEnv
+from leakfree_envs.stored_names import public
 
 _SECONDS_PER_METRE = 0.4  # of terrain_size, for the default time limit
 _MAX_START_TURN = math.radians(60)
 
 
+@public("leakfree_envs.envs.terrain_drive")
 class TerrainDrive(PooledEnv[Any, NDArray[np.float32]], EzPickle):
     """Drive a car over procedural hills to a flag, without touching a rock.
 

@@ -9,7 +9,7 @@ import gc
 from typing import Any
 
 from leakfree_envs.allocators import trim_heap
-from leakfree_envs.fixes.fix import Edits, require
+from leakfree_envs.fixes.fix import Edits, require, require_code
 
 # ShowBase puts these in `builtins` and never takes them out, which keeps the last scene.
 SCENE_GLOBALS = ("render", "camera", "pixel2d", "render2dp", "aspect2dp", "pixel2dp")
@@ -24,8 +24,19 @@ def mend(edits: Edits) -> None:
 
 def _mend_engine_close(edits: Edits) -> None:
     from metadrive.engine.base_engine import BaseEngine
+    from metadrive.engine.core.engine_core import EngineCore
+    from metadrive.engine.core.image_buffer import ImageBuffer
 
-    require(BaseEngine, "close", "setFrameRateMeter")
+    require(BaseEngine, "setFrameRateMeter")
+    # What is left of the engine is taken apart here, so close() must leave these to be found.
+    require_code(
+        BaseEngine, "close", uses=["close_engine", "main_camera"], lacks=["vars", "__dict__"]
+    )
+    require_code(
+        EngineCore, "close_engine", uses=["destroy"], lacks=["vars", "__dict__", "pbrpipe"]
+    )
+    require_code(EngineCore, "__init__", uses=["pbrpipe", "sensors", "loadPrcFileData"])
+    require(ImageBuffer, "line_borders")
     stock_close = BaseEngine.close
 
     @functools.wraps(stock_close)

@@ -4,7 +4,7 @@ import functools
 from numbers import Integral
 from typing import Any
 
-from leakfree_envs.fixes.fix import Edits, UnrecognisedLibrary, require
+from leakfree_envs.fixes.fix import Edits, UnrecognisedLibrary, require_code
 
 BOUND_KEY = "max_stored_maps"
 DEFAULT_BOUND = 32  # about 5 MB each
@@ -24,7 +24,8 @@ def mend(edits: Edits) -> None:
 
 
 def _bound_store(edits: Edits, manager_class: Any, store_name: str) -> None:
-    require(manager_class, "reset", "clear_stored_maps")
+    # It must build again a map that it doesn't find in this store.
+    require_code(manager_class, "reset", uses=[store_name, "load_map"])
     stock_reset = manager_class.reset
 
     @functools.wraps(stock_reset)

@@ -3,13 +3,14 @@
 import functools
 from typing import Any
 
-from leakfree_envs.fixes.fix import Edits, require
+from leakfree_envs.fixes.fix import Edits, require_code
 
 
 def mend(edits: Edits) -> None:
     from metadrive.engine.core.terrain import Terrain
 
-    require(Terrain, "_generate_collision_mesh")
+    kept, freed = ["mesh_collision_terrain", "_node_path_list"], ["removeNode", "remove_node"]
+    require_code(Terrain, "_generate_collision_mesh", uses=kept, lacks=freed)
     stock_generate = Terrain._generate_collision_mesh
 
     @functools.wraps(stock_generate)

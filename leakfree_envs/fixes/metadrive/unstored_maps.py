@@ -4,7 +4,7 @@ import functools
 import importlib
 from typing import Any
 
-from leakfree_envs.fixes.fix import Edits, require
+from leakfree_envs.fixes.fix import Edits, require, require_code
 
 # Each means to reuse its one map, but looks for it in the wrong place and builds one every reset.
 _MULTI_AGENT_MANAGERS = {
@@ -23,6 +23,8 @@ def mend(edits: Edits) -> None:
 
     _destroy_current_on_close(edits, PGMapManager)
     _destroy_current_on_close(edits, ScenarioMapManager)
+    # A manager that found its map again would be handed a destroyed one.
+    require_code(PGMapManager, "spawn_object", lacks=["spawned_objects", "super"])
     for module_name, class_name in _MULTI_AGENT_MANAGERS.items():
         module = importlib.import_module(f"metadrive.envs.marl_envs.{module_name}")
         require(module, class_name)
@@ -44,6 +46,7 @@ def _destroy_current_on_close(edits: Edits, manager_class: Any) -> None:
 
 def _destroy_last_on_reset(edits: Edits, manager_class: Any) -> None:
     # Not in unload_map(): a subclass may keep a map of its own, and load it again.
+    require_code(manager_class, "reset", uses=["spawned_objects", "spawn_object", "load_map"])
     stock_reset = manager_class.reset
 
     @functools.wraps(stock_reset)

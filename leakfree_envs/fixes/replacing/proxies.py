@@ -38,8 +38,8 @@ def _shown(replacement: Replacement, path: Path, value: Any) -> Any:
         return value
     if _is_vector(value):
         return Vector(replacement, path) if path[-1] in _LIVE_VECTORS else _b2vec2(value)
-    if path[-1] == "tiles":  # ours has indices, and stock the tiles' bodies
-        return {_part(replacement, ("road", index)) for index in value}
+    if path[-1] == "tiles":
+        return {_part(replacement, ("road", tile.idx)) for tile in value}
     if isinstance(value, np.ndarray):
         frozen = value.view()
         frozen.flags.writeable = False  # a write would show at another moment than in stock

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from leakfree_envs.diagnosis.meters.shared_memory import UnmappedMemory
+from leakfree_envs.processes.shared_memory import UnmappedMemory
 
 MIB = 2**20
 
@@ -55,7 +55,7 @@ def test_a_file_of_unknown_making_counts_only_once_it_is_claimed(folder):
     before = read(meter)
     (folder / "frame").write_bytes(bytes(MIB))
     assert read(meter) == before
-    assert meter.strays["/dev/shm/zqm*"] == MIB
+    assert meter.unclaimed["/dev/shm/zqm*"] == MIB
     meter.claimed.add("/dev/shm/zqm*")
     assert read(meter) - before == MIB
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from tests.diagnosis.soak import outside, simulators, specimens
 
 LEAK, PASS = ("leak",), ("flat", "bounded")
+SHORTEST = 1.5  # seconds
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Case:
     verdicts: tuple[str, ...]
     meter: str | None = None
     per_op: float | None = None
-    seconds: float = 1.5
+    seconds: float = SHORTEST
 
     @property
     def kwargs(self):

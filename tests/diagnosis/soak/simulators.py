@@ -192,7 +192,7 @@ class OldScenes(Simulator):
 
 
 class SlowOldScenes(OldScenes):
-    """Its pile is still small when the run ends."""
+    """Its buildup is still small when the run ends."""
 
     size, reset_seconds = 400_000, 0.01
 

@@ -8,17 +8,17 @@ from leakfree_envs.diagnosis.meters.catalog import DETAILS, METERS
 from leakfree_envs.diagnosis.soak.assessment import assess, failed
 from leakfree_envs.diagnosis.soak.guard import Breach
 from leakfree_envs.diagnosis.soak.plan import Run, Sample, Settings, jobs_for
-from leakfree_envs.diagnosis.verdict.piles import Round
+from leakfree_envs.diagnosis.verdict.buildup import Round
 
 (JOB,) = jobs_for("Any-v0", Settings(), "reset")
 MB = 1_000_000
-NO_PILE = Round([0, 250], [0, 0], freed=0, garbage=0, progress=1, episodes=250)
+NO_BUILDUP = Round([0, 250], [0, 0], freed=0, garbage=0, progress=1, episodes=250)
 
 
 def run_of(samples=51, **growth):
     """Each keyword gives a meter's growth per operation, or its curve."""
     run = Run(ops=1000, seconds=10, running_seconds=10, available_memory=1000 * MB)
-    run.rounds.append(NO_PILE)
+    run.rounds.append(NO_BUILDUP)
     for index in range(samples):
         ops = 1000 * index // (samples - 1)
         reading = dict.fromkeys((*METERS, *DETAILS), 0)
@@ -77,7 +77,7 @@ def test_address_space_reserved_in_a_few_steps_is_flat():
     ],
 )
 def test_growth_within_one_episode_is_checked_by_a_reset(pace, kept, episodes_end, verdict, per_op):
-    run = Run(ops=1000, episodes_end=episodes_end, rounds=[NO_PILE])
+    run = Run(ops=1000, episodes_end=episodes_end, rounds=[NO_BUILDUP])
     for sample in run_of(heap=pace).log.samples:
         run.log.append(dataclasses.replace(sample, aligned=sample.ops == 0))
     run.after_reset = Sample(
@@ -103,11 +103,11 @@ def test_a_leak_seen_before_a_crash_stands():
     assert failed(JOB, run_of(), "it raised MemoryError", "").verdict == "error"
 
 
-def test_a_pile_is_the_finding_unless_a_larger_leak_is():
-    pile = Round(range(0, 301, 30), range(0, 301 * MB, 30 * MB), 0, 300 * MB, 0.1, 300, cut=True)
+def test_a_buildup_is_the_finding_unless_a_larger_leak_is():
+    buildup = Round(range(0, 301, 30), range(0, 301 * MB, 30 * MB), 0, 300 * MB, 0.1, 300, cut=True)
     for heap, meter in ((48, "garbage"), (2 * MB, "heap")):
         run = run_of(heap=heap)
-        run.rounds = [pile]
+        run.rounds = [buildup]
         result = assess(JOB, run)
         assert (result.verdict, result.meter) == ("leak", meter)
         for finding in ("300 MB of garbage", "ReclaimMemory", "Growth in the malloc heap"):

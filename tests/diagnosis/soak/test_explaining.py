@@ -12,7 +12,7 @@ from leakfree_envs.diagnosis.reports.soak_result import Result, from_document, t
 from leakfree_envs.diagnosis.soak.explaining import explained
 from tests.diagnosis.soak.specimens import PythonObjects
 from tests.diagnosis.soak.test_runner import run
-from tests.diagnosis.soak.test_specimens import conclusive
+from tests.diagnosis.soak.test_specimens import soaked
 
 CELL = """\
 class Arm(Still):
@@ -66,14 +66,14 @@ def test_a_notebooks_function_line_and_holder_are_named(tracer, monkeypatch):
             sys.modules["memray"] = None
         return arm()
 
-    evidence = conclusive(make, "reset", explain=True).evidence
+    evidence = soaked(make, "reset", explain=True).evidence
     assert f"at {name}:3 in on_reset  self.kept.append(bytearray(3000))" in evidence
     assert "env.unwrapped.kept (list) → bytearray" in evidence
 
 
 @pytest.mark.slow
 def test_scenes_of_uneven_size_are_not_listed():
-    evidence = conclusive(Contexts, "reset", explain=True).evidence
+    evidence = soaked(Contexts, "reset", explain=True).evidence
     assert "atexit.register(" in evidence
     assert "native code: Contexts.on_reset.<locals>.<lambda>" in evidence
     assert "self.scene =" not in evidence
@@ -81,7 +81,7 @@ def test_scenes_of_uneven_size_are_not_listed():
 
 @pytest.mark.slow
 def test_garbage_is_named_with_its_cycle():
-    evidence = conclusive(OldScenes, "reset", seconds=3, explain=True).evidence
+    evidence = soaked(OldScenes, "reset", seconds=3, explain=True).evidence
     assert "garbage in cycles: dict['self'] → dict, with bytes" in evidence
 
 

@@ -15,7 +15,7 @@ from leakfree_envs import soak
 from leakfree_envs.diagnosis.soak.plan import Settings, jobs_for
 from leakfree_envs.diagnosis.soak.runner import Soak
 from tests.diagnosis.soak import outside, simulators, specimens
-from tests.diagnosis.soak.cases import LEAKS, LOOK_ALIKES, SPECIMEN_LEAKS, TWINS
+from tests.diagnosis.soak.cases import LEAKS, LOOK_ALIKES, SHORTEST, SPECIMEN_LEAKS, TWINS
 from tests.processes import names_below
 from tests.support import heap_per_op
 from tests.test_allocators import preloading
@@ -32,23 +32,15 @@ def cases(listed):
     ]
 
 
-def conclusive(target, scenario, seconds=1.5, **options):
-    """One result, from a longer run if a busy machine left the short one in doubt.
-
-    A leaky twin that only the count of objects is sure of has left its size in doubt.
-    """
-    for duration in (seconds, 4 * seconds, 16 * seconds):
-        (result,) = soak(target, scenarios=scenario, duration=duration, **options)
-        by_count = (result.verdict, result.meter) == ("leak", "python_objects")
-        unsized = by_count and options.get("kwargs") == {"leak": True}
-        if result.verdict != "inconclusive" and not unsized:
-            break
+def soaked(target, scenario, seconds=SHORTEST, **options):
+    """The result of one soak, of twice the `seconds` that a quiet machine needs."""
+    (result,) = soak(target, scenarios=scenario, duration=2 * seconds, **options)
     return result
 
 
 @pytest.mark.parametrize("case", cases(c for c in LEAKS if c.env is not specimens.Intermittent))
 def test_a_leak_is_caught_and_sized_by_the_right_meter(case):
-    result = conclusive(case.env, case.scenario, case.seconds, kwargs=case.kwargs)
+    result = soaked(case.env, case.scenario, case.seconds, kwargs=case.kwargs)
     assert result.verdict == "leak", str(result)
     assert result.meter in case.meter.split(" or "), str(result)
     size, unused = result.bytes_per_op, result.count_per_op
@@ -84,13 +76,13 @@ def test_a_leak_that_strikes_at_random_is_caught_and_sized():
 
 @pytest.mark.parametrize("case", cases(TWINS + LOOK_ALIKES))
 def test_a_clean_environment_is_cleared(case):
-    result = conclusive(case.env, case.scenario, case.seconds)
+    result = soaked(case.env, case.scenario, case.seconds)
     assert result.verdict in case.verdicts, str(result)
 
 
 @pytest.mark.slow
 def test_a_fixed_cycle_of_seeds_tells_a_cache_from_a_leak():
-    result = conclusive(specimens.SceneCache, "reset", kwargs={"leak": True}, seeds=8)
+    result = soaked(specimens.SceneCache, "reset", kwargs={"leak": True}, seeds=8)
     assert result.verdict == "flat"
 
 
@@ -138,7 +130,7 @@ def test_stock_lunar_lander_is_sized_as_malloc_counts_it():
 
     counted = heap_per_op(operation, ops=100)
     env.close()
-    result = conclusive("LunarLander-v3", "reset")
+    result = soaked("LunarLander-v3", "reset")
     assert (result.verdict, result.meter) == ("leak", "heap")
     assert result.bytes_per_op == pytest.approx(counted, rel=0.1)
     assert "memory runs out in" in result.evidence
@@ -148,20 +140,20 @@ def test_stock_lunar_lander_is_sized_as_malloc_counts_it():
 @pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["reset", "step", "render", "lifecycle"])
 def test_cart_pole_is_clean(scenario):
-    assert conclusive("CartPole-v1", scenario).verdict in ("flat", "bounded")
+    assert soaked("CartPole-v1", scenario).verdict in ("flat", "bounded")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["reset", "step", "lifecycle"])
 def test_a_mujoco_environment_is_clean(scenario):
     pytest.importorskip("mujoco")
-    assert conclusive("Hopper-v5", scenario).verdict in ("flat", "bounded")
+    assert soaked("Hopper-v5", scenario).verdict in ("flat", "bounded")
 
 
 @pytest.mark.slow
 def test_explain_points_at_the_lines_that_make_shapes():
     pytest.importorskip("memray")
-    result = conclusive("LunarLander-v3", "reset", explain=True)
+    result = soaked("LunarLander-v3", "reset", explain=True)
     lines = [line for line in result.evidence.splitlines() if "lunar_lander.py:" in line]
     assert any("Shape" in line or "CreateEdgeFixture" in line for line in lines), result.evidence
     assert "new_b2EdgeShape" in result.evidence
@@ -177,7 +169,7 @@ def test_explain_without_memray(env, expected):
         sys.modules["memray"] = None  # as if it were not installed
         return env(leak=True)
 
-    assert expected in conclusive(make, "reset", explain=True).evidence
+    assert expected in soaked(make, "reset", explain=True).evidence
 
 
 @pytest.mark.slow
@@ -186,7 +178,7 @@ def test_explain_without_memray_does_not_blame_its_own_records():
         sys.modules["memray"] = None
         return gym.make("LunarLander-v3")
 
-    result = conclusive(make, "reset", explain=True)
+    result = soaked(make, "reset", explain=True)
     assert result.verdict == "leak"
     for ours in ("PythonTrace", "Frame", "<string>"):
         assert ours not in result.evidence
@@ -202,7 +194,7 @@ def test_a_missing_library_is_named_with_no_traceback():
 
 @pytest.mark.slow
 def test_explain_names_what_a_leaked_descriptor_is_open_on():
-    result = conclusive(specimens.Descriptors, "reset", kwargs={"leak": True}, explain=True)
+    result = soaked(specimens.Descriptors, "reset", kwargs={"leak": True}, explain=True)
     assert "left open: descriptor /dev/null" in result.evidence
 
 
@@ -210,8 +202,8 @@ def test_explain_names_what_a_leaked_descriptor_is_open_on():
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc", "mimalloc"])
 def test_under_another_allocator_no_leak_passes(allocator, monkeypatch):
     monkeypatch.setenv("LD_PRELOAD", preloading(allocator)["LD_PRELOAD"])
-    assert conclusive("CarRacing-v3", "reset", 3).verdict == "leak"
-    assert conclusive(specimens.Malloc, "reset").verdict == "flat"
+    assert soaked("CarRacing-v3", "reset", 3).verdict == "leak"
+    assert soaked(specimens.Malloc, "reset").verdict == "flat"
     settings = Settings(duration=math.inf, max_ops=2000)
     jobs = jobs_for(outside.EngineBehindAScript, settings, "reset", {"leak": True})
     (in_a_child,) = Soak(jobs).run()
@@ -230,7 +222,7 @@ def test_another_programs_files_do_not_count():
     ):
         try:
             clean, leaky = (
-                conclusive(outside.CameraBlocks, "reset", 3, kwargs={"leak": leak})
+                soaked(outside.CameraBlocks, "reset", 3, kwargs={"leak": leak})
                 for leak in (False, True)
             )
         finally:
@@ -258,7 +250,7 @@ def test_a_renderer_that_fails_leaves_the_rest_of_a_lifecycle_to_judge(fail, cau
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             fail()
 
-    result = conclusive(NoDriver, "lifecycle")
+    result = soaked(NoDriver, "lifecycle")
     assert result.verdict == "flat"
     assert "not rendered, as that failed" in result.evidence
     assert cause in result.evidence

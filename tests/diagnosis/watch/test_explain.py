@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 from leakfree_envs.cli.main import main
 from leakfree_envs.diagnosis.watch.explainer import conclude
 from tests.processes import started, wait_for
-from tests.support import ROOT
+from tests.support import ROOT, require_programs
 
 HASTY = """
 import sys
@@ -151,8 +150,8 @@ def test_without_memray_the_holder_is_still_named(watch):
 
 @pytest.mark.slow
 def test_a_running_process_is_attached_to(watch):
-    if not (hasattr(sys, "remote_exec") or shutil.which("gdb")):
-        pytest.skip("gdb is not installed")
+    if not hasattr(sys, "remote_exec"):
+        require_programs("gdb")
     allow_debuggers = "import ctypes; ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))"
     with started(watch.script(allow_debuggers + LEAKING), **PIPES) as program:
         with watch.running("--pid", program.pid):
@@ -165,6 +164,7 @@ def test_a_running_process_is_attached_to(watch):
 @pytest.mark.slow
 def test_a_program_in_another_language_is_refused_in_a_sentence(watch):
     leak = "my @kept; while (1) { push @kept, 'x' x 30000; select undef, undef, undef, 0.01 }"
+    require_programs("perl")
     with watch.running("--", "perl", "-e", leak):
         assert watch.wait()[1]["notes"] == ["It was not looked into: it is not a Python program."]
 

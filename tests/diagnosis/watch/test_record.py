@@ -9,8 +9,8 @@ import pytest
 from leakfree_envs.diagnosis.meters.machine import MemoryRoom
 from leakfree_envs.diagnosis.reports import watch_document, watch_report
 from leakfree_envs.diagnosis.watch.record import Record
-from leakfree_envs.diagnosis.watch.tree import Reading, Usage
 from leakfree_envs.processes.gpu import GpuMemory
+from leakfree_envs.processes.tree import TreeUsage, Usage
 
 MB = 10**6
 ROOM = MemoryRoom(limit=8000 * MB, available=3600 * MB, source="machine")
@@ -24,7 +24,7 @@ def watch(memory, reserved=None, seconds=range(600), **traits):
     record = Record(1, "train", ROOM)
     for second in seconds:
         usage = Usage(0, "train", memory(second), (reserved or memory)(second), **traits)
-        record.add(second, Reading({Process(1): usage}), ROOM)
+        record.add(second, TreeUsage({Process(1): usage}), ROOM)
     return record.document(complete=True, exit_status=0)
 
 
@@ -66,7 +66,7 @@ def test_workers_that_end_early_do_not_pass_a_leak_off_as_a_buffer():
         usages = {Process(1): Usage(0, "leaking", second * MB, second * MB)}
         if second < 500:
             usages[Process(2)] = Usage(1, "idle", MB // 10, 200 * MB)
-        record.add(second, Reading(usages), ROOM)
+        record.add(second, TreeUsage(usages), ROOM)
     assert record.document(complete=True)["total"]["verdict"] == "leak"
 
 
@@ -85,7 +85,7 @@ def test_a_week_of_passing_workers_takes_no_more_room_than_a_day():
                 Process(1): Usage(0, "train", 500 * MB, 500 * MB),
                 Process(100 + hour): Usage(1, "worker", worker, worker),
             }
-            record.add(second, Reading(usages), ROOM)
+            record.add(second, TreeUsage(usages), ROOM)
         sizes.append(len(pickle.dumps(record)) if hour % 24 == 23 else 0)
     assert max(sizes) < 1.5 * sizes[23]
 
@@ -134,7 +134,7 @@ def recycling(budget, trainer_pace=0, lifetime=200):
             Process(1): Usage(0, "train", trainer, trainer),
             Process(2 + second // lifetime): Usage(1, "worker", worker, worker, budget=budget),
         }
-        record.add(second, Reading(usages), ROOM)
+        record.add(second, TreeUsage(usages), ROOM)
     document = record.document(complete=True)
     return document, [p["pid"] for p in document["processes"] if p["verdict"] == "leak"]
 
@@ -162,7 +162,7 @@ def test_short_lived_children_share_one_row():
             Process(1): Usage(0, "train", 500 * MB, 500 * MB),
             Process(2 + tick // 40): Usage(1, "ffmpeg", loading, loading),
         }
-        record.add(tick / 10, Reading(usages), ROOM)
+        record.add(tick / 10, TreeUsage(usages), ROOM)
     document = record.document(complete=True)
     assert [p["pid"] for p in document["processes"] if p["ended"]] == []
     assert document["short_lived"] == {"count": 149, "peak_bytes": 49 * MB, "commands": ["ffmpeg"]}
@@ -173,7 +173,11 @@ def test_short_lived_children_share_one_row():
     ("growing", "told", "total"),
     [
         (lambda size: {"unmapped": size}, "The unmapped memory grows by 3.6 GB/h", "leak"),
-        (lambda size: {"strays": {"/dev/shm/a*": size}}, "/dev/shm/a* grows by 3.6 GB/h", "flat"),
+        (
+            lambda size: {"unclaimed": {"/dev/shm/a*": size}},
+            "/dev/shm/a* grows by 3.6 GB/h",
+            "flat",
+        ),
         (lambda size: {"gpu": GpuMemory(size)}, "The GPU memory grows by 3.6 GB/h", "flat"),
         (lambda size: {"gpu": GpuMemory(size, True)}, "GPU memory (whole device) grows", "flat"),
     ],
@@ -182,7 +186,7 @@ def test_memory_in_no_process_is_told_apart(growing, told, total):
     record = Record(1, "train", ROOM)
     for second in range(600):
         usages = {Process(1): Usage(0, "train", 500 * MB, 500 * MB)}
-        record.add(second, Reading(usages, **growing(second * MB)), ROOM)
+        record.add(second, TreeUsage(usages, **growing(second * MB)), ROOM)
     document = json.loads(json.dumps(record.document(complete=True)))
     watch_document.validate(document)
     assert told in watch_report.render_html(document)

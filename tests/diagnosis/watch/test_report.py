@@ -2,7 +2,6 @@
 
 import copy
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 from leakfree_envs.cli.main import main
 from leakfree_envs.diagnosis.reports import watch_document, watch_report
 from leakfree_envs.diagnosis.reports.documents import DocumentError
+from tests.support import require_programs
 
 STORED = Path(__file__).with_name("format_1.json")
 DOCUMENT = json.loads(STORED.read_text())
@@ -39,8 +39,7 @@ def test_users_text_stays_text_in_the_terminal(tmp_path, capsys):
 
 @pytest.mark.slow
 def test_chromium_shows_the_curves_and_runs_no_script(tmp_path):
-    if shutil.which("chromium") is None:
-        pytest.skip("chromium is not installed")
+    require_programs("chromium")
     page = tmp_path / "run.html"
     assert main(["report", with_markup(tmp_path), "--html", str(page)]) == 0
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]

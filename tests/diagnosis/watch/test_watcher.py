@@ -13,7 +13,8 @@ from leakfree_envs import Recycled
 from leakfree_envs.diagnosis.reports import watch_report
 from leakfree_envs.diagnosis.watch import watcher
 from leakfree_envs.diagnosis.watch.output import Output
-from leakfree_envs.diagnosis.watch.tree import Tree
+from leakfree_envs.processes.shared_memory import UnmappedMemory
+from leakfree_envs.processes.tree import ProcessTree
 from tests.processes import started
 from tests.test_allocators import LIBRARIES, preloading
 
@@ -37,17 +38,21 @@ def obedient(**variables):
         yield process.pid, order
 
 
+def tree_of(pid):
+    return ProcessTree(pid, with_root=True, unmapped=UnmappedMemory())
+
+
 def total(tree):
-    return sum(usage.memory for usage in tree.read().usages.values())
+    return sum(usage.memory for usage in tree.usage().usages.values())
 
 
 def test_shared_pages_count_once():
     with obedient() as (pid, order):
-        tree = Tree(pid)
+        tree = tree_of(pid)
         order("kept.append(b'x' * 50_000_000); wait, _ = os.pipe()")
         alone = total(tree)
         order("[os.fork() or (os.close(_), os.read(wait, 1), os._exit(0)) for n in range(3)]")
-        assert len(tree.read().usages) == 4
+        assert len(tree.usage().usages) == 4
         assert alone > 50 * MB
         assert total(tree) == pytest.approx(alone, abs=10 * MB)
 
@@ -58,9 +63,9 @@ def test_a_mapped_file_is_not_growth(tmp_path):
     with obedient() as (pid, order):
         order(f"import tempfile; f = tempfile.TemporaryFile(dir={str(tmp_path or '/var/tmp')!r})")
         order("f.truncate(30_000_000)")
-        before = total(Tree(pid))
+        before = total(tree_of(pid))
         order("kept.append(mmap.mmap(f.fileno(), 0)); kept[0][::4096]")
-        assert total(Tree(pid)) - before < 5 * MB
+        assert total(tree_of(pid)) - before < 5 * MB
 
 
 def make_cgroup(folder, pid, version):
@@ -94,7 +99,7 @@ def follow(monkeypatch):
             return clock.now < 160
 
         program = types.SimpleNamespace(
-            pid=pid, command="train", tree=Tree(pid), exit_status=None, wait=wait
+            pid=pid, command="train", tree=tree_of(pid), exit_status=None, wait=wait
         )
         return watcher.Watcher(program, **options).run()
 
@@ -144,7 +149,7 @@ def test_a_memfd_that_is_never_mapped_counts(follow, rewind, verdict):
 def test_a_recycled_workers_budget_is_read_from_outside():
     with Recycled("CartPole-v1", max_memory="700MB") as env:
         env.reset()
-        budgets = {p.pid: usage.budget for p, usage in Tree(os.getpid()).read().usages.items()}
+        budgets = {p.pid: usage.budget for p, usage in tree_of(os.getpid()).usage().usages.items()}
     assert budgets[os.getpid()] is None
     assert 700 * MB in budgets.values()
 

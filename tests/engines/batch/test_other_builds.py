@@ -1,6 +1,5 @@
 """The solver as other compilers build it, and for another CPU, gives this build's bytes."""
 
-import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -9,11 +8,11 @@ import pytest
 
 from tests.engines.batch import table
 from tests.engines.batch.scenes import Scene, built
+from tests.support import SOURCE, require_programs
 
-ROOT = Path(__file__).parents[3]
 SOURCES = [
     Path(__file__).with_name("replay.cpp"),
-    *(ROOT / "leakfree_envs/engines/batch/solver").glob("*.cpp"),
+    *(SOURCE / "engines/batch/solver").glob("*.cpp"),
 ]
 STEPS = 150
 
@@ -27,10 +26,15 @@ def framed(worlds):
     ("compiler", "emulator"), [("aarch64-linux-gnu-g++", ["qemu-aarch64"]), ("clang++", [])]
 )
 def test_saved_worlds_go_on_to_the_same_bytes(compiler, emulator, tmp_path):
-    for program in (compiler, *emulator):
-        if shutil.which(program) is None:
-            pytest.skip(f"{program} is not installed")
-    flags = ["-std=c++17", "-O2", "-ffp-contract=off", "-Wno-psabi", "-static", f"-I{ROOT}"]
+    require_programs(compiler, *emulator)
+    flags = [
+        "-std=c++17",
+        "-O2",
+        "-ffp-contract=off",
+        "-Wno-psabi",
+        "-static",
+        f"-I{SOURCE.parent}",
+    ]
     subprocess.run([compiler, *flags, *SOURCES, "-o", tmp_path / "replay"], check=True)
 
     worlds = [built(Scene(seed, [None, 3, 5][seed % 3])) for seed in range(48)]

@@ -14,7 +14,7 @@ void add_fixture(World& world, const Outline<BATCH_MAX_CORNERS>& outline, float 
     world.outlines[index] = {outline, {}};
     world.outlines[index].fill_quads();
     const Box box = box_around(outline, world.bodies[body].pose);
-    world.roomy_boxes[index] = box.grown(SKIN).grown(BOX_MARGIN);
+    world.fat_aabbs[index] = box.grown(SKIN).grown(BOX_MARGIN);
     world.moved |= uint16_t(1 << index);
     if (density > 0) require_layout(reset_mass(world, body));
 }

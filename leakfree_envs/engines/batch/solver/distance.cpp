@@ -1,3 +1,5 @@
+// An altered version of code from Box2D 2.3.0, by Erin Catto: see LICENSE-Box2D.
+//
 // The distance algorithm of Gilbert, Johnson and Keerthi, with Box2D's tests for when to stop.
 #include "distance.h"
 

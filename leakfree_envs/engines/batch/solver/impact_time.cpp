@@ -1,3 +1,5 @@
+// An altered version of code from Box2D 2.3.0, by Erin Catto: see LICENSE-Box2D.
+//
 // Conservative advancement: find an axis that separates the shapes, move on to the time at which
 // the gap along it closes, and look again from there.
 #include "distance.h"

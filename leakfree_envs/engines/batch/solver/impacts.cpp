@@ -36,7 +36,7 @@ void Impacts::start(World& stepping) {
     }
 }
 
-// Traces a body's fixtures from its start to where it is, and moves their roomy boxes along.
+// Traces a body's fixtures from its start to where it is, and moves their fat AABBs along.
 void Impacts::follow(int index) {
     const BatchBody& body = world->bodies[index];
     const Start& start = starts[index];

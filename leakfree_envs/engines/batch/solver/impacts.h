@@ -36,7 +36,7 @@ class Impacts {
     struct Trail {
         Two<Quad> corners[2 * BATCH_MAX_CORNERS / 4];
         float clearance;
-        Box reach;  // overlaps the roomy box of any ground that is within the clearance
+        Box reach;  // overlaps the fat AABB of any ground that is within the clearance
     };
     struct Forecast {
         float time;

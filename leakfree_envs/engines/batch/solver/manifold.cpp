@@ -1,3 +1,5 @@
+// An altered version of code from Box2D 2.3.0, by Erin Catto: see LICENSE-Box2D.
+//
 // Picks the face along which two shapes overlap least, and clips the side that meets it.
 #include "manifold.h"
 

@@ -1,7 +1,7 @@
 // Which fixtures are near which ground, and which of those touch.
 //
 // The order in which pairs appear is the order in which they are solved, so it changes results.
-// Roomy boxes therefore grow exactly as Box2D's do, though no tree holds them.
+// Fat AABBs therefore grow exactly as Box2D's do, though no tree holds them.
 #include <algorithm>
 
 #include "distance.h"
@@ -19,7 +19,7 @@ void report(World& world, const Pair& pair, bool began) {
 void pair_with_moved(World& world, int ground) {
     const unsigned candidates = world.moved & ~unsigned(world.ground[ground].paired);
     for (int i = 0; candidates >> i; ++i) {
-        if ((candidates >> i & 1) & world.roomy_boxes[i].overlaps(world.ground_boxes[ground])) {
+        if ((candidates >> i & 1) & world.fat_aabbs[i].overlaps(world.ground_boxes[ground])) {
             const Pair& pair = add_pair(world, ground, i);
             if (!pair.sensor) wake(world.bodies[pair.body]);
         }
@@ -55,12 +55,12 @@ void carry_impulses(const Manifold& old, Manifold& fresh) {
 
 void follow_fixture(World& world, int fixture, const Box& swept, Vec shift) {
     const Box needed = swept.grown(SKIN);
-    Box& roomy = world.roomy_boxes[fixture];
-    if (roomy.contains(needed)) return;
-    roomy = needed.grown(BOX_MARGIN);
+    Box& fat = world.fat_aabbs[fixture];
+    if (fat.contains(needed)) return;
+    fat = needed.grown(BOX_MARGIN);
     const Vec ahead = BOX_LOOKAHEAD * shift;
-    roomy.low += {lesser(ahead.x, 0), lesser(ahead.y, 0)};
-    roomy.high += {greater(ahead.x, 0), greater(ahead.y, 0)};
+    fat.low += {lesser(ahead.x, 0), lesser(ahead.y, 0)};
+    fat.high += {greater(ahead.x, 0), greater(ahead.y, 0)};
     world.moved |= uint16_t(1 << fixture);
 }
 
@@ -87,7 +87,7 @@ void find_new_pairs(World& world) {
     if (!world.moved) return;
     Box reach = EMPTY_BOX;
     for (int i = 0; i < world.fixture_count; ++i) {
-        if (world.moved >> i & 1) reach = reach.joined(world.roomy_boxes[i]);
+        if (world.moved >> i & 1) reach = reach.joined(world.fat_aabbs[i]);
     }
     const int district_count = int(world.districts.size());
     for (int district = 0; district < district_count; ++district) {
@@ -125,7 +125,7 @@ void update_pairs(World& world) {
     for (size_t i = world.pairs.size(); i-- > 0;) {
         Pair& pair = world.pairs[i];
         if (!world.bodies[pair.body].awake) continue;
-        if (world.roomy_boxes[pair.fixture].overlaps(pair.ground_box)) {
+        if (world.fat_aabbs[pair.fixture].overlaps(pair.ground_box)) {
             if (!stays_apart(world, pair)) update_pair(world, pair);
             continue;
         }

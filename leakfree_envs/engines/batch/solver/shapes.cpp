@@ -1,3 +1,4 @@
+// An altered version of code from Box2D 2.3.0, by Erin Catto: see LICENSE-Box2D.
 #include "shapes.h"
 
 namespace batch {

@@ -124,7 +124,7 @@ template <class Io, class W> void transfer_figure(Io& io, W& world) {
         io.whole(world.fixtures[i].body, 0, world.body_count - 1);
         io.whole(outline.count, 3, BATCH_MAX_CORNERS);
         numbers(io, world.fixtures[i].density, world.fixtures[i].friction);
-        vectors(io, world.roomy_boxes[i].low, world.roomy_boxes[i].high, outline.centroid);
+        vectors(io, world.fat_aabbs[i].low, world.fat_aabbs[i].high, outline.centroid);
         for (int j = 0; j < outline.count; ++j) vectors(io, outline.corners[j], outline.normals[j]);
     }
 }

@@ -18,7 +18,7 @@ struct Ground {
     bool sensor;
 };
 
-// A fixture and a piece of ground whose roomy boxes overlap. Box2D calls it a contact.
+// A fixture and a piece of ground whose fat AABBs overlap. Box2D calls it a contact.
 struct Pair {
     uint16_t ground, ground_body;
     uint8_t fixture, body;
@@ -44,7 +44,7 @@ struct JointMemory {
 
 struct World : BatchWorld {
     bool stepped;
-    uint16_t moved;     // a bit for each fixture whose roomy box is yet to be paired
+    uint16_t moved;     // a bit for each fixture whose fat AABB is yet to be paired
     uint64_t skeleton;  // equal in worlds whose joints are solved alike; 0 until they are ordered
     uint8_t first_body, joint_order[MAX_JOINTS];
     JointMemory joint_memories[MAX_JOINTS];
@@ -56,7 +56,7 @@ struct World : BatchWorld {
     std::vector<Box> ground_boxes;
     std::vector<Box> districts;  // around each run of ground, which tasks lay from end to end
 
-    Box roomy_boxes[BATCH_MAX_FIXTURES];
+    Box fat_aabbs[BATCH_MAX_FIXTURES];
     Polygon outlines[BATCH_MAX_FIXTURES];
 };
 
@@ -99,7 +99,7 @@ bool reset_mass(World&, int body);
 void order_joints(World&, int first_body);
 
 // pairs.cpp
-// Keeps a fixture's roomy box around `swept`, where it has been while its body moved by `shift`.
+// Keeps a fixture's fat AABB around `swept`, where it has been while its body moved by `shift`.
 void follow_fixture(World&, int fixture, const Box& swept, Vec shift);
 Pair& add_pair(World&, int ground, int fixture);
 void find_new_pairs(World&);

@@ -1,8 +1,7 @@
-"""The program that is watched: one that is started here, or one that was running already."""
+"""Someone else's program: one that is started here, or one that was running already."""
 
 import contextlib
 import os
-import select
 import shlex
 import signal
 import subprocess
@@ -12,8 +11,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import psutil
 
-from leakfree_envs.diagnosis.watch.tree import Tree, command_of
 from leakfree_envs.processes.descendants import adopt_orphans, is_alive, reap
+from leakfree_envs.processes.shared_memory import UnmappedMemory
+from leakfree_envs.processes.signals import SignalPipe
+from leakfree_envs.processes.tree import ProcessTree, command_of
 
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
 _PASSED_ON = (*_STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
@@ -36,9 +37,9 @@ class Started:
         self, command: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> None:
         passed_on = _unless_ignored(_PASSED_ON)
-        self._inbox = _Inbox([*passed_on, signal.SIGCHLD])
+        self._signals = SignalPipe([*passed_on, signal.SIGCHLD])
         self._witness = _Witness(passed_on)
-        self.tree = Tree(os.getpid(), unwatched={os.getpid(), self._witness.pid})
+        self.tree = ProcessTree(os.getpid(), helpers=[self._witness.pid], unmapped=UnmappedMemory())
         adopt_orphans()
         try:
             self._child = subprocess.Popen(command, close_fds=False, env=environment)
@@ -52,7 +53,9 @@ class Started:
     def wait(self, seconds: float) -> bool:
         """Pass signals on for `seconds`, and say whether there is more to watch."""
         deadline = time.monotonic() + seconds
-        while self.exit_status is None and (numbers := self._inbox.take(deadline)):
+        while self.exit_status is None and (
+            numbers := self._signals.take(deadline - time.monotonic())
+        ):
             for number in numbers:
                 if number != signal.SIGCHLD:
                     self._pass_on(number)
@@ -80,35 +83,21 @@ class Joined:
         self._process = psutil.Process(pid)
         self.pid = pid
         self.command = command_of(self._process)
-        self.tree = Tree(pid, unwatched={os.getpid()})
-        self._inbox = _Inbox(_unless_ignored(_STOPPING))
+        self.tree = ProcessTree(
+            pid, with_root=True, helpers=[os.getpid()], unmapped=UnmappedMemory()
+        )
+        self._signals = SignalPipe(_unless_ignored(_STOPPING))
         self._ends = time.monotonic() + (duration or float("inf"))
 
     def wait(self, seconds: float) -> bool:
         """Let `seconds` pass, and say whether there is more to watch."""
         deadline = time.monotonic() + seconds
         while is_alive(self._process) and (now := time.monotonic()) < self._ends:
-            if self._inbox.take(min(deadline, self._ends, now + 0.5)):
+            if self._signals.take(min(deadline - now, self._ends - now, 0.5)):
                 return False
             if time.monotonic() >= deadline:
                 return True
         return False
-
-
-class _Inbox:
-    """Signals as they arrive, whichever thread the kernel hands them to."""
-
-    def __init__(self, numbers: Iterable[int]) -> None:
-        self._pipe, writing_end = os.pipe()
-        os.set_blocking(writing_end, False)
-        signal.set_wakeup_fd(writing_end, warn_on_full_buffer=False)
-        for number in numbers:
-            signal.signal(number, lambda *_: None)
-
-    def take(self, deadline: float) -> bytes:
-        """The numbers of the signals that have come, waiting for one until `deadline`."""
-        ready, _, _ = select.select([self._pipe], [], [], max(deadline - time.monotonic(), 0))
-        return os.read(self._pipe, 256) if ready else b""
 
 
 class _Witness:

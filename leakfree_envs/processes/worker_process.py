@@ -1,22 +1,20 @@
-"""The trainer's handle on one worker process."""
+"""The owner's handle on one worker process."""
 
 import contextlib
+import functools
 import math
 import os
 import select
 import signal
 import socket
 import time
-from typing import Any
+from typing import Any, Protocol
 
-from leakfree_envs.processes.descendants import below
-from leakfree_envs.processes.gpu import GpuMemory, gpu_memory
-from leakfree_envs.processes.keeper import OVER_LIMIT
-from leakfree_envs.processes.memory import TreeMeter
-from leakfree_envs.recycling.channel import Channel, unnamed_memory
-from leakfree_envs.recycling.errors import WorkerLost
-from leakfree_envs.recycling.launcher import BRIEF_GRACE, Launcher, socket_pair
-from leakfree_envs.recycling.packing import pack, unpack
+from leakfree_envs.processes.channel import Channel, unnamed_memory
+from leakfree_envs.processes.gpu import GpuMemory
+from leakfree_envs.processes.keeper import BRIEF_GRACE, OVER_LIMIT
+from leakfree_envs.processes.pickling import pack, unpack
+from leakfree_envs.processes.tree import ProcessTree
 from leakfree_envs.units import format_duration
 
 DESCRIPTORS = 6  # the lifeline, three ends of pipes, the shared memory and its mapping
@@ -24,6 +22,20 @@ DESCRIPTORS = 6  # the lifeline, three ends of pipes, the shared memory and its 
 _KEEPER_PATIENCE = 10.0  # seconds for a keeper to act once the worker's time is up
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)  # not on older macOS
 _LONGEST_POLL = 24 * 86400  # seconds; any more overflows
+
+
+class WorkerLost(Exception):
+    """A worker will never answer. The message says why."""
+
+
+class Launcher(Protocol):
+    """A way to start workers, each under a keeper."""
+
+    def launch(self, lifeline: int, requests: int, replies: int, memory: int) -> None:
+        """Start one on these descriptors. If none comes, their peers see the end."""
+
+    def kill(self) -> None:
+        """End what has been too long in starting one."""
 
 
 class WorkerProcess:
@@ -37,7 +49,7 @@ class WorkerProcess:
         self._gone_by = math.inf
         self._keepers_lines: list[str] = []
         self._keeper_has_ended = False
-        self._meter: TreeMeter | None = None
+        _plug_standard_descriptors()
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             memory = unnamed_memory()
             ours.callback(os.close, memory)
@@ -54,8 +66,16 @@ class WorkerProcess:
             self._channels_descriptors = ours.pop_all()
         self._channel = Channel(our_inbox, our_outbox, memory)
         self._lifeline_descriptor = self._lifeline.fileno()
-        # For receive() alone: a signal handler may close us meanwhile, and pollers can't be shared.
+        # For wait() alone: a signal handler may close us meanwhile, and pollers can't be shared.
         self._news = _poller(our_inbox, self._lifeline_descriptor)
+
+    @property
+    def pids(self) -> tuple[int, int]:
+        """The keeper's and the worker's, once it has answered."""
+        if not self._keepers_lines:
+            self._hear_keeper(until=0)
+        keeper, worker = map(int, self._keepers_lines[0].split())
+        return keeper, worker
 
     def send(self, request: tuple[Any, ...], timeout: float | None, by_name: bool = False) -> None:
         self.send_packed(pack(request, by_name=by_name), timeout)
@@ -70,31 +90,42 @@ class WorkerProcess:
         self._deadline = time.monotonic() + self._timeout
         self._channel.send(request)
 
+    def wait(self, until: float) -> bool:
+        """Whether it has replied or died by then, on the clock of `time.monotonic()`."""
+        while not self._keeper_has_ended:
+            if not (ready := _wait(self._news, until)):
+                return False
+            if ready[0][0] == self._channel.inbox:
+                break
+            self._hear_keeper(until=0)
+        return True
+
     def receive(self) -> Any:
         """The reply to the last request. One that is there already is never too late."""
-        while not self._keeper_has_ended:
-            ready = _wait(self._news, self._deadline)
-            if not ready:
-                raise WorkerLost(f"timed out after {format_duration(self._timeout)}")
-            if ready[0][0] != self._channel.inbox or self._keeper_has_ended:
-                self._hear_keeper(until=0)
-                continue
-            try:
-                self.last_reply = self._channel.receive()
-            except EOFError:
-                break
-            self.busy = False
-            return unpack(self.last_reply)
-        raise WorkerLost(self.cause_of_death())
+        if not self.wait(self._deadline):
+            raise WorkerLost(f"timed out after {format_duration(self._timeout)}")
+        try:
+            if self._keeper_has_ended:
+                raise EOFError
+            self.last_reply = self._channel.receive()
+        except EOFError:
+            raise WorkerLost(self.cause_of_death()) from None
+        self.busy = False
+        return unpack(self.last_reply)
 
     def memory(self) -> int:
         """The bytes of a worker that has answered before, and of all that it has started."""
-        if self._meter is None:
-            self._meter = TreeMeter(self._keepers_pid())
-        return self._meter.read()
+        return self._tree.memory()
 
     def gpu_memory(self) -> GpuMemory | None:
-        return gpu_memory(below(self._keepers_pid()))
+        self._tree.refresh()
+        return self._tree.gpu_memory()
+
+    def send_signal(self, number: int) -> None:
+        """To the worker alone, if it is running."""
+        if not self.has_ended() and len(self._keepers_lines) == 1:
+            with contextlib.suppress(OSError):
+                os.kill(self.pids[1], number)
 
     def has_answered(self) -> bool:
         inbox = self._channel.inbox
@@ -122,7 +153,7 @@ class WorkerProcess:
         """Wait for a dismissed worker to end, and free all that it had."""
         self._hear_keeper(until=self._gone_by)
         if len(self._keepers_lines) == 1:  # something has killed or stopped the keeper
-            keeper, worker = map(int, self._keepers_lines[0].split())
+            keeper, worker = self.pids
             with contextlib.suppress(OSError):
                 os.killpg(worker, signal.SIGKILL)
             if not self._keeper_has_ended:
@@ -148,10 +179,9 @@ class WorkerProcess:
         names = {number.value: number.name for number in signal.Signals}
         return f"was killed by {names.get(-code, f'signal {-code}')}"
 
-    def _keepers_pid(self) -> int:
-        if not self._keepers_lines:
-            self._hear_keeper(until=0)
-        return int(self._keepers_lines[0].split()[0])
+    @functools.cached_property
+    def _tree(self) -> ProcessTree:
+        return ProcessTree(self.pids[0])
 
     def _hear_keeper(self, until: float) -> None:
         while not self._keeper_has_ended and _wait(_poller(self._lifeline_descriptor), until):
@@ -161,6 +191,20 @@ class WorkerProcess:
                 said = b""
             self._keepers_lines += said.decode().split("\n")[:-1]
             self._keeper_has_ended = not said
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        end.setblocking(True)  # whatever socket.setdefaulttimeout() says
+    return pair
+
+
+def _plug_standard_descriptors() -> None:
+    """Or one of our pipes would take a closed one's number, and get what is printed there."""
+    while (plug := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(plug)
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:

@@ -1,15 +1,17 @@
-"""Messages between a trainer and one worker, who take strict turns.
+"""Messages between a worker and its owner, who take strict turns.
 
 Every message is one atomic write to a pipe. Whatever doesn't fit goes in shared memory first,
 so neither side can be left waiting for half of a message.
 """
 
+import contextlib
 import mmap
 import os
 import pickle
 import select
 import struct
 import tempfile
+from collections.abc import Callable, Sequence
 from typing import Any
 
 # A notice is either a small pickle, or this. Both end as pickles do, and a hang-up doesn't.
@@ -27,6 +29,16 @@ def unnamed_memory() -> int:
         return os.dup(file.fileno())
 
 
+def serve(descriptors: Sequence[int], answer: Callable[[list[Any]], list[Any]]) -> None:
+    """In the worker: answer each request, until it is dismissed or its owner has died."""
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    channel = Channel(*descriptors)
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            channel.send(answer(channel.receive()))
+
+
 class Channel:
     """One end, over descriptors that the caller owns."""
 
@@ -37,7 +49,7 @@ class Channel:
         self._mapping: mmap.mmap | None = None
 
     def send(self, parts: list[Any]) -> None:
-        """Send what `packing.pack` made."""
+        """Send what `pickling.pack` made."""
         if len(parts) == 1 and len(parts[0]) <= _LONGEST_NOTICE:
             os.write(self._outbox, parts[0])
             return
@@ -50,7 +62,7 @@ class Channel:
         os.write(self._outbox, _IN_MEMORY.pack(_MARK, len(sizes), mapping.tell(), _END))
 
     def receive(self) -> list[Any]:
-        """The next message, for `packing.unpack`. None of it refers to the shared memory."""
+        """The next message, for `pickling.unpack`. None of it refers to the shared memory."""
         notice = os.read(self.inbox, _ATOMIC_WRITE)
         if notice.startswith(_HANG_UP) or not notice.endswith(_END):
             raise EOFError

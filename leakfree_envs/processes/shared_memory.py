@@ -2,7 +2,7 @@
 
 That is memfds, System V segments and files on a tmpfs, which include POSIX shared memory. The
 kernel doesn't record who made a file. One is the tree's if it has been seen there, open or mapped
-for writing. Other files that appear or grow are *strays*, which count only once they are claimed.
+for writing. Other files that appear or grow are *unclaimed*, and count only once they are claimed.
 """
 
 import collections
@@ -28,12 +28,12 @@ class UnmappedMemory:
     """Make it before the tree starts its work: what files hold by then is not the tree's.
 
     Attributes:
-        strays: The bytes in each family of unclaimed files, such as "/dev/shm/psm*".
+        unclaimed: The bytes in each family of unclaimed files, such as "/dev/shm/psm*".
         claimed: The families that count as the tree's. Add to it, given evidence.
     """
 
     def __init__(self) -> None:
-        self.strays: collections.Counter[str] = collections.Counter()
+        self.unclaimed: collections.Counter[str] = collections.Counter()
         self.claimed: set[str] = set()
         self._mounts = sorted(tmpfs_mounts(writable=True))
         self._devices = {found.st_dev for found in map(_stat, self._mounts) if found}
@@ -56,12 +56,12 @@ class UnmappedMemory:
             mapped |= _shared_mappings(pid)
         self._ours = {f for f in (*self._ours, *held, *mapped) if f in self._named}
 
-        self.strays = collections.Counter()
+        self.unclaimed = collections.Counter()
         for file, (family, size) in self._named.items():
             if file in self._ours or family in self.claimed:
                 held.setdefault(file, size)
             else:
-                self.strays[family] += size - self._older.get(file, 0)
+                self.unclaimed[family] += size - self._older.get(file, 0)
         own = (size - self._older.get(file, 0) - mapped[file] for file, size in held.items())
         return sum(max(size, 0) for size in own) + self._detached_segments()
 

@@ -1,6 +1,6 @@
-"""Python runs this as it starts, in a program under `leakfree run` and in each of its workers.
+"""The start-up hook of a program under `leakfree run`, and of its workers.
 
-It only sets hooks. Importing the package now would import NumPy before the program has set
+It only waits. Importing the package now would import NumPy before the program has set
 OMP_NUM_THREADS, and would slow down every helper process that never touches a simulator.
 """
 
@@ -24,13 +24,12 @@ FIX_OF_LIBRARY = {
     "robosuite": "robosuite",
 }
 REPLACE_VARIABLE = "LEAKFREE_RUN_REPLACE"
-FOLDER = os.path.dirname(os.path.abspath(__file__))
 
-_FIXES = os.path.dirname(FOLDER)
+_FIXES = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = "leakfree_envs"
 
 
-def _set_hooks() -> None:
+def start() -> None:
     # Looked up before the script's folder joins sys.path, where an unbuilt checkout could
     # shadow it. An interpreter with no copy of its own borrows ours.
     package = importlib.util.find_spec(_PACKAGE)
@@ -81,21 +80,3 @@ def _load(spec: ModuleSpec) -> ModuleType:
         del sys.modules[spec.name]
         raise
     return module
-
-
-def _run_the_shadowed_sitecustomize() -> None:
-    ours = sys.modules.pop(__name__)
-    try:
-        if importlib.util.find_spec(__name__) is not None:
-            importlib.import_module(__name__)
-    finally:
-        # The import of this file, still under way, expects to find a module there.
-        sys.modules.setdefault(__name__, ours)
-
-
-if __name__ == "sitecustomize":
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != FOLDER]
-    try:
-        _set_hooks()
-    finally:
-        _run_the_shadowed_sitecustomize()

@@ -4,15 +4,15 @@ import dataclasses
 
 import pytest
 
-from leakfree_envs.diagnosis.verdict.piles import Round, judge_piles
+from leakfree_envs.diagnosis.verdict.buildup import Round, judge_buildup
 
 MB = 1_000_000
 
 
-def round_of(pile, *, kind="garbage", progress=0.01, stays=lambda ops: 0, ops=64, **fields):
+def round_of(buildup, *, kind="garbage", progress=0.01, stays=lambda ops: 0, ops=64, **fields):
     counts = range(ops + 1)
-    memory = [500 * MB + pile(count) + stays(count) for count in counts]
-    sizes = {"garbage": 0, "freed": 0, kind: pile(ops)}
+    memory = [500 * MB + buildup(count) + stays(count) for count in counts]
+    sizes = {"garbage": 0, "freed": 0, kind: buildup(ops)}
     return Round(counts, memory, **sizes, progress=progress, **{"episodes": ops, **fields})
 
 
@@ -58,29 +58,29 @@ def steady(per_op):
     ],
 )
 def test_one_round(round_, verdict):
-    assert judge_piles([round_]).verdict == verdict
+    assert judge_buildup([round_]).verdict == verdict
 
 
 @pytest.mark.parametrize(
     "round_",
     [
         round_of(steady(MB), kind="freed"),
-        round_of(lambda ops: ops % 13 * 5 * MB, agings=3, old_garbage=15 * MB),
-        round_of(lambda ops: min(ops, 1) * 10 * MB, agings=9, old_garbage=10 * MB, episodes=1),
-        round_of(steady(0), agings=3, descriptors=18),
+        round_of(lambda ops: ops % 13 * 5 * MB, promotions=3, old_garbage=15 * MB),
+        round_of(lambda ops: min(ops, 1) * 10 * MB, promotions=9, old_garbage=10 * MB, episodes=1),
+        round_of(steady(0), promotions=3, descriptors=18),
         round_of(steady(MB), progress=0.09, collections=1, new_garbage=32 * MB, waiting=MB // 2),
     ],
     ids=["malloc", "old scenes under young ones", "long episodes", "descriptors", "pinned pages"],
 )
-def test_a_foreseen_pile_takes_two_rounds(round_):
-    assert judge_piles([round_]).verdict == "inconclusive"
-    assert judge_piles([round_, round_]).verdict == "leak"
+def test_a_foreseen_buildup_takes_two_rounds(round_):
+    assert judge_buildup([round_]).verdict == "inconclusive"
+    assert judge_buildup([round_, round_]).verdict == "leak"
 
 
-def test_piles_of_two_kinds_do_not_prove_each_other():
+def test_buildups_of_two_kinds_do_not_prove_each_other():
     just_collected = round_of(steady(MB), kind="freed")
     pinned = round_of(steady(MB), progress=0.18, collections=2, waiting=MB)
-    assert judge_piles([just_collected, pinned]).verdict == "inconclusive"
+    assert judge_buildup([just_collected, pinned]).verdict == "inconclusive"
 
 
 def counted_only(waiting, ops=16, **fields):
@@ -91,11 +91,14 @@ def counted_only(waiting, ops=16, **fields):
 @pytest.mark.parametrize(
     ("rounds", "verdict"),
     [
-        ([counted_only(6 * MB, agings=16)], "inconclusive"),
-        ([counted_only(6 * MB, agings=16), counted_only(18 * MB, 48, agings=48)], "inconclusive"),
-        ([counted_only(6 * MB, agings=16), counted_only(6 * MB, 48, agings=48)], "flat"),
-        ([counted_only(6 * MB, agings=16, progress=0.5)], "flat"),
-        ([counted_only(900 * MB, agings=16)], "flat"),
+        ([counted_only(6 * MB, promotions=16)], "inconclusive"),
+        (
+            [counted_only(6 * MB, promotions=16), counted_only(18 * MB, 48, promotions=48)],
+            "inconclusive",
+        ),
+        ([counted_only(6 * MB, promotions=16), counted_only(6 * MB, 48, promotions=48)], "flat"),
+        ([counted_only(6 * MB, promotions=16, progress=0.5)], "flat"),
+        ([counted_only(900 * MB, promotions=16)], "flat"),
         ([counted_only(50 * MB, collections=10, progress=0.9)], "inconclusive"),
         ([counted_only(5 * MB, collections=10, progress=0.9)], "flat"),
         (
@@ -109,29 +112,32 @@ def counted_only(waiting, ops=16, **fields):
         "one old scene",
         "soon collected",
         "never written to",
-        "large survivors before any aging",
+        "large survivors before any promotion",
         "small survivors",
         "young garbage says nothing of survivors",
     ],
 )
 def test_garbage_that_only_the_heaps_count_shows(rounds, verdict):
-    assert judge_piles(rounds).verdict == verdict
+    assert judge_buildup(rounds).verdict == verdict
 
 
 def test_old_scenes_are_blamed_for_the_freed_memory_that_lies_between_them():
-    freed = round_of(steady(2 * MB), kind="freed", agings=12)
+    freed = round_of(steady(2 * MB), kind="freed", promotions=12)
     pinned = dataclasses.replace(freed, freed=68 * MB, garbage=60 * MB, old_garbage=60 * MB)
-    found = [judge_piles([round_, round_]) for round_ in (freed, pinned)]
-    assert [(pile.verdict, pile.kind) for pile in found] == [("leak", "freed"), ("leak", "garbage")]
+    found = [judge_buildup([round_, round_]) for round_ in (freed, pinned)]
+    assert [(buildup.verdict, buildup.kind) for buildup in found] == [
+        ("leak", "freed"),
+        ("leak", "garbage"),
+    ]
 
 
-def test_a_pile_that_was_cut_short_for_want_of_room_is_no_leak():
+def test_a_buildup_that_was_cut_short_for_want_of_room_is_no_leak():
     cramped = round_of(steady(MB), progress=0.6, cut=True)
-    assert judge_piles([cramped, cramped]).verdict == "inconclusive"
+    assert judge_buildup([cramped, cramped]).verdict == "inconclusive"
 
 
-def test_only_a_round_as_long_clears_a_pile_and_none_clears_two():
-    pile, none = round_of(steady(4 * MB), cut=True), round_of(steady(0))
-    assert judge_piles([pile, none]).verdict == "flat"
-    assert judge_piles([pile, round_of(steady(0), ops=8)]).verdict == "leak"
-    assert judge_piles([pile, pile, none]).verdict == "leak"
+def test_only_a_round_as_long_clears_a_buildup_and_none_clears_two():
+    buildup, none = round_of(steady(4 * MB), cut=True), round_of(steady(0))
+    assert judge_buildup([buildup, none]).verdict == "flat"
+    assert judge_buildup([buildup, round_of(steady(0), ops=8)]).verdict == "leak"
+    assert judge_buildup([buildup, buildup, none]).verdict == "leak"

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from leakfree_envs.diagnosis.meters.shared_memory import UnmappedMemory
 from leakfree_envs.diagnosis.soak.plan import Run
+from leakfree_envs.processes.shared_memory import UnmappedMemory
 
 _RISES, _TRIALS, _REST_PER_WORK = 3, 2, 2
 _WORTH_A_TRIAL = 32 * 1024
@@ -20,7 +20,7 @@ class _Span(NamedTuple):
     ops: float
 
 
-class StrayFiles:
+class UnclaimedFiles:
     """Notes in `run.files` each family that keeps growing: "own", "other" or "untried".
 
     Args:
@@ -52,8 +52,8 @@ class StrayFiles:
     def check(self, *, may_try: bool) -> None:
         """Try each family that has doubled since its last trial, if there is time."""
         now, files = time.monotonic(), self._run.files
-        for family in {*self._unmapped.strays, *self._sizes}:
-            size, rises = self._unmapped.strays[family], self._rises[family]
+        for family in {*self._unmapped.unclaimed, *self._sizes}:
+            size, rises = self._unmapped.unclaimed[family], self._rises[family]
             if size > self._sizes[family]:
                 rises.append(_Span(now, self._run.ops))
                 self._first_rise.setdefault(family, now)
@@ -132,7 +132,7 @@ class StrayFiles:
 
     def _size(self, family: str) -> int:
         self._look()
-        return self._unmapped.strays[family]
+        return self._unmapped.unclaimed[family]
 
 
 def _try_to_lock(descriptor: int) -> bool:

@@ -1,4 +1,4 @@
-"""Python runs this as it starts, in a program under `leakfree watch --explain` and its workers.
+"""The start-up hook of a program under `leakfree watch --explain`, and of its workers.
 
 It leaves one thread, which looks once a second for a request in the watch's folder. All else is
 loaded only when one comes. Any Python 3 may run this file, so it keeps to old syntax.
@@ -6,7 +6,6 @@ loaded only when one comes. Any Python 3 may run this file, so it keeps to old s
 
 import _thread
 import importlib
-import importlib.util
 import os
 import signal
 import sys
@@ -14,10 +13,16 @@ import threading  # noqa: F401 (it takes the thread that first imports it for th
 import time
 
 VARIABLE = "LEAKFREE_WATCH_FOLDER"
-FOLDER = os.path.dirname(os.path.abspath(__file__))
 # Taken now, since gevent replaces them.
 _sleep, _start_thread = time.sleep, _thread.start_new_thread
 _LONGEST_WAIT = 90  # seconds, for a program that never stops importing
+
+
+def start() -> None:
+    folder = os.environ.get(VARIABLE, "")
+    if sys.hexversion >= 0x030A0000 and os.path.isdir(folder):
+        listen(folder)
+        os.register_at_fork(after_in_child=lambda: listen(folder))
 
 
 def listen(folder: str) -> None:
@@ -69,23 +74,5 @@ def _answer(request: str) -> None:
     if "_leakfree_diagnosis" not in sys.modules:
         # Under a name of its own: the package would import Gymnasium, which may not be there.
         package = sys.modules["_leakfree_diagnosis"] = type(sys)("_leakfree_diagnosis")
-        package.__path__ = [os.path.dirname(os.path.dirname(FOLDER))]
+        package.__path__ = [os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]
     importlib.import_module("_leakfree_diagnosis.watch.inside").answer(request)
-
-
-def _run_the_shadowed_sitecustomize() -> None:
-    ours = sys.modules["_leakfree_listener"] = sys.modules.pop(__name__)
-    try:
-        if importlib.util.find_spec(__name__) is not None:
-            importlib.import_module(__name__)
-    finally:
-        sys.modules.setdefault(__name__, ours)  # the import that is under way expects one
-
-
-if __name__ == "sitecustomize":
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != FOLDER]
-    _folder = os.environ.get(VARIABLE, "")
-    if sys.hexversion >= 0x030A0000 and os.path.isdir(_folder):
-        listen(_folder)
-        os.register_at_fork(after_in_child=lambda: listen(_folder))
-    _run_the_shadowed_sitecustomize()

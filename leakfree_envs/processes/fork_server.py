@@ -1,6 +1,6 @@
 """The process from which workers are forked: a new interpreter that never runs a simulator.
 
-A fork of the trainer hangs once GL or OpenMP has run in it. A new interpreter for each worker
+A fork of a trainer hangs once GL or OpenMP has run in it. A new interpreter for each worker
 would be safe, but forks of a clean one start in milliseconds and share their pages. They also
 share one address layout, which makes a small env's step twice as fast when cores are shared.
 """
@@ -18,36 +18,26 @@ import time
 import psutil
 
 from leakfree_envs.processes import descendants, keeper
-from leakfree_envs.processes.memory import TreeMeter
 from leakfree_envs.processes.starting import python_command
-from leakfree_envs.recycling import worker
-from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.processes.tree import ProcessTree
+from leakfree_envs.processes.worker_process import socket_pair
 
-BRIEF_GRACE = 1.0  # seconds for an env to close itself when nobody waits for it
-
-_EXIT_PATIENCE = BRIEF_GRACE + 1  # seconds for keepers to finish once the trainer has
+_EXIT_PATIENCE = keeper.BRIEF_GRACE + 1  # seconds for keepers to finish once the owner has
 
 
-class Launcher:
-    """The trainer's handle. A launcher that dies is started again, with the same surroundings."""
+class ForkServer:
+    """The owner's handle, a `Launcher`. A server that dies is started again, as it was.
 
-    def __init__(self, settings: Settings) -> None:
-        hard_limit = settings.hard_memory_limit or 0
-        self._command = python_command(__name__, str(os.getpid()), str(hard_limit))
+    Args:
+        module: Its `main()` calls `serve_forks()`, and then does a worker's work.
+        variables: The workers' environment.
+        hard_limit: The bytes at which a worker is killed at once.
+    """
+
+    def __init__(self, module: str, variables: dict[str, str], hard_limit: int | None) -> None:
+        self._command = python_command(module, str(os.getpid()), str(hard_limit or 0))
         self._folder = os.getcwd()
-        # A worker that saw these would take itself for a rank of the trainer's MPI job.
-        self._variables = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("OMPI_", "PMI_", "PMIX_"))
-        }
-        # Tells `leakfree watch` that a worker's growth is bounded.
-        if settings.max_memory or settings.max_episodes:
-            self._variables["LEAKFREE_RECYCLED_AT"] = str(settings.max_memory or 0)
-        # Or one of our pipes would take the number, and get whatever a library prints there.
-        while (plug := os.open(os.devnull, os.O_RDWR)) <= 2:
-            pass
-        os.close(plug)
+        self._variables = variables
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def launch(self, lifeline: int, requests: int, replies: int, memory: int) -> None:
@@ -82,7 +72,7 @@ class Launcher:
         ours, theirs = socket_pair()
         with theirs, contextlib.ExitStack() as on_error:
             on_error.enter_context(ours)
-            # In a session of its own, so that Ctrl-C reaches only the trainer, which may still
+            # In a session of its own, so that Ctrl-C reaches only the owner, which may still
             # want something from its envs.
             process = subprocess.Popen(
                 [*self._command, str(theirs.fileno())],
@@ -98,18 +88,11 @@ class Launcher:
         return process, ours
 
 
-def socket_pair() -> tuple[socket.socket, socket.socket]:
-    pair = socket.socketpair()
-    for end in pair:
-        end.setblocking(True)  # whatever socket.setdefaulttimeout() says
-    return pair
-
-
-def _fork_on_order(orders: socket.socket, trainer: psutil.Process) -> list[int] | None:
+def _fork_on_order(orders: socket.socket, owner: psutil.Process) -> list[int] | None:
     """Return in each fork, with its descriptors; and here, with None, once orders have ended."""
     waiting = select.poll()
     waiting.register(orders, select.POLLIN)
-    while descendants.is_alive(trainer):
+    while descendants.is_alive(owner):
         _reap()
         if not waiting.poll(1000 * keeper.TICK):
             continue
@@ -133,17 +116,18 @@ def _reap() -> bool:
     return True
 
 
-def main() -> None:
-    trainer_pid, hard_limit, orders_descriptor = map(int, sys.argv[1:])
+def serve_forks() -> list[int]:
+    """Be the server. It returns only in each worker, with the descriptors of its channel."""
+    owner_pid, hard_limit, orders_descriptor = map(int, sys.argv[1:])
     try:
-        trainer = psutil.Process(trainer_pid)
+        owner = psutil.Process(owner_pid)
     except psutil.NoSuchProcess:
-        return
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a trainer that ignores it hides exit codes
+        sys.exit()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # an owner that ignores it hides exit codes
     descendants.adopt_orphans()
     gc.freeze()  # or each fork's collector would visit, and so copy, every shared page
     with socket.socket(fileno=orders_descriptor) as orders:
-        descriptors = _fork_on_order(orders, trainer)
+        descriptors = _fork_on_order(orders, owner)
 
     if descriptors is None:
         deadline = time.monotonic() + _EXIT_PATIENCE
@@ -153,10 +137,11 @@ def main() -> None:
         os._exit(0)  # close() is waiting, and there is nothing to flush
 
     lifeline, *channel = descriptors
-    meter = TreeMeter(os.getpid())
+    tree = ProcessTree(os.getpid())
 
     def is_over_limit() -> bool:
-        return meter.read() > hard_limit and meter.read(exact=True) > hard_limit
+        return tree.memory() > hard_limit and tree.memory(exact=True) > hard_limit
 
-    keeper.fork_under_keeper(trainer, lifeline, BRIEF_GRACE, is_over_limit if hard_limit else None)
-    worker.serve(*channel)
+    check = is_over_limit if hard_limit else None
+    keeper.fork_under_keeper(lifeline, owner, keeper.BRIEF_GRACE, check)
+    return channel

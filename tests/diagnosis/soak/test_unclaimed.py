@@ -10,7 +10,7 @@ import types
 import pytest
 
 from leakfree_envs.diagnosis.soak.plan import Run
-from leakfree_envs.diagnosis.soak.strays import StrayFiles
+from leakfree_envs.diagnosis.soak.unclaimed import UnclaimedFiles
 
 
 class Files:
@@ -18,19 +18,19 @@ class Files:
 
     def __init__(self, folder, *, own=True, max_ops=math.inf, budget=60, look=lambda: None):
         self.family, self.run, self.grows = f"{folder}/abc*", Run(), True
-        self.unmapped = types.SimpleNamespace(strays=collections.Counter(), claimed=set())
-        strays = StrayFiles(
+        self.unmapped = types.SimpleNamespace(unclaimed=collections.Counter(), claimed=set())
+        unclaimed = UnclaimedFiles(
             self.run, self.unmapped, self.work, lambda: max_ops - self.run.ops, look, budget
         )
         for batch in range(3):
             self.work(100)
             self.grows = own or batch < 2
-            strays.check(may_try=True)
+            unclaimed.check(may_try=True)
 
     def work(self, ops):
         time.sleep(0.001)
         self.run.ops += (done := int(min(ops, 100)))
-        self.unmapped.strays[self.family] += 200 * done * self.grows
+        self.unmapped.unclaimed[self.family] += 200 * done * self.grows
         return True
 
 

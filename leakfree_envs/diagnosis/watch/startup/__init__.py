@@ -1,1 +1,0 @@
-"""The folder that `leakfree watch --explain` puts on PYTHONPATH."""

@@ -1,1 +1,0 @@
-"""The folder that `leakfree run` puts on PYTHONPATH. Any module added here lands there too."""

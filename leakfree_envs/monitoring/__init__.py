@@ -1,1 +1,0 @@
-"""The path under which saved specs and pickles name `MemoryMonitor`."""

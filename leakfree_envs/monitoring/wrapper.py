@@ -1,3 +1,0 @@
-from leakfree_envs.diagnosis.monitor import MemoryMonitor
-
-__all__ = ["MemoryMonitor"]

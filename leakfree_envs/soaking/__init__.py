@@ -1,1 +1,0 @@
-"""The path under which pickles name `SoakResult`."""

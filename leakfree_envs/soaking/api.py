@@ -1,3 +1,0 @@
-from leakfree_envs.testing import SoakResult
-
-__all__ = ["SoakResult"]
