@@ -1,5 +1,7 @@
-"""The checks beyond plain `pytest`. `nox -s NAME` runs one, and `.ci/run` all but `aarch64`."""
+"""The full matrix. `nox` runs all of it, and `nox -s NAME` a part."""
 
+import hashlib
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -51,19 +53,61 @@ STORED_TESTS = [
     "tests/envs/car_racing/test_batch.py::test_a_snapshot_of_format_1_still_continues",
 ]
 OPTIONAL = ["memray", "moviepy", "opencv-python-headless"]
+TESTING = ["hypothesis", "pytest", "pytest-timeout", "pytest-xdist"]
+BOX2D_AND_PYGAME = ["box2d==2.3.10", "pygame-ce"]
+PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+# The last of each series, and 1.2.2, after which its `box2d` extra changed.
+GYMNASIUMS = ["1.0.0", "1.1.1", "1.2.2", "1.2.3", "1.3.0", "1.4.0"]
+BUILT_FROM = ("leakfree_envs/", "setup.py", "pyproject.toml", "MANIFEST.in", "LICENSE")
+
+
+def checkout_files() -> list[str]:
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(listing, cwd=ROOT, text=True).split("\0")
+    return sorted(name for name in names if (ROOT / name).is_file())
 
 
 def enter_a_copy(session: nox.Session) -> Path:
-    """Work on a copy of the checkout, so that sessions can build and run side by side."""
+    """Work on a copy of the checkout, so that no build leaves anything in it."""
     copy = Path(session.create_tmp()).resolve() / "checkout"
     shutil.rmtree(copy, ignore_errors=True)
-    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
-        if (ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
+    for name in checkout_files():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy / name)
     session.chdir(copy)
     return copy
+
+
+def wheel_for(session: nox.Session) -> Path:
+    """The one wheel of this session's Python. It is built anew only when the source changes."""
+    digest = hashlib.sha256()
+    for name in checkout_files():
+        if name.startswith(BUILT_FROM):
+            digest.update(name.encode() + (ROOT / name).read_bytes())
+    folder = ROOT / ".nox" / "wheels" / str(session.python)
+    if not list((built := folder / digest.hexdigest()[:16]).glob("*.whl")):
+        shutil.rmtree(folder, ignore_errors=True)
+        session.install("build")
+        session.run("python", "-m", "build", f"--outdir={built}", silent=True)
+    [wheel] = built.glob("*.whl")
+    return wheel
+
+
+def install_wheel(session: nox.Session, *libraries: str) -> None:
+    """And enter a copy of the checkout that has no source to shadow it."""
+    copy = enter_a_copy(session)
+    session.install(str(wheel_for(session)), *TESTING, *libraries)
+    shutil.rmtree(copy / "leakfree_envs")
+    session.env["LEAKFREE_CHECKOUT"] = str(ROOT)
+
+
+def would_install(session: nox.Session, *others: str, swig: bool = True) -> set[str]:
+    """The Box2Ds and pygames that `pip install .` would bring."""
+    path = {} if swig else {"PATH": session.bin}
+    session.install("--dry-run", "--report=report.json", ".", *others, env=path)
+    report = json.loads(Path("report.json").read_text())
+    names = {each["metadata"]["name"].lower().replace("_", "-") for each in report["install"]}
+    return {name for name in names if name.startswith(("box2d", "pygame"))}
 
 
 def pytest(session: nox.Session, *arguments: str) -> None:
@@ -77,33 +121,48 @@ def pytest_marked(session: nox.Session, marker: str) -> None:
     pytest(session, "-m", marker, "tests/test_docs.py", *marked)
 
 
+@nox.session(python="3.11")
+def tests(session: nox.Session) -> None:
+    """The everyday tests and the slow ones, with every optional library."""
+    install_wheel(session, "-r", ".ci/requirements.txt")
+    pytest(session, "-n", "2")
+    pytest(session, "-n", "2", "-m", "slow")
+
+
 @nox.session(python="3.10", venv_backend="micromamba")
 def oldest(session: nox.Session) -> None:
-    """Python 3.10 and Gymnasium 1.0, which brings box2d-py 2.3.5 and pygame."""
-    enter_a_copy(session)
-    session.install("-e", ".[test]", "gymnasium==1.0.0", "box2d-py==2.3.5", *OPTIONAL)
-    pytest(session, *PORTABLE)
+    """Python 3.10 and Gymnasium 1.0, with its box2d-py 2.3.5 and pygame."""
+    install_wheel(session, "gymnasium[box2d]==1.0.0", *OPTIONAL)
+    pytest(session, "-n", "2", *PORTABLE)
 
 
 @nox.session(python="3.14", venv_backend="micromamba")
 def newest(session: nox.Session) -> None:
-    """Python 3.14 and Gymnasium 1.4, which there brings box2d-py 2.3.8 if swig can build it."""
+    """Python 3.14 and Gymnasium 1.4, with box2d-py 2.3.8."""
+    install_wheel(session, "gymnasium==1.4.0", "box2d-py==2.3.8", "pygame-ce", *OPTIONAL)
+    pytest(session, "-n", "2", *PORTABLE)
+
+
+@nox.session(python=PYTHONS, venv_backend="micromamba")
+def combinations(session: nox.Session) -> None:
+    """On each Python, the source resolves beside each Gymnasium, and the wheel runs there."""
     enter_a_copy(session)
-    session.install("-e", ".[test]", "gymnasium==1.4.0", *OPTIONAL)
-    rehearsal = ["pip", "install", "--dry-run", "--ignore-installed", "."]
-    without_swig = session.run(*rehearsal, env={"PATH": session.bin, "PIP_QUIET": "0"}, silent=True)
-    assert "pygame-ce" in without_swig and "box2d-py" not in without_swig, without_swig
-    pytest(session, *PORTABLE)
+    box2d = "box2d-py" if session.python == "3.14" else "box2d"
+    without_swig = would_install(session, "gymnasium==1.0.0", swig=False)
+    assert without_swig == {box2d, "pygame-ce"} - {"box2d-py"}, without_swig
+    for version in GYMNASIUMS:
+        brought = would_install(session, f"gymnasium=={version}")
+        assert sorted(name.partition("-")[0] for name in brought) == ["box2d", "pygame"], brought
+    install_wheel(session, box2d, "pygame-ce")
+    for version in GYMNASIUMS:
+        session.install(f"gymnasium=={version}")
+        session.run("python", "tests/installed.py")
 
 
 @nox.session(python="3.11")
 def metadrive(session: nox.Session) -> None:
-    """The real MetaDrive, offline."""
-    enter_a_copy(session)
-    session.install("-e", ".[test]", "metadrive-simulator==0.4.3")
-    # MetaDrive brings pygame and Gymnasium pygame-ce, which overwrite each other's files.
-    session.run("pip", "uninstall", "-qy", "pygame", "pygame-ce")
-    session.install("pygame-ce")
+    """The real MetaDrive, offline. It brings pygame."""
+    install_wheel(session, "metadrive-simulator==0.4.3", "box2d==2.3.10")
     session.run("pip", "download", "-q", "--no-deps", "metadrive-simulator==0.3.0.1")
     assets = "metadrive_simulator-0.3.0.1-py3-none-any.whl"
     session.run("python", "-m", "tests.metadrive_offline", assets)
@@ -114,27 +173,52 @@ def metadrive(session: nox.Session) -> None:
 def chrono(session: nox.Session) -> None:
     """The real Chrono."""
     session.conda_install("pychrono=7.0.0", channel="conda-forge")
-    enter_a_copy(session)
-    session.install("-e", ".[test]")
+    install_wheel(session, *BOX2D_AND_PYGAME)
     pytest_marked(session, "chrono")
 
 
 @nox.session(python="3.11")
 def simulators(session: nox.Session) -> None:
     """The real robosuite, dm_control and old gym, which need an older MuJoCo and NumPy."""
-    enter_a_copy(session)
     pins = ["robosuite==1.5.2", "mujoco==3.3.7", "dm_control==1.0.34", "gym==0.23.1"]
-    session.install("-e", ".[test]", *pins, "h5py")
+    install_wheel(session, *pins, "h5py", *BOX2D_AND_PYGAME)
     pytest_marked(session, "simulators")
+    for version in ("1.5.1", "1.4.1"):
+        session.install("--no-deps", f"robosuite=={version}")
+        pytest(session, "-m", "simulators", "-k", "any_release", "tests/fixes/test_robosuite.py")
 
 
 @nox.session(python="3.11")
 def ray(session: nox.Session) -> None:
     """RLlib on a real local Ray."""
-    enter_a_copy(session)
-    session.install("-e", ".[test]", "ray[rllib]==2.61.0", "torch==2.13.0")
+    install_wheel(session, "ray[rllib]==2.61.0", "torch==2.13.0", *BOX2D_AND_PYGAME)
     del session.env["TMPDIR"]  # nox's is inside the virtual environment, which Ray refuses
     pytest_marked(session, "ray")
+
+
+@nox.session(python="3.11")
+def mimalloc(session: nox.Session) -> None:
+    """The releases of mimalloc that are newer than Debian's, and keep their pages otherwise."""
+    install_wheel(session, *BOX2D_AND_PYGAME)
+    counted = ["-m", "not mimalloc31", "-k", "mimalloc", "tests/diagnosis/soak/test_specimens.py"]
+    for version, chosen in {
+        "3.1.5": ["-m", "mimalloc31"],
+        "3.2.7": counted,
+        "3.4.1": counted,
+    }.items():
+        folder = Path.cwd().with_name(f"mimalloc-{version}")
+        create = ["micromamba", "create", "-qy", "-c", "conda-forge", "--no-deps"]
+        session.run(*create, "-p", str(folder), f"mimalloc={version}", external=True)
+        library = [
+            f"-I{folder}/include",
+            f"-L{folder}/lib",
+            f"-Wl,-rpath,{folder}/lib",
+            "-lmimalloc",
+        ]
+        session.env["LEAKFREE_MIMALLOC"] = malloc = f"{folder}/malloc.so"
+        build = ["gcc", "-shared", "-fPIC", "tests/as_malloc.c", *library, "-o", malloc]
+        session.run(*build, external=True)
+        pytest(session, *chosen, "tests/test_allocators.py")
 
 
 @nox.session
@@ -160,33 +244,39 @@ def sanitizers(session: nox.Session) -> None:
     )
 
 
-@nox.session
+@nox.session(python="3.11")
 def installs(session: nox.Session) -> None:
-    """A repaired wheel built from the sdist, with no compiler at hand, and then a git URL."""
+    """The repaired wheel with no compiler at hand, and a git URL beside another pygame."""
     checkout = enter_a_copy(session)
-    session.install("auditwheel", "build", "patchelf")
-    session.run("python", "-m", "build", silent=True)
-    session.run("auditwheel", "repair", *map(str, checkout.glob("dist/*.whl")), silent=True)
+    session.install("auditwheel", "patchelf")
+    session.run("auditwheel", "repair", str(wheel_for(session)), silent=True)
     [wheel] = checkout.glob("wheelhouse/*manylinux*.whl")
     no_compiler = {"PATH": session.bin, "CC": "false", "CXX": "false"}
 
+    def run(script: str) -> None:
+        session.run("python", str(checkout / "tests" / script), env=no_compiler)
+
     def check_the_install() -> None:
-        session.chdir(checkout)  # whose source has no kernel, and must not shadow the package
+        # The working directory's source has no kernel, and must not shadow the package.
         soak = ("leakfree", "soak", "LeakFreeCarRacing-v0", "--scenario=reset", "--duration=5")
         session.run(*soak, env=no_compiler)
-        session.chdir(checkout.parent)
-        session.run("python", str(checkout / "tests" / "installed.py"), env=no_compiler)
+        run("installed.py")
 
     session.install("--only-binary=:all:", "pyglet==1.5.31", str(wheel), env=no_compiler)
+    run("without_pygame.py")
+    session.install("pygame==2.6.1")
+    run("without_box2d.py")
+    assert would_install(session) == {"box2d"}
+    session.install("box2d==2.3.10")
     check_the_install()
-    session.run("pip", "uninstall", "-qy", "leakfree-envs")
+
+    session.run("pip", "uninstall", "-qy", "leakfree-envs", "box2d")
+    session.install("box2d-py==2.3.5")
     session.install(f"git+{ROOT.as_uri()}")
     check_the_install()
-    session.run("pip", "uninstall", "-qy", "box2d", "pyglet")
-    session.run("python", str(checkout / "tests" / "without_box2d.py"))
 
 
-@nox.session(default=False)
+@nox.session
 def aarch64(session: nox.Session) -> None:
     """Cross-compiled and under QEMU, the batch ids give x86-64's stored episodes and snapshots.
 
@@ -200,7 +290,7 @@ def aarch64(session: nox.Session) -> None:
     libraries = ["gymnasium", "hypothesis", "psutil", "pygame-ce", "pytest", "pytest-timeout"]
     session.install(*for_arm, f"--target={arm}/lib/python3.14/site-packages", *libraries)
 
-    session.install("Cython", "setuptools")
+    session.install("Cython", "psutil", "setuptools")
     cc, cxx = "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"
     tools = {"CC": cc, "CXX": cxx, "LDSHARED": f"{cc} -shared", "LDCXXSHARED": f"{cxx} -shared"}
     build = ["setup.py", "-q", "build_ext", "--inplace", f"--include-dirs={arm}/include/python3.14"]

@@ -17,12 +17,13 @@ _EXTENSIONS_END = 125.0  # seconds into the soak, so that it ends within three m
 
 def bundled_targets() -> list[tuple[str, bool]]:
     """Each id, and whether it is a control."""
-    has_box2d = importlib.util.find_spec("Box2D") is not None
+    has_box2d, has_pygame = (bool(importlib.util.find_spec(name)) for name in ("Box2D", "pygame"))
     return [
         (env_id, env_id == stock)
         for stock, ours in STOCK_TWINS.items()
         for env_id in (ours, f"LeakFreeBatch/{stock}", stock)
         if env_id in gym.registry and (has_box2d or env_id.startswith("LeakFreeBatch/"))
+        if has_pygame or (env_id != stock and "CarRacing" not in env_id)
     ]
 
 

@@ -55,7 +55,7 @@ SIMULATOR_LEAKS = [
     Case(simulators.LogHandler, "lifecycle", LEAK, "heap"),
     Case(simulators.ExitHook, "lifecycle", LEAK, "heap", 4200),
     Case(simulators.CachedMethod, "lifecycle", LEAK, "heap"),
-    Case(simulators.ContactArray, "reset", LEAK, "heap"),
+    Case(simulators.ContactArray, "reset", LEAK, "heap", seconds=8),
     Case(simulators.PhysicsThread, "reset", LEAK, "heap", 5008),
     Case(simulators.BlockAllocator, "reset", LEAK, "mapped or rss", 20_000),
     Case(simulators.VirtualMachine, "reset", LEAK, "rss", 32_768),
