@@ -46,7 +46,7 @@ TOOL_TESTS = [
     "tests/test_factories.py",
 ]
 # These environments have no Panda3D, and conda's Python 3.10 has no os.memfd_create.
-PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-k", "not terrain and not memfd"]
+PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-k", "not (terrain or the_table or memfd)"]
 STORED_TESTS = [
     "tests/public/test_batch_episodes.py",
     "tests/envs/test_snapshots.py::test_a_snapshot_of_format_1_still_continues",
@@ -70,6 +70,7 @@ def checkout_files() -> list[str]:
 def enter_a_copy(session: nox.Session) -> Path:
     """Work on a copy of the checkout, so that no build leaves anything in it."""
     copy = Path(session.create_tmp()).resolve() / "checkout"
+    session.chdir(ROOT)  # out of an earlier copy
     shutil.rmtree(copy, ignore_errors=True)
     for name in checkout_files():
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
