@@ -66,9 +66,12 @@ def is_installed(package: str) -> bool:
 
 
 def is_installing_here() -> bool:
-    """Whether `pip install` asked for this build. Any other may end up in any environment."""
+    """Whether this build is for `pip install`, and runs in the environment that it is for."""
+    if "PIP_BUILD_TRACKER" not in os.environ or "pip-build-env" in sys.prefix:
+        return False
     callers = psutil.Process().parents()[: 2 if sys.platform == "win32" else 1]  # past a launcher
-    return is_installed("pip") and any("install" in caller.cmdline() for caller in callers)
+    words = (word for caller in callers for word in caller.cmdline())
+    return next((word for word in words if word in ("install", "wheel")), None) == "install"
 
 
 def box2d_and_pygame() -> list[str]:

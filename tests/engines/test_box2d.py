@@ -286,8 +286,13 @@ def test_any_other_use_of_a_destroyed_body_names_the_scope():
         _, ball = touching_pair(world)
         ball.color, found = "red", world.bodies[0]
     assert ball.color == "red"
+    ball.userData = None
     world.DestroyBody(found)
-    for use in (lambda: ball.position, lambda: ball.DestroyFixture(None)):
+    for use in (
+        lambda: ball.position,
+        lambda: ball.DestroyFixture(None),
+        lambda: setattr(ball, "angle", 1),
+    ):
         with pytest.raises(ReferenceError, match="the scope has destroyed this body"):
             use()
     with Scope() as scope, pytest.raises(TypeError):

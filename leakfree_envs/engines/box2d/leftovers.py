@@ -14,6 +14,7 @@ class Destroyed:
     """What such a body or joint turns into. It keeps its hash, and the env's own attributes."""
 
     _hash: int
+    _kind: type
 
     def __hash__(self) -> int:
         return self._hash
@@ -21,13 +22,22 @@ class Destroyed:
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__") or name == "this":
             raise AttributeError(name)
-        raise ReferenceError(
-            f"cannot use {name}: the scope has destroyed this body or joint along with its world, "
-            "as PooledEnv's reset() and close() do. Read what you need before calling those"
-        )
+        raise _refusal(name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name != "userData" and hasattr(self._kind, name):  # a `_destroy()` may clear that one
+            raise _refusal(name)
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return "<a body or joint that the scope has destroyed>"
+
+
+def _refusal(name: str) -> ReferenceError:
+    return ReferenceError(
+        f"cannot use {name}: the scope has destroyed this body or joint along with its world, as "
+        "PooledEnv's reset() and close() do. Copy what you need first, as in tuple(body.position)"
+    )
 
 
 class TrackingWorld(b2World):  # type: ignore[misc]
@@ -61,8 +71,7 @@ class TrackingWorld(b2World):  # type: ignore[misc]
     def _disarm_proxies(self) -> None:
         self._is_emptied = True
         for proxy in list(self._made.values()):
-            identity = hash(proxy)  # of its address, which this doesn't follow
+            vars(proxy).update(_hash=hash(proxy), _kind=type(proxy))  # the hash is its address
             del vars(proxy)["this"]
             proxy.__class__ = Destroyed
-            proxy._hash = identity
         self._made.clear()
