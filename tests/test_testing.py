@@ -88,8 +88,8 @@ SCRIPT = """
 )
 @pytest.mark.slow
 def test_a_class_in_a_file_that_cannot_be_imported_by_name(tmp_path, launcher):
-    file = tmp_path / "my-checks" / "test_env.py"
-    file.parent.mkdir()
+    file = tmp_path / ".hidden" / "my-checks" / "test_env.py"
+    file.parent.mkdir(parents=True)
     file.write_text(textwrap.dedent(SCRIPT))
     command = [sys.executable, *launcher, str(file)]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

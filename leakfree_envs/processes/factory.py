@@ -6,6 +6,7 @@ import importlib.abc
 import importlib.machinery
 import importlib.util
 import multiprocessing
+import os
 import pickle
 import sys
 import sysconfig
@@ -86,7 +87,8 @@ class _LastResortFinder(importlib.abc.MetaPathFinder):
         self._files = files
 
     def find_spec(self, name: str, *_: object, **__: object) -> Any:
-        if name in self._files:
+        # For a folder whose name it had to change, pytest makes up a module with that as its file.
+        if os.path.isfile(self._files.get(name, "")):
             return importlib.util.spec_from_file_location(name, self._files[name])
         if any(known.startswith(f"{name}.") for known in self._files):
             return importlib.machinery.ModuleSpec(name, None, is_package=True)
