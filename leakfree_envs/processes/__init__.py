@@ -1,5 +1,6 @@
 """Starting other processes, talking to them, measuring them and ending them.
 
-A `worker_process` comes from one of the `launchers`, lives under a `keeper` and talks over a
-`channel`. A `program` is someone else's, and `startup` runs our code in it. `tree` measures both.
+A `worker_process` comes from an `interpreter` or a `fork_server`, lives under a `keeper` and talks
+over a `channel`. A `program` is someone else's, and `startup` runs our code in it. `tree` measures
+both.
 """

@@ -10,16 +10,15 @@ import contextlib
 import os
 import re
 import stat
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from leakfree_envs.processes.descendants import read_proc
 from leakfree_envs.processes.memory import tmpfs_mounts
+from leakfree_envs.processes.throttle import Throttle
 
 _SHARED_MAPPING = re.compile(rb"^(\w+)-(\w+) .w.s \w+ (\w+):(\w+) (\d+)", re.MULTILINE)
 _PREFIX = re.compile(r"(?![0-9a-f]{3})\D{0,3}")  # none in a name that is all hexadecimal
-_REST_PER_WALK = 20  # a tmpfs may hold a whole data set
 
 File = tuple[int, int]  # its device and inode
 
@@ -38,7 +37,7 @@ class UnmappedMemory:
         self._mounts = sorted(tmpfs_mounts(writable=True))
         self._devices = {found.st_dev for found in map(_stat, self._mounts) if found}
         self._usage = self._read_usage()
-        self._next_walk = 0.0
+        self._walking = Throttle(0.05)  # a tmpfs may hold a whole data set
         self._older = {file: size for file, _, size in self._walk()}
         self._named: dict[File, tuple[str, int]] = {}
         self._ours: set[File] = set()
@@ -80,13 +79,14 @@ class UnmappedMemory:
 
     def _update_named(self, fresh: bool) -> None:
         usage = self._read_usage()
-        if usage != self._usage and (fresh or time.monotonic() >= self._next_walk):
-            started, self._usage = time.thread_time(), usage
+        if usage == self._usage or not (fresh or self._walking.is_due):
+            return
+        self._usage = usage
+        with self._walking:
             files = {file: (family, size) for file, family, size in self._walk()}
             # A file that is left from an earlier run may be emptied and filled again.
             self._older = {f: min(old, files[f][1]) for f, old in self._older.items() if f in files}
             self._named = {f: found for f, found in files.items() if found[1] != self._older.get(f)}
-            self._next_walk = time.monotonic() + _REST_PER_WALK * (time.thread_time() - started)
 
     def _read_usage(self) -> list[tuple[int, int]]:
         usage = []

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import re
 import shlex
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from leakfree_envs.processes.descendants import below, read_proc
 from leakfree_envs.processes.gpu import GpuMemory, gpu_memory
 from leakfree_envs.processes.memory import counted_memory, process_memory, reserves_ahead
 from leakfree_envs.processes.shared_memory import UnmappedMemory
+from leakfree_envs.processes.throttle import Throttle
 
 # In a recycled worker's environment: the size at which it is replaced, or 0 if episodes decide.
 BUDGET_VARIABLE = "LEAKFREE_RECYCLED_AT"
@@ -153,8 +153,8 @@ class ProcessTree:
         self._known: dict[int, Member] = {}
         self._add([root])
         self._unmapped, self._unmapped_bytes = unmapped, 0
-        self._listing, self._exact_reading = _Throttle(0.005), _Throttle(0.005)
-        self._descriptor_walk = _Throttle(0.05)
+        self._listing, self._exact_reading = Throttle(0.005), Throttle(0.005)
+        self._descriptor_walk = Throttle(0.05)
 
     def refresh(self) -> list[Member]:
         """Find the processes that have come and gone."""
@@ -202,24 +202,6 @@ class ProcessTree:
         for pid in pids:
             with contextlib.suppress(psutil.Error):
                 self._known[pid] = Member(pid)
-
-
-class _Throttle:
-    """Times the work in its `with` block, and is due again when that is only `share` of a core."""
-
-    def __init__(self, share: float) -> None:
-        self._share = share
-        self._started = self._due = 0.0
-
-    @property
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._due
-
-    def __enter__(self) -> None:
-        self._started = time.thread_time()
-
-    def __exit__(self, *_: object) -> None:
-        self._due = time.monotonic() + (time.thread_time() - self._started) / self._share
 
 
 def command_of(process: psutil.Process) -> str:

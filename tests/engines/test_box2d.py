@@ -280,6 +280,16 @@ def test_a_ported_env_can_keep_its_own_destroy(when, patched, request):
         assert heap_per_op(env.reset, ops=100) < FLAT
 
 
+def test_the_same_meter_catches_a_ported_env_that_loses_its_shapes():
+    with Ported("after the scope") as env:
+
+        def reset_with_a_plain_definition():
+            env.reset()
+            env.world.CreateStaticBody(fixtures=b2FixtureDef(shape=b2PolygonShape(box=(1, 1))))
+
+        assert heap_per_op(reset_with_a_plain_definition, ops=100) > 100
+
+
 def test_any_other_use_of_a_destroyed_body_names_the_scope():
     with Scope() as scope:
         world = new_world(scope)
