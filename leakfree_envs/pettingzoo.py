@@ -1,11 +1,13 @@
 """PettingZoo's parallel API over a recycled worker. Needs the `pettingzoo` extra."""
 
-from typing import Any, NoReturn
+import pickle
+from typing import Any
 
-from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_from
+from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.recycling.env import settings_from
 from leakfree_envs.recycling.hosts import ParallelHost
-from leakfree_envs.recycling.remote import RemoteEnv, callers_own, is_local, unpicklable
-from leakfree_envs.recycling.settings import EnvFactory
+from leakfree_envs.recycling.remote import RemoteEnv, callers_own, is_local
+from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats
 
 try:
@@ -37,7 +39,7 @@ class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
     def __init__(
         self,
         env_factory: EnvFactory,
-        max_memory: str | float | None = DEFAULT_MAX_MEMORY,
+        max_memory: str | float | None = FITTED,
         **options: Any,
     ) -> None:
         if not callable(env_factory):
@@ -45,6 +47,7 @@ class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
                 "a worker makes its own env, so it needs a function that returns one, such as "
                 f"`lambda: multiwalker.parallel_env()`; got {env_factory!r}"
             )
+        self.__arguments = env_factory, max_memory, options
         self.__remote = RemoteEnv(env_factory, settings_from(max_memory, options), ParallelHost)
         self.__spaces: dict[tuple[str, Any], Any] = {}
         self.__latest: ByAgent = {}
@@ -102,12 +105,13 @@ class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not is_local(name):
-            self.__remote.request("set", name, value, "core")
+            self.__remote.request("set", name, "core", values=[value])
         if is_local(name) or name in self.__dict__:
             self.__dict__[name] = value
 
-    def __reduce__(self) -> NoReturn:
-        raise unpicklable(self)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has workers of its own, and this one's Python state. It starts with a reset."""
+        return _copy, (dumps(self.__arguments), self.__remote.export())
 
     def __observe(self, observations: ByAgent, agents: list[Any]) -> ByAgent:
         self.__latest.update(observations)
@@ -117,5 +121,12 @@ class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
     def __space(self, kind: str, agent: Any) -> Any:
         """The same object each time, so that seeding it has an effect."""
         if (kind, agent) not in self.__spaces:
-            self.__spaces[kind, agent] = self.__remote.call(kind, agent)
+            self.__spaces[kind, agent] = self.__remote.resting(self.__remote.call(kind, agent))
         return self.__spaces[kind, agent]
+
+
+def _copy(arguments: bytes, state: dict[str, Any]) -> RecycledParallelEnv:
+    factory, max_memory, options = pickle.loads(arguments)
+    env = RecycledParallelEnv(factory, max_memory, **options)
+    vars(env)["_RecycledParallelEnv__remote"].adopt(state)
+    return env

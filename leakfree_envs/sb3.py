@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError
 from gymnasium.utils.env_checker import data_equivalence
 
-from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_from
+from leakfree_envs.recycling.env import settings_from
 from leakfree_envs.recycling.group import EnvGroup
 from leakfree_envs.recycling.remote import callers_own
-from leakfree_envs.recycling.settings import EnvFactory
+from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats, total
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Batch, Task
@@ -45,10 +45,10 @@ class RecycledVecEnv(VecEnv):
     def __init__(
         self,
         env_factories: Iterable[EnvFactory],
-        max_memory: str | float | None = DEFAULT_MAX_MEMORY,
+        max_memory: str | float | None = FITTED,
         **options: Any,
     ) -> None:
-        self._group = EnvGroup(env_factories, settings_from(max_memory, options))
+        self._group = EnvGroup(env_factories, settings_from(max_memory, options), follows=False)
         self._steps: Batch[tuple[Transition, Info | None]] | None = None
         description = self._group.description
         try:
@@ -74,7 +74,7 @@ class RecycledVecEnv(VecEnv):
         self.reset_infos = [info for _, info in self._group.run_all(batch)]
         self._reset_seeds()
         self._reset_options()
-        return self._group.observations()
+        return self._observations()
 
     def step_async(self, actions: np.ndarray[Any, Any]) -> None:
         self._check_idle()
@@ -98,7 +98,7 @@ class RecycledVecEnv(VecEnv):
                 info["terminal_observation"] = observation
                 self.reset_infos[index] = reset_info
             infos.append(info)
-        return self._group.observations(), rewards, dones, infos
+        return self._observations(), rewards, dones, infos
 
     def close(self) -> None:
         self._steps = None
@@ -116,12 +116,12 @@ class RecycledVecEnv(VecEnv):
         chosen = list(self._get_indices(indices))
         answers = self._request(chosen, "get", attr_name)
         return [
-            self._method(attr_name, index) if is_method else value
-            for index, (is_method, value) in zip(chosen, answers, strict=True)
+            self._method(attr_name, index) if value is NotImplemented else value
+            for index, value in zip(chosen, answers, strict=True)
         ]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._request(indices, "set", attr_name, value, "outermost")
+        self._request(indices, "set", attr_name, "surface", values=[value])
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -143,12 +143,28 @@ class RecycledVecEnv(VecEnv):
         name = (wrapper_class.__module__, wrapper_class.__name__)
         return [name in names for names in self._request(indices, "wrapper_classes")]
 
+    def _observations(self) -> Any:
+        try:
+            return self._group.observations()
+        except (TypeError, ValueError):  # they aren't as their space says, which SB3 allows
+            latest, space = (
+                [each.observation for each in self._group.members],
+                self.observation_space,
+            )
+        if isinstance(space, gym.spaces.Dict):
+            return {key: np.stack([each[key] for each in latest]) for key in space.spaces}
+        if isinstance(space, gym.spaces.Tuple):
+            return tuple(np.stack([each[i] for each in latest]) for i in range(len(space)))
+        return np.stack(latest)
+
     def _method(self, name: str, index: int) -> Any:
         return lambda *args, **kwargs: self.env_method(name, *args, indices=index, **kwargs)[0]
 
-    def _request(self, indices: VecEnvIndices, name: str, *args: Any) -> list[Any]:
+    def _request(
+        self, indices: VecEnvIndices, name: str, *args: Any, values: Sequence[Any] = ()
+    ) -> list[Any]:
         self._check_idle()
-        return self._group.request(name, *args, indices=self._get_indices(indices))
+        return self._group.request(name, *args, values=values, indices=self._get_indices(indices))
 
     def _check_idle(self) -> None:
         if self._steps is not None:

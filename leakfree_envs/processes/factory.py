@@ -20,7 +20,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from leakfree_envs.fixes import registry
-from leakfree_envs.processes.pickling import dumps, pass_script_on_to_children
+from leakfree_envs.processes.pickling import dumps, globals_sent_with, pass_script_on_to_children
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,6 +78,17 @@ class Parcel:
         target, kwargs = pickle.loads(self.content)
         gym.registry.update(specs)
         return target, kwargs
+
+
+def bulkiest_globals(targets: Iterable[object], at_least: float) -> dict[str, int]:
+    """The pickled sizes of the globals, and variables of closures, that travel with the targets."""
+    values = {
+        name: value
+        for target in targets
+        for name, value in globals_sent_with(_portable(target)).items()
+    }
+    sizes = {name: len(dumps(value)) for name, value in values.items() if not callable(value)}
+    return {name: size for name, size in sizes.items() if size >= at_least}
 
 
 class _LastResortFinder(importlib.abc.MetaPathFinder):

@@ -1,8 +1,10 @@
 """Pickles that another interpreter can open, though it never ran this one's script."""
 
 import ctypes
+import inspect
 import io
 import marshal
+import os
 import pickle
 import weakref
 from _ctypes import CFuncPtr
@@ -23,6 +25,23 @@ def dumps(value: object, on_array: Callable[[pickle.PickleBuffer], None] | None 
     file = io.BytesIO()
     _Pickler(file, 5, buffer_callback=on_array).dump(value)
     return file.getvalue()
+
+
+def globals_sent_with(value: object) -> dict[str, Any]:
+    """By name, what the functions that `dumps` holds whole take along."""
+    found: dict[str, Any] = {}
+
+    class Listing(_Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            recipe = super().reducer_override(value)
+            if isinstance(value, FunctionType) and recipe is not NotImplemented:
+                used = inspect.getclosurevars(value)
+                found.update({**used.globals, **used.nonlocals})
+            return recipe
+
+    with open(os.devnull, "wb") as nowhere:
+        Listing(nowhere, 5).dump(value)
+    return found
 
 
 def pack(message: object, *, by_name: bool = False) -> list[Any]:

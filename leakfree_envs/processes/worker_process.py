@@ -43,6 +43,7 @@ class WorkerProcess:
 
     def __init__(self, launcher: Launcher) -> None:
         self.busy = False
+        self.died_waiting = False  # before it had read the last request
         self.last_request: list[Any] = []
         self.last_reply: list[Any] = []
         self._launcher = launcher
@@ -64,6 +65,7 @@ class WorkerProcess:
                 self._lifeline.close()
                 raise
             self._channels_descriptors = ours.pop_all()
+        self._their_inbox = their_inbox
         self._channel = Channel(our_inbox, our_outbox, memory)
         self._lifeline_descriptor = self._lifeline.fileno()
         # For wait() alone: a signal handler may close us meanwhile, and pollers can't be shared.
@@ -109,6 +111,9 @@ class WorkerProcess:
                 raise EOFError
             self.last_reply = self._channel.receive()
         except EOFError:
+            self.died_waiting = self._channel.inbox >= 0 and bool(
+                _poller(self._their_inbox).poll(0)
+            )
             raise WorkerLost(self.cause_of_death()) from None
         self.busy = False
         return unpack(self.last_reply)

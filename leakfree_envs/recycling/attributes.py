@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import gymnasium as gym
 
-# Where a name that no layer has yet goes.
-NewHome = Literal["core", "outermost"]
+# Where a name goes if no layer has it yet. "surface" is the outermost layer, whichever has it.
+Home = Literal["core", "outermost", "surface"]
 
 # The layer to which Gymnasium's set_wrapper_attr() gives a new name.
-GYMNASIUMS_CHOICE: NewHome = "core" if gym.__version__.startswith("1.0.") else "outermost"
+GYMNASIUMS_CHOICE: Home = "core" if gym.__version__.startswith("1.0.") else "outermost"
 
 _MISSING = object()
 
@@ -25,27 +25,30 @@ def layers(env: Any) -> list[Any]:
     return found
 
 
-def read(env: Any, name: str) -> Any:
+def read(env: Any, name: str) -> tuple[int, Any]:
+    """The index of the outermost layer that has it, and its value there."""
     *wrappers, core = layers(env)
-    for wrapper in wrappers:
+    for index, wrapper in enumerate(wrappers):
         if (value := getattr(wrapper, name, _MISSING)) is not _MISSING:
-            return value
-    return getattr(core, name)
+            return index, value
+    return len(wrappers), getattr(core, name)
 
 
 def exists(env: Any, name: str) -> bool:
     return any(hasattr(layer, name) for layer in layers(env))
 
 
-def layer_to_set(env: Any, name: str, new_home: NewHome) -> int:
+def layer_to_set(env: Any, name: str, home: Home) -> int:
     """The index of the outermost layer that has it, and doesn't merely pass on another's."""
+    if home == "surface":
+        return 0
     *wrappers, _ = layers(env)
     for index, wrapper in enumerate(wrappers):
         own = inspect.getattr_static(wrapper, name, _MISSING)
         only_forwards = own is _MISSING or (isinstance(own, property) and own.fset is None)
         if not only_forwards:
             return index
-    return len(wrappers) if new_home == "core" or exists(env, name) else 0
+    return len(wrappers) if home == "core" or exists(env, name) else 0
 
 
 def _inside(wrapper: Any) -> Any:

@@ -1,19 +1,19 @@
 """An ordinary Gymnasium env whose real env lives in a worker process."""
 
+import copy
 from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
 
-from leakfree_envs.recycling.attributes import GYMNASIUMS_CHOICE, NewHome
-from leakfree_envs.recycling.hosts import MIRRORED
+from leakfree_envs.recycling.attributes import GYMNASIUMS_CHOICE, Home
+from leakfree_envs.recycling.hosts import MIRRORED, SPACES
 from leakfree_envs.recycling.remote import RemoteEnv, callers_own, is_local, unpicklable
-from leakfree_envs.recycling.settings import EnvFactory, LoadState, SaveState, Settings
+from leakfree_envs.recycling.remote_object import RemoteObject
+from leakfree_envs.recycling.settings import FITTED, EnvFactory, LoadState, SaveState, Settings
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.supervisor import Info, Transition
 from leakfree_envs.stored_names import public
-
-DEFAULT_MAX_MEMORY = "2GB"
 
 _OWN = (*MIRRORED, "np_random", "reset", "step", "close", "recycling_stats")
 
@@ -24,11 +24,13 @@ class Recycled(gym.Env[Any, Any]):
 
     A worker that crashes, hangs or passes the hard limit ends its episode as truncated, with
     the cause in `info["worker_failure"]`, unless the episode can be resumed. Attributes and
-    methods of the real env can be used as if they were this one's; values are copies.
+    methods of the real env can be used as if they were this one's. All of its Python state goes
+    on in each new worker.
 
     Args:
         env_factory: A Gymnasium id, an env class, or a function that returns an env.
-        max_memory: The budget for the worker and its children, such as "2GB", or None.
+        max_memory: The budget for the worker and its children, such as "2GB", or None. By
+            default it is fitted into the memory that the job has, up to 2 GB.
         max_gpu_memory: The same for their memory on NVIDIA GPUs. It needs the `gpu` extra.
         max_episodes: The most episodes for one worker. Whichever budget runs out first counts.
         hard_memory_limit: The size at which a worker is killed, even in an episode.
@@ -39,7 +41,7 @@ class Recycled(gym.Env[Any, Any]):
         prewarm: Keep a spare worker ready. Turn it off if only one simulator can run at a time.
         resume: When a worker is lost in mid-episode, have a new one replay the episode so far and
             go on. That repeats the env's side effects.
-        save_state: `save_state(env)` runs in the worker, and returns state to carry over.
+        save_state: `save_state(env)` runs in the worker, and returns native state to carry over.
         load_state: `load_state(env, state)` gives that state to the next worker's env.
 
     Raises:
@@ -49,7 +51,7 @@ class Recycled(gym.Env[Any, Any]):
     def __init__(
         self,
         env_factory: EnvFactory,
-        max_memory: str | float | None = DEFAULT_MAX_MEMORY,
+        max_memory: str | float | None = FITTED,
         *,
         max_gpu_memory: str | float | None = None,
         max_episodes: int | None = None,
@@ -77,6 +79,7 @@ class Recycled(gym.Env[Any, Any]):
         )
         self.__remote = RemoteEnv(env_factory, settings)
         vars(self).update(self.__remote.group.description)
+        self.__mirror(*SPACES, "metadata")
 
     @property
     def stats(self) -> Any:
@@ -90,6 +93,9 @@ class Recycled(gym.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         observation, info = self.__remote.run(self.__remote.supervisor.reset(seed, options))
+        if (liaison := self.__remote.supervisor.liaison).has_new_spaces:
+            liaison.has_new_spaces = False
+            self.__mirror(*SPACES)
         return callers_own(observation), info
 
     def step(self, action: Any) -> Transition:
@@ -107,16 +113,12 @@ class Recycled(gym.Env[Any, Any]):
 
     @property
     def np_random(self) -> np.random.Generator:
-        """The env's generator, on loan until the next call, so that wrappers can draw from it."""
-        remote = self.__remote
-        if remote.lent_generator is None:
-            remote.lent_generator = remote.request("get_generator")
-        return remote.lent_generator
+        generator: np.random.Generator = self.__remote.get("np_random")
+        return generator
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self.__remote.request("set_generator", generator, False)
-        self.__remote.lent_generator = generator
+        self.__remote.request("set", "np_random", "core", values=[generator])
 
     @property
     def np_random_seed(self) -> int:
@@ -152,14 +154,21 @@ class Recycled(gym.Env[Any, Any]):
     def __reduce__(self) -> NoReturn:
         raise unpicklable(self)
 
-    def __set(self, name: str, value: Any, new_home: NewHome) -> None:
+    def __set(self, name: str, value: Any, home: Home) -> None:
         # gym.make() gives a spec to the env it has made, and that describes this one.
         if is_local(name) or name in ("np_random", "spec"):
             super().__setattr__(name, value)
             return
-        self.__remote.request("set", name, value, new_home)
+        self.__remote.request("set", name, home, values=[value])
         if name in MIRRORED:
-            super().__setattr__(name, value)
+            super().__setattr__(name, self.__remote.resting(value))
+
+    def __mirror(self, *names: str) -> None:
+        for name in names:
+            value = self.__remote.get(name)
+            if type(value) is RemoteObject:  # a copy is quicker, and can be passed on
+                value = copy.copy(value)
+            vars(self)[name] = self.__remote.resting(value)
 
 
 def settings_from(max_memory: str | float | None, options: dict[str, Any]) -> Settings:

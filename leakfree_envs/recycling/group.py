@@ -1,8 +1,11 @@
 """The supervisors of envs that start, work and close together."""
 
 import errno
+import functools
 import itertools
+import multiprocessing
 import os
+import secrets
 import sys
 import threading
 import warnings
@@ -14,20 +17,28 @@ import gymnasium as gym
 import numpy as np
 import psutil
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.error import ClosedEnvironmentError
 from gymnasium.spaces import Box
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from leakfree_envs.processes.factory import Parcel, send_whole_unless_importable
+from leakfree_envs.processes.factory import Parcel, bulkiest_globals, send_whole_unless_importable
 from leakfree_envs.processes.fork_server import ForkServer
 from leakfree_envs.processes.tree import BUDGET_VARIABLE
 from leakfree_envs.recycling import worker
-from leakfree_envs.recycling.generators import GLOBALS, TrainersSeeds
-from leakfree_envs.recycling.hosts import Host
+from leakfree_envs.recycling.budget import TooLargeAtStart
+from leakfree_envs.recycling.fitting import Claim, fit
+from leakfree_envs.recycling.hosts import Brief, Host
+from leakfree_envs.recycling.liaison import Liaison
+from leakfree_envs.recycling.loans import TrainersLedger
+from leakfree_envs.recycling.randomness import LIBRARIES, DerivedStreams, SharedStreams
+from leakfree_envs.recycling.remote_object import RemoteObject
 from leakfree_envs.recycling.settings import EnvFactory, Settings
+from leakfree_envs.recycling.state.env_state import GENERATOR
 from leakfree_envs.recycling.stats import RecyclingStats, total
 from leakfree_envs.recycling.supervisor import Supervisor
 from leakfree_envs.recycling.tasks import Batch, Result, Task, run
 from leakfree_envs.recycling.workers import MOST_LEAVING, Workers, descriptors_needed
+from leakfree_envs.units import format_size
 
 _PASSING_DESCRIPTORS = 12  # the fork server's, and those that are open while a process starts
 _TURN_PATIENCE = 0.25  # seconds for another thread's call to return by itself, in close()
@@ -41,7 +52,12 @@ def open_envs() -> set[int]:
 
 
 class EnvGroup:
-    """Starts one worker for each factory, all at once. If one can't start, none is left."""
+    """Starts one worker for each factory, all at once. If one can't start, none is left.
+
+    Args:
+        is_lone: It has one env, which the trainer uses as if it were in its own process.
+        follows: Values that were got from an env go on following its changes.
+    """
 
     def __init__(
         self,
@@ -49,6 +65,9 @@ class EnvGroup:
         settings: Settings,
         largest_share: float = 1.0,
         host: type[Host] = Host,
+        *,
+        is_lone: bool = False,
+        follows: bool = True,
     ) -> None:
         _check_this_process()
         factories = _checked(factories)
@@ -63,14 +82,29 @@ class EnvGroup:
         self.numbers = list(itertools.islice(free, len(factories)))
         self.members: list[Supervisor] = []
         self._workers: list[Workers] = []
+        # Forks of one trainer would all lend the same state of NumPy's generator.
+        shares = is_lone and multiprocessing.parent_process() is None
+        modules = frozenset(sys.modules)
         for index, (factory, parcel) in enumerate(zip(factories, parcels, strict=True)):
-            seeds = TrainersSeeds(self.numbers[index])
-            # Every worker of an env makes it from the same draws.
-            workers = Workers(("build", host, parcel, seeds.derive("build")), launcher, settings)
+            streams = SharedStreams() if shares else DerivedStreams(self.numbers[index])
+            brief = Brief(
+                parcel,
+                streams.for_factory(),
+                secrets.randbits(63),
+                modules,
+                shares,
+                settings.resume,
+            )
+            workers = Workers(("build", host, brief), launcher, settings)
+            use = functools.partial(_use, weakref.ref(self), index)
+            ledger = TrainersLedger(
+                functools.partial(RemoteObject, use), lends=is_lone, follows=follows
+            )
             name = _name(factory) + (f"[{index}]" if len(factories) > 1 else "")
             share = largest_share * (1 - index / len(factories))
             self._workers.append(workers)
-            self.members.append(Supervisor(name, workers, settings, seeds, share))
+            liaison = Liaison(name, streams, ledger, settings.said)
+            self.members.append(Supervisor(workers, liaison, Claim(settings), share, _fit_budgets))
         self._turn = threading.RLock()
         self._owner = os.getpid()
         # It also runs when the group is collected, and when the program exits.
@@ -82,8 +116,12 @@ class EnvGroup:
             descriptions = self.run_all(member.start() for member in self.members)
             _check_alike(descriptions)
             self._part_streams()
+            _fit_budgets([member.claim for member in self.members])
             for member in self.members:
                 member.prewarm()
+        except TooLargeAtStart as error:
+            self.close()
+            raise ValueError(_blaming_globals(factories, settings) or str(error)) from None
         except BaseException:
             self.close()
             raise
@@ -103,9 +141,15 @@ class EnvGroup:
     def run_all(self, tasks: Iterable[Task[Result]]) -> list[Result]:
         return self.in_turn(lambda: Batch(tasks).results())
 
-    def request(self, name: str, *args: Any, indices: Iterable[int] | None = None) -> list[Any]:
+    def request(
+        self,
+        name: str,
+        *args: Any,
+        values: Sequence[Any] = (),
+        indices: Iterable[int] | None = None,
+    ) -> list[Any]:
         """Each member's answer to one request, or that of the members at `indices`."""
-        return self.each(lambda member: member.request(name, *args), indices)
+        return self.each(lambda member: member.request(name, *args, values=values), indices)
 
     def each(
         self, task_of: Callable[[Supervisor], Task[Result]], indices: Iterable[int] | None = None
@@ -151,11 +195,41 @@ class EnvGroup:
         tasks = []
         seen: set[tuple[str, bytes]] = set()
         for index, member in enumerate(self.members):
-            states = {(key, member.carried[key]) for key in GLOBALS if key in member.carried}
+            carried = member.liaison.carried
+            states = {
+                (each, carried[GENERATOR + each])
+                for each in LIBRARIES
+                if GENERATOR + each in carried
+            }
             if shared := [key for key, _ in states & seen]:
-                tasks.append(member.request("move_on", index, [], shared))
+                tasks.append(member.request("part_streams", index, shared))
             seen |= states
         self.run_all(tasks)
+
+
+def _use(reference: "weakref.ref[EnvGroup]", index: int, operation: str, *values: Any) -> Any:
+    """What a `RemoteObject` asks. It doesn't keep its env open."""
+    if (group := reference()) is None:
+        raise ClosedEnvironmentError("the env that this object belongs to is closed")
+    return group.in_turn(run, group.members[index].request("use", operation, values=values))
+
+
+def _fit_budgets(new: Sequence[Claim] = ()) -> None:
+    fit([member.claim for group in list(_open_groups) for member in group.members], new)
+
+
+def _blaming_globals(factories: Sequence[EnvFactory], settings: Settings) -> str | None:
+    """A function or class of a script takes the globals that it uses along."""
+    budget = settings.max_memory or 0
+    bulky = bulkiest_globals(factories, at_least=budget / 10) if budget else {}
+    if not bulky:
+        return None
+    listed = ", ".join(f"{name} ({format_size(size)})" for name, size in bulky.items())
+    return (
+        f"a new worker is already over max_memory, {format_size(budget)}, as the env factory"
+        f" takes along a copy of each global that it uses: {listed}. Empty that, or load it inside"
+        " the factory, or raise max_memory."
+    )
 
 
 def _fork_server(settings: Settings) -> ForkServer:

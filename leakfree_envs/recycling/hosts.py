@@ -1,119 +1,356 @@
 """In a worker: the env, and one public method for each request that the trainer can make."""
 
+import collections
 import inspect
-import pickle
+import itertools
 import sys
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from leakfree_envs.processes.factory import Parcel
-from leakfree_envs.processes.pickling import dumps
-from leakfree_envs.recycling import attributes
-from leakfree_envs.recycling.checkpoints import Checkpoint, Checkpointer
-from leakfree_envs.recycling.generators import Generators, States
+from leakfree_envs.processes.throttle import Throttle
+from leakfree_envs.recycling import attributes, files, randomness
+from leakfree_envs.recycling.loans import Statement, WorkersLedger, routes_into
+from leakfree_envs.recycling.messages import OWN_STATS, Enclosures, News
 from leakfree_envs.recycling.packing import Flat, flatten, unflatten
+from leakfree_envs.recycling.randomness import LIBRARIES, States
+from leakfree_envs.recycling.remote_object import OPERATIONS
+from leakfree_envs.recycling.state.calls import methods_of
+from leakfree_envs.recycling.state.checkpoints import Checkpoint
+from leakfree_envs.recycling.state.env_state import OPENING, EnvState, Route
+from leakfree_envs.recycling.state.origins import Origin, origin_of
+from leakfree_envs.recycling.state.simulators import Atari
+from leakfree_envs.recycling.state.sorting import kind_of
 
-MIRRORED = ("observation_space", "action_space", "metadata", "render_mode", "spec")
+SPACES = ("observation_space", "action_space")
+MIRRORED = (*SPACES, "metadata", "render_mode", "spec")
+LENDING = ("get", "set", "call", "use")  # the requests whose values and results are loans
+
+_SAVED_CALLS = 3  # of one method in an episode, before more are saved only as time allows
+_THOROUGH_CALLS = 8  # of one method, after which large data is looked at only at its own pace
+
+
+class Brief(NamedTuple):
+    """What every worker of one env is made from.
+
+    Attributes:
+        generators: The global ones, so that each factory makes the same draws.
+        modules: Those that the trainer has imported.
+        shares_streams: The trainer wants to hear of every draw from those.
+    """
+
+    parcel: Parcel
+    generators: States
+    entropy: int
+    modules: frozenset[str]
+    shares_streams: bool
+    resume: bool
 
 
 class Host:
-    """Of a Gymnasium env. A reply takes along whatever is `unsent`."""
+    """Of a Gymnasium env."""
 
-    def __init__(self, parcel: Parcel, seeds: States) -> None:
-        self.unsent: Checkpoint | None = None
-        self._generators = Generators(seeds)
-        factory, hooks = parcel.open()
-        self._env: Any = gym.make(factory) if isinstance(factory, str | EnvSpec) else factory()
+    def __init__(self, brief: Brief, is_first: bool) -> None:
+        self._brief = brief
+        self._generators = randomness.GlobalGenerators()
+        self._generators.set(brief.generators)
+        self._watched: Collection[str] = LIBRARIES[:2]  # whose next draw the trainer wants to know
+        self._has_torch = False
+        files.watch()
+        if not is_first:
+            files.mute(files.Muted.FACTORY)
+        with (
+            randomness.imports_without_draws(brief.modules),
+            randomness.same_entropy(brief.entropy),
+        ):
+            factory, hooks = brief.parcel.open()
+            self._env: Any = gym.make(factory) if isinstance(factory, str | EnvSpec) else factory()
         self._check_kind()
-        self._open = True
-        self._searched_after: list[bool] = []  # a reset with a seed, and one without
-        self._generators.search(self._env)
-        self._checkpointer = Checkpointer(self._env, self._generators, **hooks)
+        self._state = EnvState(self._env, **hooks)
+        self._ledger = WorkersLedger(self._state.lent, self._must_stay)
+        self._is_open, self._is_at_work = True, is_first
+        self._was_reset = self._is_playing = self._has_handed_over = False
+        self._news: News | None = None
+        self._told: set[str] = set()
+        self._spaces: list[Any] = []
+        self._staying: dict[type, bool] = {}
+        self._requests: collections.Counter[str] = collections.Counter()
+        self._requests_in_episode: collections.Counter[str] = collections.Counter()
+        self._throttle = Throttle(0.1)
+        self._due: bool | None = None  # a checkpoint, and whether a thorough one
+        self._route: Route | None = None  # to the result
 
-    def describe(self, replayable: bool) -> dict[str, Any]:
-        if replayable:  # made now, so that even an unseeded first episode can be had again
-            self.get_generator()
-        self.unsent = self._checkpointer.random_state()
-        return {name: getattr(self._env, name) for name in MIRRORED}
+    def answer(self, name: str, enclosures: Enclosures | None, *args: Any) -> tuple[Any, ...]:
+        """An exception or None, the result, and `News` or None."""
+        error = result = statement = self._news = self._due = self._route = None
+        self._has_handed_over = Atari.is_retiring = name == "hand_over"
+        try:
+            if enclosures is not None:
+                statement = enclosures.statement
+                args += tuple(self._open_enclosures(*enclosures))
+            result = getattr(self, name)(*args)
+        except Exception as raised:
+            error = raised
+        if statement is not None:
+            results, result, args = ([result], None, ()) if name in LENDING else ([], result, ())
+            error = self._reply_to(statement, results) or error
+        if self._due is not None and self._is_open:
+            try:
+                with self._throttle:
+                    self._save(is_urgent=self._due)
+            except Exception as raised:  # a hook's
+                error = error or raised
+        if self._watched and (drawn := self._generators.changed(self._watched)):
+            self._report_draws(drawn)
+        if self._brief.resume:  # a replay writes nothing, so nothing may be lost in a buffer
+            files.flush()
+        return error, result, self._news
 
-    def reset(self, seed: int | None, options: dict[str, Any] | None, seeds: States) -> Any:
-        if seeds:
-            self._generators.restore(seeds)
-        # Some envs' reset() takes no options.
-        extra = {} if options is None else {"options": options}
-        observation, info = self._env.reset(seed=seed, **extra)
-        if (seed is None) not in self._searched_after:
-            self._searched_after.append(seed is None)
-            self._generators.search(self._env)
-        self.checkpoint()
-        return flatten(observation), info
+    def describe(self) -> dict[str, Any]:
+        self._due = True
+        self._note_native_files()
+        return self._description()
+
+    def reset(self, seed: int | None, options: Any, entropy: int, room: float) -> Any:
+        core, self._state.room = self._state.layers[-1], room
+        before = _stream_of(core)
+        with randomness.same_entropy(entropy):
+            # Some envs' reset() takes no options.
+            observation, info = self._env.reset(
+                seed=seed, **{} if options is None else {"options": options}
+            )
+        if not self._was_reset:
+            self._was_reset = True
+            self._state.note_first_reset(seed)
+            self._note_native_files()
+        self._is_playing = True
+        self._requests_in_episode.clear()
+        self._save(after_reset=True)["reset drew"] = _stream_of(core) != before
+        return flatten(self._observed(observation)), info
 
     def step(self, action: Flat) -> Any:
         observation, reward, terminated, truncated, info = self._env.step(unflatten(action))
         if terminated or truncated:
-            self.checkpoint()
+            self._end_episode()
         return flatten(observation), reward, terminated, truncated, info
 
-    def checkpoint(self, complete: bool = False) -> None:
-        self.unsent = self._checkpointer.checkpoint(complete=complete)
+    def checkpoint(self, room: float, is_thorough: bool) -> None:
+        self._state.room, self._due = room, is_thorough
 
-    def restore(self, saved: Checkpoint) -> None:
-        self._checkpointer.restore(saved)
+    def hand_over(self, room: float) -> None:
+        """The last checkpoint."""
+        files.flush()
+        self.checkpoint(room, True)
+        self._note_native_files()
 
-    def move_on(self, salt: int, spared: list[str], only: list[str] | None = None) -> Checkpoint:
-        self._generators.move_on(salt, spared, only)
-        self.unsent = self._checkpointer.random_state()
-        return self.unsent
+    def restore(self, saved: Checkpoint, generation: int, after_loss: bool, room: float) -> None:
+        """It stays muted until `take_over`, as a replay may follow."""
+        files.mute(files.Muted.REPLAY)
+        self._state.room, self._was_reset = room, OPENING in saved
+        self._state.restore(saved, generation, after_loss)
+        self._ledger.start_over()
+        self._generators.changed(LIBRARIES)
+        self._due = True
 
-    def get_generator(self) -> np.random.Generator:
-        generator: np.random.Generator = self._env.unwrapped.np_random
-        return generator
+    def take_over(self) -> None:
+        self._is_at_work = True
+        files.unmute()
 
-    def set_generator(self, generator: np.random.Generator, keep_seed: bool) -> None:
-        core = self._env.unwrapped
-        if keep_seed:  # in place, as the env may know its generator by other names too
-            core.np_random.bit_generator.state = generator.bit_generator.state
-        else:
-            core.np_random = generator
+    def move_on(self, spare_np_random: bool, libraries: Collection[str]) -> None:
+        """Reseed the generators, so that what a lost worker drew doesn't come again."""
+        spared = getattr(self._state.layers[-1], "_np_random", None) if spare_np_random else None
+        for generator in self._state.generators():
+            if generator is not spared:
+                randomness.move_on(generator, 0)
+        randomness.reseed_rand()
+        self.part_streams(0, libraries)
+
+    def part_streams(self, salt: int, libraries: Collection[str]) -> None:
+        for generator in map(randomness.global_generator, libraries):
+            if generator is not None:
+                randomness.move_on(generator, salt)
+        self._due = False
 
     def has(self, name: str) -> bool:
         return attributes.exists(self._env, name)
 
-    def get(self, name: str) -> tuple[bool, Any]:
-        """Whether it is a method, which has to be called here, and otherwise its value."""
-        value = attributes.read(self._env, name)
-        return (True, None) if inspect.isroutine(value) else (False, value)
+    def get(self, name: str) -> Any:
+        """`NotImplemented` for a method, which has to be called here."""
+        layer, value = attributes.read(self._env, name)
+        if kind_of(value).name == "Lock":  # to wait for it would hang the worker
+            raise TypeError(f"{name!r} can't leave the env's worker process: it is a lock")
+        self._route = layer, name
+        return NotImplemented if inspect.isroutine(value) else value
 
-    def set(self, name: str, value: object, new_home: attributes.NewHome) -> None:
-        layer = attributes.layer_to_set(self._env, name, new_home)
-        self.unsent = self._checkpointer.set_attribute(name, value, layer)
+    def set(self, name: str, home: attributes.Home, value: object) -> None:
+        layer = attributes.layer_to_set(self._env, name, home)
+        setattr(self._state.layers[layer], name, value)
+        self._state.note_write(self._state.layers[layer], (layer, name), value)
+        self._due = True
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Call it if it is callable, and otherwise get it, as Gymnasium's vector envs do."""
-        value = attributes.read(self._env, name)
+        layer, value = attributes.read(self._env, name)
         if not callable(value):
+            self._route = layer, name
             return value
-        result = value(*args, **kwargs)
-        if self._checkpointer.has_hooks:  # it may have moved a curriculum on
-            self.checkpoint()
+        self._note_call(name, value)
+        return value(*args, **kwargs)
+
+    def use(self, operation: str, target: Any, *args: Any) -> Any:
+        """On behalf of a `RemoteObject`."""
+        route = self._state.routes.get(self._ledger.number(target))
+        if route is not None and operation[1:] in ("etattr", "etitem"):
+            route = (*route, args[0] if operation.endswith("attr") else (args[0],))
+        if operation == "call":
+            self._note_call(getattr(target, "__qualname__", operation), target)
+        elif operation.startswith(("set", "del", "next", "i")) and operation not in ("int", "iter"):
+            self._due = True
+        result = OPERATIONS[operation](target, *args)
+        if operation in ("setattr", "setitem"):
+            self._state.note_write(target, route, args[1])
+        elif operation in ("getattr", "getitem"):
+            self._route = route
         return result
 
     def render(self) -> Any:
-        return self._env.render()
+        result = self._env.render()
+        if not self._is_playing:  # a wrapper may have handed over its frames
+            self._due = False
+        return result
 
     def wrapper_classes(self) -> list[tuple[str, str]]:
         """The module and name of every class that some wrapper is an instance of."""
-        *wrappers, _ = attributes.layers(self._env)
+        wrappers = self._state.layers[:-1]
         return [(cls.__module__, cls.__name__) for each in wrappers for cls in type(each).__mro__]
 
     def close(self) -> None:
-        if self._open:
-            self._open = False
+        if self._is_open:
+            self._is_open = False
             self._env.close()
-            self.unsent = self._generators.changes()
+
+    def _retire(self) -> None:
+        """Release the simulator. The files, and what wrappers have yet to write, are another's."""
+        if not self._is_open:
+            return
+        why = files.Muted.SIMULATORS_CLOSE if self._state.has_simulator else files.Muted.CLOSE
+        files.mute(why if self._is_at_work else files.Muted.SPARES_CLOSE)
+        files.mute_open_files()
+        layers = self._state.layers
+        for wrapper, inner in reversed(list(itertools.pairwise(layers))):
+            if (
+                isinstance(wrapper, gym.Wrapper)
+                and origin_of(type(wrapper).close.__module__) is Origin.FRAMEWORK
+            ):
+                vars(wrapper).update(close=inner.close, recorded_frames=[])
+        self.close()
+
+    def leave(self) -> None:
+        """The trainer has hung up. If it did so by dying, this env is the last."""
+        self.close() if self._is_at_work and not self._has_handed_over else self._retire()
+
+    def _open_enclosures(self, generators: States, statement: Statement | None) -> list[Any]:
+        if generators:
+            self._generators.set(generators)
+            self._watched = {*self._watched, *generators}
+        if statement is None:
+            return []
+        lent = self._state.lent
+        changed = (record[0] for number, record in statement.changed.items() if number in lent)
+        # A wrapper outside may draw at every step, and a lost episode's draws don't matter.
+        if any(not (self._is_playing and "Generator" in kind) for kind in changed):
+            self._due = True
+        return self._ledger.receive(statement)
+
+    def _reply_to(self, statement: Statement, results: list[Any]) -> Exception | None:
+        state, news = self._state, self._some_news()
+        try:
+            news.statement = reply = self._ledger.reply(statement, results)
+        except Exception as error:
+            news.statement = statement._replace(changed={}, released=set(), values=[None])
+            return TypeError(f"the result can't leave the env's worker process: {error}")
+        routes = {number: route for number, route in state.routes.items() if number in state.lent}
+        if self._route is not None:
+            routes |= routes_into(reply, self._route)
+        if routes != state.routes:
+            state.routes = routes
+            news.update = (news.update or {}) | {"routes": routes}
+        return None
+
+    def _note_call(self, name: str, method: Any) -> None:
+        self._requests[name] += 1
+        if self._requests[name] == 1:
+            self._state.note_call(method)
+        if self._is_worth_saving(name) or self._state.has_hooks:
+            self._due = self._due or self._requests[name] <= _THOROUGH_CALLS
+
+    def _is_worth_saving(self, name: str) -> bool:
+        self._requests_in_episode[name] += 1
+        is_rare = self._requests_in_episode[name] <= _SAVED_CALLS
+        return is_rare or not self._is_playing or self._throttle.is_due
+
+    def _end_episode(self) -> None:
+        self._is_playing, self._due = False, bool(self._due)
+
+    def _save(self, *, after_reset: bool = False, is_urgent: bool = False) -> Checkpoint:
+        state, news = self._state, self._some_news()
+        update = state.checkpoint(after_reset=after_reset, is_urgent=is_urgent or bool(self._due))
+        news.update = update = (news.update or {}) | update
+        self._due = None
+        # Not hasattr() of the layer itself, which would run a property in every episode.
+        if any("stats" in vars(layer) or hasattr(type(layer), "stats") for layer in state.layers):
+            update[OWN_STATS] = True
+        if untold := state.notes.keys() - self._told:
+            self._told |= untold
+            news.notes = {name: state.notes[name] for name in untold}
+        if not self._has_torch and randomness.global_generator("torch") is not None:
+            self._meet_torch()
+        spaces, self._spaces = self._spaces, self._spaces_now()
+        news.has_new_spaces = any(
+            a is not b and a != b for a, b in zip(spaces, self._spaces, strict=False)
+        )
+        return update
+
+    def _meet_torch(self) -> None:
+        self._has_torch, self._watched = True, {*self._watched, "torch"}
+        # Unless the env has seeded it, it has a random seed of 64 bits, and no draws that matter.
+        if randomness.global_generator("torch").initial_seed() >= 2**32:
+            self._generators.changed(["torch"])
+
+    def _report_draws(self, libraries: list[str]) -> None:
+        self._some_news().draws = {library: randomness.state_of(library) for library in libraries}
+        if not self._brief.shares_streams:
+            self._watched = set(self._watched).difference(libraries)
+
+    def _some_news(self) -> News:
+        self._news = self._news or News()
+        return self._news
+
+    def _note_native_files(self) -> None:
+        news = self._some_news()
+        news.update = (news.update or {}) | {"native files": files.held_by_native_code()}
+
+    def _must_stay(self, value: Any) -> bool:
+        """It is a layer, or has methods that call the simulator or change globals."""
+        if (cls := type(value)) not in self._staying:
+            methods = list(methods_of(value))
+            calls = self._state.handles.calls if methods else None
+            self._staying[cls] = hasattr(cls, "unwrapped") or (
+                calls is not None and (calls.reach_native(methods) or calls.reach_globals(methods))
+            )
+        return self._staying[cls]
+
+    def _observed(self, observation: Any) -> Any:
+        return observation
+
+    def _spaces_now(self) -> list[Any]:
+        return [getattr(self._env, name) for name in SPACES]
+
+    def _description(self) -> dict[str, Any]:
+        return {name: getattr(self._env, name) for name in MIRRORED}
 
     def _check_kind(self) -> None:
         if not isinstance(self._env, gym.Env):
@@ -130,30 +367,21 @@ class ParallelHost(Host):
     episode is terminated when no agent is left.
     """
 
-    def describe(self, replayable: bool) -> dict[str, Any]:
-        self.unsent = self._checkpointer.random_state()
-        names = ("agents", "possible_agents", "metadata", "render_mode")
-        return {name: getattr(self._env, name) for name in names if hasattr(self._env, name)}
-
-    def reset(self, seed: int | None, options: dict[str, Any] | None, seeds: States) -> Any:
-        observations, infos = super().reset(seed, options, seeds)
-        if seed is not None and self.unsent is not None:
-            self.unsent["seeded reset"] = dumps((seed, options))
-        return flatten((unflatten(observations), list(self._env.agents))), infos
-
     def step(self, action: Flat) -> Any:
         observations, *outcomes, infos = self._env.step(unflatten(action))
-        if not (agents := list(self._env.agents)):
-            self.checkpoint()
-        return flatten((observations, agents)), outcomes, not agents, False, infos
+        if has_ended := not self._env.agents:
+            self._end_episode()
+        return flatten(self._observed(observations)), outcomes, has_ended, False, infos
 
-    def restore(self, saved: Checkpoint) -> None:
-        # PettingZoo has no rule for where a seed is kept, and envs derive all sorts from it.
-        if "seeded reset" in saved:
-            seed, options = pickle.loads(saved["seeded reset"])
-            super().reset(seed, options, {})
-        super().restore(saved)
-        self.unsent = None
+    def _observed(self, observation: Any) -> Any:
+        return observation, list(self._env.agents)
+
+    def _spaces_now(self) -> list[Any]:
+        return []
+
+    def _description(self) -> dict[str, Any]:
+        names = ("agents", "possible_agents", "metadata", "render_mode")
+        return {name: getattr(self._env, name) for name in names if hasattr(self._env, name)}
 
     def _check_kind(self) -> None:
         if not _is_parallel(self._env):
@@ -165,3 +393,8 @@ class ParallelHost(Host):
 
 def _is_parallel(env: object) -> bool:
     return "pettingzoo" in sys.modules and isinstance(env, sys.modules["pettingzoo"].ParallelEnv)
+
+
+def _stream_of(core: Any) -> object:
+    bits = getattr(getattr(core, "_np_random", None), "bit_generator", None)
+    return bits and repr(bits.state["state"])

@@ -6,15 +6,15 @@ import numpy as np
 
 from leakfree_envs.processes.pickling import dumps, unpack
 from leakfree_envs.processes.worker_process import WorkerLost, WorkerProcess
-from leakfree_envs.recycling.checkpoints import Checkpoint
+from leakfree_envs.recycling.messages import merge
 from leakfree_envs.recycling.packing import unflatten
 from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.tasks import Task
 from leakfree_envs.units import format_size
 
 LARGEST = 32_000_000  # bytes of the trainer's memory, for each env
 
-_RECORDED = frozenset({"reset", "step", "set", "call", "render", "set_generator", "move_on"})
 _ENTRY_OVERHEAD, _PART_OVERHEAD = 220, 80  # bytes of Python's objects
 _SHORT_REPLY = 1024  # bytes: to keep it is quicker than to digest it
 _WHOLE_ARRAY = 1024  # bytes: of a larger one, a digest takes a sample
@@ -50,10 +50,14 @@ class Journal:
     def __bool__(self) -> bool:
         return bool(self._entries) or self._start is None
 
+    @property
+    def start(self) -> Checkpoint:
+        return dict(self._start or {})
+
     def record(self, name: str, request: list[Any], packed_reply: list[Any], reply: Any) -> None:
         if self._deaths:
             self._deaths.clear()
-        if name not in _RECORDED or (self._start is None and self._ending is None):
+        if self._start is None and self._ending is None:
             return
         if len(request) > 1:  # the caller may write to those arrays again
             request = [request[0], *map(bytearray, request[1:])]
@@ -80,7 +84,7 @@ class Journal:
     def begin_episode(self, state: Checkpoint) -> None:
         """Forget the last one. What was called since its end may be a part of this one."""
         start, first = self._ending or (state if self._start is None else self._start, 0)
-        self._begin(start, [entry for entry in self._entries[first:] if entry[0] != "render"])
+        self._begin(start, self._entries[first:])
 
     def note_death(self) -> None:
         """Of a worker that was given the request after the last one here."""
@@ -92,13 +96,8 @@ class Journal:
         if len(set(self._deaths)) < len(self._deaths):
             raise CannotResume("a second worker was lost at the same point")
 
-    def replay(self, worker: WorkerProcess, observation: Any) -> Task[Checkpoint]:
-        """Take a new worker to the latest `observation`. Returns its checkpoints, merged."""
-        state: Checkpoint = {}
-        worker.send(("restore", self._start), self._settings.reset_timeout)
-        yield
-        if (error := worker.receive()[0]) is not None:
-            error.raise_again()
+    def replay(self, worker: WorkerProcess, state: Checkpoint, observation: Any) -> Task[None]:
+        """Take a worker that has `start` to the latest `observation`, and `state` along with it."""
         reached, steps = None, 0
         for position, (name, request, witness) in enumerate(self._entries):
             steps += name == "step"
@@ -108,12 +107,13 @@ class Journal:
                     request, limits.step_timeout if name == "step" else limits.reset_timeout
                 )
                 yield
-                error, result, checkpoint = reply = worker.receive()
+                error, result, news = reply = worker.receive()
             except WorkerLost:
                 self._deaths.append(position)
                 raise
-            state.update(checkpoint or {})
-            if name == "call" and reached is None:
+            if news is not None and news.update:
+                merge(state, news.update)
+            if name not in ("reset", "step") and reached is None:
                 continue  # it may have been a question about an episode that this worker never had
             expected = witness if isinstance(witness, int) else _outcome(name, unpack(witness))
             if _outcome(name, reply) != expected:
@@ -123,7 +123,6 @@ class Journal:
                 reached = result[0]
         if reached is not None and _digest(unflatten(reached), True) != _digest(observation, True):
             raise CannotResume("the replay arrived at another observation")
-        return state
 
 
 def _outcome(name: str, reply: Any) -> int:

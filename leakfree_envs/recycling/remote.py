@@ -5,14 +5,19 @@ import functools
 import multiprocessing
 import random
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from leakfree_envs.recycling.checkpoints import shows_own_stats
+from leakfree_envs import __version__
 from leakfree_envs.recycling.group import EnvGroup, open_envs
 from leakfree_envs.recycling.hosts import Host
+from leakfree_envs.recycling.messages import OWN_STATS
 from leakfree_envs.recycling.settings import EnvFactory, Settings
+from leakfree_envs.recycling.state.checkpoints import Checkpoint
+from leakfree_envs.recycling.state.env_state import OPENING
+from leakfree_envs.recycling.state.spill import Spill
 from leakfree_envs.recycling.tasks import Result, Task, run
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -22,38 +27,54 @@ class RemoteEnv:
     """A proxy keeps this under a mangled name, so that it hides no attribute of the real env."""
 
     def __init__(self, factory: EnvFactory, settings: Settings, host: type[Host] = Host) -> None:
-        self.group = EnvGroup([factory], settings, _first_share(), host)
+        self.group = EnvGroup([factory], settings, _first_share(), host, is_lone=True)
         self.supervisor = self.group.members[0]
-        self.lent_generator: np.random.Generator | None = None
 
     def run(self, task: Task[Result]) -> Result:
-        result: Result = self.group.in_turn(self._run, task)
+        result: Result = self.group.in_turn(run, task)
         return result
 
-    def request(self, name: str, *args: Any) -> Any:
-        return self.run(self.supervisor.request(name, *args))
+    def request(self, name: str, *args: Any, values: Sequence[Any] = ()) -> Any:
+        return self.run(self.supervisor.request(name, *args, values=values))
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return self.run(self.supervisor.call(name, args, kwargs))
 
     def get(self, name: str) -> Any:
-        is_method, value = self.request("get", name)
-        return functools.partial(self.call, name) if is_method else value
+        value = self.request("get", name)
+        return functools.partial(self.call, name) if value is NotImplemented else value
 
     def stats(self) -> Any:
         """The real env's `stats` if it has any, or else ours, for which no worker is started."""
         supervisor = self.supervisor
         is_the_envs = not supervisor.closed and (
-            shows_own_stats(supervisor.carried)
+            OWN_STATS in supervisor.liaison.carried
             or (supervisor.has_worker and self.request("has", "stats"))
         )
         return self.get("stats") if is_the_envs else self.group.stats()
 
-    def _run(self, task: Task[Result]) -> Result:
-        if (generator := self.lent_generator) is not None:
-            self.lent_generator = None
-            run(self.supervisor.request("set_generator", generator, True))
-        return run(task)
+    def export(self) -> Checkpoint:
+        """Its state, for a copy in this run."""
+        self.request("checkpoint", self.supervisor.claim.room, True)
+        return _in_memory(self.supervisor.liaison.carried) | {"version": __version__}
+
+    def adopt(self, state: Checkpoint) -> None:
+        if state.pop("version") != __version__:
+            self.group.close()
+            raise ValueError("a recycled env is pickled only to be copied, by the same release")
+        self.run(self.supervisor.start_from(state))
+
+    def resting(self, value: Any) -> Any:
+        """For a loan that is always held and seldom changed, such as a space: steps skip it."""
+        self.supervisor.liaison.ledger.rest(value)
+        return value
+
+
+def _in_memory(state: Checkpoint) -> Checkpoint:
+    found = {name: blob.read() if type(blob) is Spill else blob for name, blob in state.items()}
+    if OPENING in found:
+        found[OPENING] = _in_memory(found[OPENING][0]), found[OPENING][1]
+    return found
 
 
 def is_local(name: str) -> bool:

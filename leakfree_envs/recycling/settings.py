@@ -10,6 +10,9 @@ from gymnasium.envs.registration import EnvSpec
 from leakfree_envs.processes.gpu import gpu_memory
 from leakfree_envs.units import parse_duration, parse_size
 
+FITTED = "auto"
+LARGEST_DEFAULT = 2_000_000_000  # bytes
+
 _CLOSING_TIMEOUT = 30.0  # seconds for an env's close(), which may have a video to write
 
 _Amount = TypeVar("_Amount", int, float)
@@ -37,13 +40,16 @@ class Settings:
         save_state: SaveState | None,
         load_state: LoadState | None,
     ) -> None:
-        self.max_memory = _limit("max_memory", max_memory, parse_size)
+        self.fits_memory = max_memory == FITTED
+        given = LARGEST_DEFAULT if self.fits_memory else max_memory
+        self.max_memory = _limit("max_memory", given, parse_size)
         self.max_gpu_memory = _limit("max_gpu_memory", max_gpu_memory, parse_size)
         if self.max_gpu_memory is not None and gpu_memory([]) is None:
             raise ValueError(
-                "max_gpu_memory needs an NVIDIA GPU, its driver and `pip install nvidia-ml-py`"
+                "max_gpu_memory needs an NVIDIA GPU whose driver lets this user read its memory,"
+                " and `pip install nvidia-ml-py`"
             )
-        self.knows_gpu_is_shared = False  # so that the envs of a vector say it once
+        self.said: set[str] = set()  # what was warned of, so that a vector's envs say it once
         self.max_episodes = _limit("max_episodes", max_episodes, _whole_number)
         self.hard_memory_limit = _limit("hard_memory_limit", hard_memory_limit, parse_size)
         self.step_timeout = _limit("step_timeout", step_timeout, parse_duration)

@@ -4,20 +4,26 @@ import collections
 import itertools
 import logging
 import os
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Sequence
 from typing import Any, SupportsFloat
 
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
+from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.processes.worker_process import WorkerLost, WorkerProcess
+from leakfree_envs.recycling import native_files
 from leakfree_envs.recycling.budget import Budget
-from leakfree_envs.recycling.checkpoints import Checkpoint
 from leakfree_envs.recycling.errors import WorkerError
-from leakfree_envs.recycling.generators import GLOBALS, Draws, TrainersSeeds
+from leakfree_envs.recycling.fitting import Claim
+from leakfree_envs.recycling.hosts import LENDING
 from leakfree_envs.recycling.journal import CannotResume, Journal
+from leakfree_envs.recycling.liaison import Liaison
 from leakfree_envs.recycling.packing import flatten, unflatten
 from leakfree_envs.recycling.phase import CAN_STEP, HAS_ENDED, HAS_LOSS_TO_REPORT, UNDER_WAY, Phase
-from leakfree_envs.recycling.settings import Settings
+from leakfree_envs.recycling.randomness import LIBRARIES, Draws
+from leakfree_envs.recycling.state.checkpoints import Checkpoint
+from leakfree_envs.recycling.state.env_state import OPENING
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.tasks import Task
 from leakfree_envs.recycling.workers import MOST_LEAVING, Workers
@@ -32,19 +38,24 @@ class Supervisor:
     """Whatever talks to a worker is a task; see `tasks`."""
 
     def __init__(
-        self, name: str, workers: Workers, settings: Settings, seeds: TrainersSeeds, share: float
+        self,
+        workers: Workers,
+        liaison: Liaison,
+        claim: Claim,
+        share: float,
+        refit: Callable[[], None],
     ) -> None:
-        self.name = name
+        self.name = liaison.name
         self.observation: Any = None  # the latest, which a lost episode ends with
-        self.carried: Checkpoint = {}
+        self.liaison, self.claim = liaison, claim
         self.closed = False  # no phase: another thread may set it in the middle of any
         self._workers = workers
-        self._settings = settings
-        self._seeds = seeds
-        self._budget = self._first_budget = Budget(settings, share)
+        self._settings = claim.settings
+        self._refit = refit
+        self._budget = self._first_budget = Budget(claim, share)
         self._journal: Journal | None = None
         self._counts: collections.Counter[str] = collections.Counter()
-        self._last_options: Info | None = None
+        self._was_lost = False  # the last worker, so that its checkpoint may be behind
         self._phase = Phase.NEW
         self._failure = ""  # what the episode was last lost to
         self._draws = Draws()
@@ -65,41 +76,54 @@ class Supervisor:
 
     def start(self) -> Task[dict[str, Any]]:
         """Start the first worker. Returns the attributes that are mirrored in the trainer."""
-        description: dict[str, Any] = yield from self.request("describe", self._settings.resume)
+        description: dict[str, Any] = yield from self.request("describe")
         assert self._workers.active is not None
-        self._seeds.leave_alone(self.carried)
         self._begin_journal()
         self._budget = self._first_budget
         self._budget.check_starting_size(self._workers.active, "once its env is made")
         return description
 
-    def reset(self, seed: int | None = None, options: Info | None = None) -> Task[tuple[Any, Info]]:
+    def start_from(self, state: Checkpoint) -> Task[None]:
+        """Give up the first worker, for one that has another env's state."""
+        yield from self.request("hand_over", self.claim.room)
+        assert self._workers.active is not None
+        self._workers.dismiss(self._workers.active, self._settings.closing_timeout)
+        self.liaison.carried, self._journal = state, None
+
+    def reset(
+        self, seed: int | None = None, options: Info | None = None, *, is_automatic: bool = False
+    ) -> Task[tuple[Any, Info]]:
         self.check_usable()
-        seeds = self._seeds.derive(seed) if seed is not None or self._phase is Phase.NEW else {}
+        liaison, entropy = self.liaison, secrets.randbits(63)
+        liaison.streams.prepare_reset(seed, is_automatic)
         yield from self._end_episode()
         for crashes in itertools.count(1):
             worker = yield from self._worker()
             try:
-                self.carried.update(seeds)
-                request = ("reset", seed, options, seeds)
-                worker.send(request, self._settings.reset_timeout, by_name=options is None)
+                if is_first := OPENING not in liaison.carried:
+                    yield from self._ask(worker, "checkpoint", self._budget.room, True)
+                    opening = dict(liaison.carried), dumps((seed, options, entropy))
+                request = ("reset", seed, options, entropy, self._budget.room)
+                liaison.send(worker, request, self._settings.reset_timeout, by_name=options is None)
                 yield
-                before = dict(self.carried)
                 observation, info = self._result(worker, "reset")
                 break
             except WorkerLost as cause:
                 if crashes > 1:  # perhaps it is this very episode that the simulator can't load
                     self._draws.abandon()
-                    self._journal, seeds = None, {}
+                    self._journal, entropy = None, secrets.randbits(63)
                 yield from self._recover(worker, f"{cause} during reset")
-        self.observation, self._last_options = unflatten(observation), options
+        if is_first:
+            liaison.carried[OPENING] = opening
+        self.observation = unflatten(observation)
         self._phase = Phase.PLAYING
-        self._draws.note_reset(before, self.carried)
+        self._draws.note_reset(liaison.carried["reset drew"])
         self._budget.episodes += 1
         if self._budget.episodes > 1:
             self._failures_in_a_row = 0
         elif self._budget is self._first_budget:
             self._budget.check_starting_size(worker, "after its first reset")
+            self._refit()
         self._workers.clear_away(leave=MOST_LEAVING)
         self.prewarm()
         return self.observation, info
@@ -113,11 +137,15 @@ class Supervisor:
             try:
                 flat = flatten(action)
                 by_name = flat[0] is not None or type(action) is int
-                worker.send(("step", flat), self._settings.step_timeout, by_name)
+                self.liaison.send(
+                    worker, ("step", flat), self._settings.step_timeout, by_name=by_name
+                )
                 yield
                 observation, reward, terminated, truncated, info = self._result(worker, "step")
             except WorkerLost as cause:
-                yield from self._recover(worker, f"{cause} during step")
+                is_undone = not worker.died_waiting and self.liaison.undo_last_call()
+                remark = ", just after a method call, which is undone with the episode" * is_undone
+                yield from self._recover(worker, f"{cause} during step", remark)
                 continue
             self.observation = unflatten(observation)
             self._phase = Phase.PLAYING
@@ -126,7 +154,7 @@ class Supervisor:
                 self._phase = Phase.ENDED
                 self._draws.after_a_loss = False
                 if self._journal is not None:
-                    self._journal.end_episode(self.carried)
+                    self._journal.end_episode(self.liaison.carried)
             return self.observation, reward, terminated, truncated, info
         self._phase = Phase.OVER
         return self.observation, 0.0, False, True, {"worker_failure": self._failure}
@@ -134,41 +162,44 @@ class Supervisor:
     def step_and_reset(self, action: Any) -> Task[tuple[Transition, Info | None]]:
         """A step, and if that ends the episode, the info of the reset that follows at once."""
         if self.episode_ended:  # by another route, or the last call's reset raised
-            yield from self.reset()
+            yield from self.reset(is_automatic=True)
         transition = yield from self.step(action)
         if not self.episode_ended:
             return transition, None
-        _, info = yield from self.reset()
+        _, info = yield from self.reset(is_automatic=True)
         return transition, info
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Task[Any]:
         """A method of the env, or an attribute that isn't callable."""
         if name == "seed":  # of an env in Gym's old style, which may seed the global generators
-            self._seeds.leave_alone(GLOBALS)
+            self.liaison.streams.leave_alone()
         if name == "render" and not (args or kwargs):
             return self.request("render")
-        return self.request("call", name, args, kwargs)
+        return self.request("call", name, values=(args, kwargs))
 
-    def request(self, name: str, *args: Any) -> Task[Any]:
-        """Any other request of a `Host`. If the worker is lost, the next one is asked."""
+    def request(self, name: str, *args: Any, values: Sequence[Any] = ()) -> Task[Any]:
+        """Any other request of a `Host`, whose last arguments are loans of the `values`.
+
+        If the worker is lost, the next one is asked.
+        """
         self.check_usable()
-        about = args[0] if name in ("has", "get", "set", "call") else name
+        about = args[0] if name in ("has", *LENDING) else name
         for tries in itertools.count(1):
-            worker = yield from self._worker(reset_first=self._phase is not Phase.NEW)
+            worker = yield from self._worker()
             try:
-                return (yield from self._ask(worker, name, *args))
+                return (yield from self._ask(worker, name, *args, values=values))
             except WorkerLost as cause:
                 failure = f"{cause} during access to {about!r}"
             yield from self._recover(worker, failure)
             # Twice, because the first worker may have been lost before the call reached it.
-            if name in ("call", "render") and tries == 2:
+            if name in ("call", "use", "render") and tries == 2:
                 raise WorkerError(
                     f"{self.name}: two workers were lost in {about!r}, so it is not run again. "
                     f"The second {failure}."
                 )
 
     def prewarm(self) -> None:
-        if not self._settings.prewarm or self.closed:
+        if not self._settings.prewarm or self.closed or self.liaison.native_files:
             return
         # One that never got ready is left until it is needed: it may be unable to run beside us.
         spare = self._workers.spare
@@ -186,23 +217,33 @@ class Supervisor:
     def close(self) -> Task[None]:
         """Close the env by request, so that an exception of its close() reaches the caller."""
         worker, self._journal = self._workers.active, None
-        if worker is None or worker.busy:
+        if worker is not None and worker.busy:
             return
         try:
-            worker.send(("close",), self._settings.closing_timeout)
-            yield
-            self._result(worker, "close")
+            if worker is not None:
+                return (yield from self._close(worker))
         except WorkerLost as cause:
             _log.warning("%s: the worker %s during close", self.name, cause)
             self._workers.dismiss(worker, grace=0)
 
-    def _ask(self, worker: WorkerProcess, name: str, *args: Any) -> Task[Any]:
-        worker.send((name, *args), self._settings.reset_timeout)
+    def _close(self, worker: WorkerProcess) -> Task[None]:
+        self.liaison.send(worker, ("close",), self._settings.closing_timeout)
+        yield
+        self._result(worker, "close")
+
+    def _ask(
+        self, worker: WorkerProcess, name: str, *args: Any, values: Sequence[Any] = ()
+    ) -> Task[Any]:
+        lent = values if name in LENDING else None
+        self.liaison.send(worker, (name, *args), self._settings.reset_timeout, values=lent)
         yield
         return self._result(worker, name)
 
     def _result(self, worker: WorkerProcess, name: str) -> Any:
-        error, result, checkpoint = reply = worker.receive()
+        error, result, news = reply = worker.receive()
+        self.liaison.note_answer(name, is_playing=self._phase in UNDER_WAY)
+        if news is not None:
+            result = self.liaison.hear(name, result, news)
         if worker is self._workers.active:
             if self._phase is Phase.RESUMING:
                 self._phase = Phase.PLAYING
@@ -210,15 +251,19 @@ class Supervisor:
                 _log.info("%s: a new worker has resumed the episode", self.name)
             if self._journal is not None:
                 self._journal.record(name, worker.last_request, worker.last_reply, reply)
-            if checkpoint is not None:
-                self.carried.update(checkpoint)
-                self._seeds.note_use(checkpoint)
         if error is not None:
             error.raise_again()
         return result
 
     def _begin_journal(self) -> None:
-        self._journal = Journal(self.carried, self._settings) if self._settings.resume else None
+        resume = self._settings.resume
+        self._journal = Journal(self.liaison.carried, self._settings) if resume else None
+
+    def _restore(self, spare: WorkerProcess, state: Checkpoint) -> Task[None]:
+        """`state` becomes the spare's own checkpoint of it."""
+        generation = self._counts["workers_started"]
+        request = ("restore", None, state, generation, self._was_lost, self.claim.room)
+        yield from self.liaison.prepare(spare, request, state, self._settings.reset_timeout)
 
     def _end_episode(self) -> Task[None]:
         """Retire the worker if it has had its time, with its state in safe keeping."""
@@ -226,8 +271,10 @@ class Supervisor:
             cut_short = self._phase in UNDER_WAY
             reason = self._budget.reason_to_replace(worker)
             try:
-                if reason is not None or cut_short:
-                    yield from self._ask(worker, "checkpoint", reason is not None)
+                if reason is not None:
+                    yield from self._ask(worker, "hand_over", self._budget.room)
+                elif cut_short:
+                    yield from self._ask(worker, "checkpoint", self._budget.room, False)
             except WorkerLost as cause:
                 yield from self._recover(worker, f"{cause} between episodes")
                 continue
@@ -237,21 +284,25 @@ class Supervisor:
                 self._workers.dismiss(worker, self._settings.closing_timeout)
             elif self._journal is not None:
                 if cut_short:
-                    self._journal.end_episode(self.carried)
-                self._journal.begin_episode(self.carried)
+                    self._journal.end_episode(self.liaison.carried)
+                self._journal.begin_episode(self.liaison.carried)
             break
         self._phase = self._phase.awaiting_reset()
 
-    def _worker(self, *, reset_first: bool = False) -> Task[WorkerProcess]:
+    def _worker(self) -> Task[WorkerProcess]:
         """The active worker; if there is none, a new one with the carried state."""
+        liaison = self.liaison
 
         def carry_over(spare: WorkerProcess) -> Task[None]:
-            if reset_first:  # most envs can't render or answer questions before that
-                yield from self._ask(spare, "reset", None, self._last_options, {})
-            if self.carried:
-                yield from self._ask(spare, "restore", self.carried)
+            if state := dict(liaison.carried):
+                yield from self._restore(spare, state)
+                yield from self._take_over(spare, state)
             if self._draws.are_spent:
-                self.carried |= yield from self._ask(spare, "move_on", 0, self._draws.spared)
+                # The trainer has the very state that a shared stream had reached.
+                is_stuck = self._draws.is_abandoned or not liaison.streams.are_shared
+                yield from self._ask(
+                    spare, "move_on", self._draws.spares_np_random, LIBRARIES * is_stuck
+                )
                 self._draws = Draws(after_a_loss=True)
             self._begin_journal()
 
@@ -259,12 +310,22 @@ class Supervisor:
             yield from self._try_spare(carry_over, "start-up")
         return self._workers.active
 
+    def _take_over(self, spare: WorkerProcess, state: Checkpoint) -> Task[None]:
+        yield from self.liaison.prepare(
+            spare, ("take_over", None), state, self._settings.reset_timeout
+        )
+        self.liaison.begin_with(state)
+        self._was_lost = False
+
     def _try_spare(self, prepare: Callable[[WorkerProcess], Task[None]], doing: str) -> Task[None]:
         """Make the spare the active worker, unless it is lost on the way."""
         prewarmed = self._workers.spare is not None
-        if not prewarmed:  # its predecessor may hold a port or a licence
+        if (
+            not prewarmed or self.liaison.native_files
+        ):  # the last may hold a port, a licence, a file
             yield
             self._workers.clear_away(leave=0)
+        copies = native_files.copy_aside(self.liaison.native_files)
         self.check_usable()
         spare, moment = self._workers.start_spare(), "start-up"
         self._counts["workers_started"] += 1
@@ -281,25 +342,32 @@ class Supervisor:
                 return
             moment = doing
             yield from prepare(spare)
-            self._budget = Budget(self._settings)
+            self._budget = Budget(self.claim)
             self._budget.open(spare)
             self._workers.promote_spare()
+            native_files.drop_needless(copies)
         except WorkerLost as cause:
             self._lose(spare, f"{cause} during {moment}")
         except BaseException:
             self._workers.dismiss(spare, 0 if spare.busy else self._settings.closing_timeout)
             raise
 
-    def _recover(self, worker: WorkerProcess, cause: str) -> Task[None]:
+    def _recover(self, worker: WorkerProcess, cause: str, remark: str = "") -> Task[None]:
         """Count the episode as lost, until a new worker has replayed it."""
         journal, self._journal = self._journal, None
         before, spent_before = self._phase, self._draws.are_spent
-        self._lose(worker, cause)
+        self._lose(worker, cause, remark * (not journal))
         if not journal:
             return
 
         def replay(spare: WorkerProcess) -> Task[None]:
-            self.carried.update((yield from journal.replay(spare, self.observation)))
+            state = journal.start
+            yield from self._restore(spare, state)
+            yield from journal.replay(spare, state, self.observation)
+            opening = (
+                {OPENING: carried[OPENING]} if OPENING in (carried := self.liaison.carried) else {}
+            )
+            yield from self._take_over(spare, state | opening)
 
         journal.note_death()
         try:
@@ -316,15 +384,16 @@ class Supervisor:
             self._phase, self._budget.episodes = self._phase.after_replay(), 1
         self.prewarm()
 
-    def _lose(self, worker: WorkerProcess, cause: str) -> None:
+    def _lose(self, worker: WorkerProcess, cause: str, remark: str = "") -> None:
         self.check_usable()  # a signal handler or a thread may have closed us during the wait
         failure = f"the worker {cause}"
-        _log.warning("%s: %s", self.name, failure)
+        _log.warning("%s: %s%s", self.name, failure, remark)
         if self._phase in CAN_STEP:
             self._phase, self._failure = self._phase.after_loss(), failure
         if worker is self._workers.active and self._phase is Phase.LOST:
             self._draws.are_spent = True
         self._workers.dismiss(worker, grace=0)
+        self._was_lost = True
         self._counts["failures"] += 1
         self._failures_in_a_row += 1
         if self._failures_in_a_row >= self._settings.max_failures:

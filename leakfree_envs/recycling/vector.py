@@ -12,9 +12,9 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from leakfree_envs.recycling.attributes import GYMNASIUMS_CHOICE
-from leakfree_envs.recycling.env import DEFAULT_MAX_MEMORY, settings_from
+from leakfree_envs.recycling.env import settings_from
 from leakfree_envs.recycling.group import EnvGroup
-from leakfree_envs.recycling.settings import EnvFactory
+from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Task
@@ -39,7 +39,7 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
     def __init__(
         self,
         env_factories: Iterable[EnvFactory],
-        max_memory: str | float | None = DEFAULT_MAX_MEMORY,
+        max_memory: str | float | None = FITTED,
         *,
         autoreset_mode: str | Enum = _NEXT_STEP,
         **options: Any,
@@ -75,12 +75,15 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
         """
         seeds = self._seeds(seed)
         indices: Sequence[int] = range(self.num_envs)
-        if options is not None and "reset_mask" in options:
-            options = dict(options)
+        if is_masked := options is not None and "reset_mask" in options:
+            options = dict(options or {})
             indices = self._picked_by(options.pop("reset_mask"))
         infos: Info = {}
         results = self._group.run_all(
-            self._group.members[i].reset(seeds[i], options) for i in indices
+            self._group.members[i].reset(
+                seeds[i], options, is_automatic=is_masked and seeds[i] is None
+            )
+            for i in indices
         )
         for index, (_, info) in zip(indices, results, strict=True):
             self._add_info(infos, info, index)
@@ -124,7 +127,8 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
             raise ValueError(f"got {len(values)} values of {name!r} for {self.num_envs} envs")
         pairs = zip(self._group.members, values, strict=True)
         self._group.run_all(
-            member.request("set", name, value, GYMNASIUMS_CHOICE) for member, value in pairs
+            member.request("set", name, GYMNASIUMS_CHOICE, values=[value])
+            for member, value in pairs
         )
 
     @property  # type: ignore[misc]
@@ -187,5 +191,5 @@ class RecycledVectorEnv(VectorEnv[Any, Any, Any]):
 
 
 def _reset_as_step(member: Supervisor) -> Task[Transition]:
-    observation, info = yield from member.reset()
+    observation, info = yield from member.reset(is_automatic=True)
     return observation, 0.0, False, False, info

@@ -22,22 +22,23 @@ class _Server:
     host: Host | None = None
 
     def answer(self, request: list[Any]) -> list[Any]:
-        """The packed reply: an error or None, the result, and a checkpoint or None."""
+        """The packed reply: an error or None, the result, and `News` or None."""
+        news = None
         try:
             name, *args = unpack(request)
             if self.host is None:
                 kind, *args = args
                 self.host = kind(*args)
                 return pack((None, None, None))
-            self.host.unsent = None
-            result = getattr(self.host, name)(*args)
+            error, result, news = self.host.answer(name, *args)
             try:
-                return pack((None, result, self.host.unsent), by_name=True)
+                return pack((error and ErrorReport(error), result, news), by_name=True)
             except Exception as error:
-                what = repr(args[0]) if name in ("get", "call") else f"the result of {name}"
-                raise TypeError(f"{what} can't leave the env's worker process: {error}") from error
+                raise TypeError(
+                    f"the result of {name} can't leave the env's worker process: {error}"
+                ) from error
         except Exception as error:
-            return pack((ErrorReport(error), None, self.host and self.host.unsent))
+            return pack((ErrorReport(error), None, news))
 
 
 def main() -> None:
@@ -53,7 +54,7 @@ def main() -> None:
         if os.getpid() == worker:  # and not a fork of the env's that is on its way out
             try:
                 if server.host is not None:
-                    server.host.close()
+                    server.host.leave()
             finally:  # a thread that the env has left running would hold up the exit for good
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(_EXIT_SECONDS)

@@ -20,6 +20,7 @@ class Workers:
     def __init__(self, build: tuple[Any, ...], launcher: Launcher, settings: Settings) -> None:
         self.active: WorkerProcess | None = None
         self.spare: WorkerProcess | None = None
+        self.have_begun = False  # one has made its env, and may have written files
         self._leaving: list[WorkerProcess] = []
         self._build = build
         self._launcher = launcher
@@ -30,11 +31,11 @@ class Workers:
         if self.spare is None:
             self.clear_away(leave=MOST_LEAVING)
             self.spare = WorkerProcess(self._launcher)
-            self.spare.send(self._build, self._settings.reset_timeout)
+            self.spare.send((*self._build, not self.have_begun), self._settings.reset_timeout)
         return self.spare
 
     def promote_spare(self) -> None:
-        self.active, self.spare = self.spare, None
+        self.active, self.spare, self.have_begun = self.spare, None, True
 
     def dismiss(self, worker: WorkerProcess, grace: float) -> None:
         if worker not in self._leaving:

@@ -8,10 +8,10 @@ from typing import ClassVar
 
 from leakfree_envs.diagnosis.meters.catalog import Scale
 from leakfree_envs.diagnosis.meters.gauge import sight
-from leakfree_envs.diagnosis.meters.machine import memory_room
 from leakfree_envs.diagnosis.monitor.audit import Audit
 from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger
 from leakfree_envs.diagnosis.verdict.trend import judge
+from leakfree_envs.processes.limits import memory_room
 from leakfree_envs.units import format_duration, format_size
 
 _AUDIT_SECONDS, _AUDIT_SHARE = 1.0, 0.02  # an audit may cost this, plus this share of the run

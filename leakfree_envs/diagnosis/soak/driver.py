@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 
 from leakfree_envs.diagnosis.meters.catalog import Reading
-from leakfree_envs.diagnosis.meters.machine import memory_room
 from leakfree_envs.diagnosis.soak.client import Client, WorkerFailure
 from leakfree_envs.diagnosis.soak.guard import Guard
 from leakfree_envs.diagnosis.soak.plan import Job, Run, Sample
 from leakfree_envs.diagnosis.soak.unclaimed import UnclaimedFiles
+from leakfree_envs.processes.limits import memory_room
 from leakfree_envs.units import format_size
 
 _BATCH_SECONDS = 0.1

@@ -5,9 +5,9 @@ import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from leakfree_envs.diagnosis.meters.machine import MemoryRoom
 from leakfree_envs.diagnosis.reports.documents import new_document
 from leakfree_envs.diagnosis.watch.series import Judgement, Series
+from leakfree_envs.processes.limits import MemoryRoom
 from leakfree_envs.processes.tree import TreeUsage, Usage
 from leakfree_envs.units import format_size
 

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from leakfree_envs.diagnosis.meters.machine import memory_room
 from leakfree_envs.diagnosis.reports import documents, watch_report
 from leakfree_envs.diagnosis.reports.text import printable
 from leakfree_envs.diagnosis.watch.explainer import Explainer
 from leakfree_envs.diagnosis.watch.output import Output
 from leakfree_envs.diagnosis.watch.record import Record
 from leakfree_envs.diagnosis.watch.series import SHORTEST_INTERVAL
+from leakfree_envs.processes.limits import memory_room
 from leakfree_envs.processes.program import Joined, Started
 
 _LONGEST_INTERVAL = 5.0

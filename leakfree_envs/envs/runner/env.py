@@ -69,6 +69,8 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
 
     _keeps_its_world: ClassVar[bool] = True  # whether stock's does, and so its gravity
 
+    _of_this_process: ClassVar[frozenset[str]] = frozenset(_NOT_COPIED)  # for a recycled worker
+
     def __init__(
         self, task: OwnedTask, render_mode: str | None, physics: Physics | None, **arguments: Any
     ) -> None:
@@ -160,6 +162,14 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
         with self._turn:
             self._slot.batch.stop()
             super().close()
+
+    def _native_settings(self) -> dict[str, Any]:
+        """What the task keeps from one episode to the next."""
+        names = ("world_gravity", *_field_names(type(self)), *self._slot.physics())
+        return {name: self._slot.read(name) for name in names} | {"np_random": self._np_random}
+
+    def _set_native_settings(self, settings: Mapping[str, Any]) -> None:
+        apply_settings(self._slot, settings)
 
     @abc.abstractmethod
     def _scene(self) -> Scene:

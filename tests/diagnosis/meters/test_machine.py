@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from leakfree_envs.diagnosis.meters.machine import MemoryRoom, memory_room
+from leakfree_envs.processes.limits import MemoryRoom, memory_room
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pytest
 
-from leakfree_envs.diagnosis.meters.machine import MemoryRoom
 from leakfree_envs.diagnosis.reports import watch_document, watch_report
 from leakfree_envs.diagnosis.watch.record import Record
 from leakfree_envs.processes.gpu import GpuMemory
+from leakfree_envs.processes.limits import MemoryRoom
 from leakfree_envs.processes.tree import TreeUsage, Usage
 
 MB = 10**6
