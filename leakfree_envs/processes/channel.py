@@ -17,6 +17,7 @@ from typing import Any
 # A notice is either a small pickle, or this. Both end as pickles do, and a hang-up doesn't.
 _IN_MEMORY = struct.Struct("=cQQc")  # the mark, the number of parts, their total size, the end
 _MARK, _END, _HANG_UP = b"m", pickle.STOP, b"!"
+_LARGE = 1 << 24  # bytes
 _ATOMIC_WRITE = getattr(select, "PIPE_BUF", 512)  # Windows has none, and only imports this
 _LONGEST_NOTICE = _ATOMIC_WRITE - len(_HANG_UP)
 
@@ -76,6 +77,16 @@ class Channel:
                 parts.append(bytearray(memory[start : start + size]))
                 start += size
         return parts
+
+    def trim(self) -> None:
+        """Between turns: free the pages of a large message, which count against the worker."""
+        if (
+            self._mapping is not None
+            and len(self._mapping) > _LARGE
+            and hasattr(mmap, "MADV_REMOVE")
+        ):
+            with contextlib.suppress(OSError):  # only a memfd or a tmpfs file can
+                self._mapping.madvise(mmap.MADV_REMOVE)
 
     def hang_up(self) -> None:
         """Closing would not do, as a fork of this process may hold the pipe open."""

@@ -42,16 +42,43 @@ def _library(_process: int) -> Any:
         import pynvml
 
         pynvml.nvmlInit()
-        return pynvml if pynvml.nvmlDeviceGetCount() else None
+        return pynvml if pynvml.nvmlDeviceGetCount() and _devices(pynvml) else None
     except Exception:
         return None
+
+
+def _devices(nvml: Any) -> list[Any]:
+    """The GPUs whose memory can be read. Of one that MIG splits, the slices that we may see."""
+    found = []
+    for index in range(nvml.nvmlDeviceGetCount()):
+        device = nvml.nvmlDeviceGetHandleByIndex(index)
+        try:
+            nvml.nvmlDeviceGetMemoryInfo(device)
+        except nvml.NVMLError:
+            if not (slices := _slices(nvml, device)):
+                raise
+            found += slices
+        else:
+            found.append(device)
+    return found
+
+
+def _slices(nvml: Any, device: Any) -> list[Any]:
+    found = []
+    for index in range(nvml.nvmlDeviceGetMaxMigDeviceCount(device)):
+        with contextlib.suppress(nvml.NVMLError):  # not made, or another job's
+            nvml.nvmlDeviceGetMemoryInfo(
+                part := nvml.nvmlDeviceGetMigDeviceHandleByIndex(device, index)
+            )
+            found.append(part)
+    return found
 
 
 def _read(nvml: Any, pids: set[int]) -> GpuMemory:
     users = set(filter(_has_a_gpu_open, pids))
     if not users:
         return GpuMemory(0)
-    devices = [nvml.nvmlDeviceGetHandleByIndex(i) for i in range(nvml.nvmlDeviceGetCount())]
+    devices = _devices(nvml)
     try:
         listed = [entry for device in devices for entry in _sizes_by_pid(nvml, device).items()]
     except nvml.NVMLError:  # not every GPU, or every user, may list them

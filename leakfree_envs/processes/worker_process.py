@@ -118,6 +118,9 @@ class WorkerProcess:
         self.busy = False
         return unpack(self.last_reply)
 
+    def trim(self) -> None:
+        self._channel.trim()
+
     def memory(self) -> int:
         """The bytes of a worker that has answered before, and of all that it has started."""
         return self._tree.memory()

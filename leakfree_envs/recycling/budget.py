@@ -1,10 +1,14 @@
 """When a worker has had its time."""
 
 import logging
+import time
 
 from leakfree_envs.processes.worker_process import WorkerProcess
 from leakfree_envs.recycling.fitting import Claim, is_squeezed
 from leakfree_envs.units import format_size
+
+_FASTEST_GROWTH = 2e10  # bytes a second: twice what a core can fill
+_LONGEST_UNREAD = 0.05  # seconds
 
 _log = logging.getLogger("leakfree_envs.recycling")
 
@@ -26,6 +30,7 @@ class Budget:
         self._memory = _Allowance("max_memory", settings.max_memory, share)
         self._gpu_memory = _Allowance("max_gpu_memory", settings.max_gpu_memory, share)
         self._devices_low: int | None = None
+        self._next_reading = 0.0
         self.episodes = 0
         self.room = claim.room  # how much its Python state may gain
 
@@ -47,10 +52,13 @@ class Budget:
             return None
         if max_episodes is not None and self.episodes >= self._share * max_episodes - 1e-9:
             return f"it has run {self.episodes} episodes"
-        if claim.limit is not None:
+        if claim.limit is not None and time.monotonic() >= self._next_reading:
             self._memory.limit, claim.size = claim.limit, worker.memory()
             if self._memory.is_spent(claim.size):
                 return f"it uses {format_size(claim.size)} after {self.episodes} episodes"
+            # A reading costs as much as a small env's episode.
+            slack = self._memory.slack(claim.size) / _FASTEST_GROWTH
+            self._next_reading = time.monotonic() + min(slack, _LONGEST_UNREAD)
             if is_squeezed(claim, worker.pids[1]):
                 self.room = (claim.size - claim.fresh) / 2
                 return f"it uses {format_size(claim.size)}, and the job is nearly out of memory"
@@ -107,5 +115,8 @@ class _Allowance:
         # Looking one episode ahead keeps a steady leak inside the budget.
         growth = 0 if self._last_size is None else max(0, size - self._last_size)
         self._last_size = size
-        room = self.limit - self._starting_size
-        return size + growth > self.limit - (1 - self._share) * room
+        return growth > self.slack(size)
+
+    def slack(self, size: int) -> float:
+        limit = self.limit or 0
+        return limit - (1 - self._share) * (limit - self._starting_size) - size

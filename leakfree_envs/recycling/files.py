@@ -54,6 +54,8 @@ _temporary: set[str] = set()
 _replaced: list[tuple[Any, str, Any]] = []
 _muted: Muted | None = None
 
+has_written = False  # whether this process has opened a file to write to it
+
 
 class _Lines(io.TextIOWrapper):
     def __next__(self) -> str:  # type: ignore[override]
@@ -155,6 +157,7 @@ def held_by_native_code() -> list[str]:
 
 
 def _remembering_open(file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
+    global has_written
     options.update(zip(_OPEN_PARAMETERS, args, strict=False))
     if isinstance(file, int):
         return _open(file, mode, **options)
@@ -167,6 +170,7 @@ def _remembering_open(file: Any, mode: str = "r", *args: Any, **options: Any) ->
         opened = _Lines(opened.detach(), encoding, **settings)
         opened.mode = mode
     if stat.S_ISREG(os.fstat(opened.fileno()).st_mode):
+        has_written |= opened.writable()
         _openings[opened] = Opening(_absolute(file), mode, options)
     return opened
 

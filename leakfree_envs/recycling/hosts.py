@@ -1,8 +1,10 @@
 """In a worker: the env, and one public method for each request that the trainer can make."""
 
 import collections
+import contextlib
 import inspect
 import itertools
+import pickle
 import sys
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -21,6 +23,7 @@ from leakfree_envs.recycling.remote_object import OPERATIONS
 from leakfree_envs.recycling.state.calls import methods_of
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.env_state import OPENING, EnvState, Route
+from leakfree_envs.recycling.state.kind import KINDS
 from leakfree_envs.recycling.state.origins import Origin, origin_of
 from leakfree_envs.recycling.state.simulators import Atari
 from leakfree_envs.recycling.state.sorting import kind_of
@@ -29,6 +32,8 @@ SPACES = ("observation_space", "action_space")
 MIRRORED = (*SPACES, "metadata", "render_mode", "spec")
 LENDING = ("get", "set", "call", "use")  # the requests whose values and results are loans
 
+_WATCHED_STEPS = 500  # after the trainer has seeded the global generators of a vector's env
+_SAVED_RESETS = 50  # of a worker, before more are saved only as time allows
 _SAVED_CALLS = 3  # of one method in an episode, before more are saved only as time allows
 _THOROUGH_CALLS = 8  # of one method, after which large data is looked at only at its own pace
 
@@ -58,6 +63,7 @@ class Host:
         self._generators = randomness.GlobalGenerators()
         self._generators.set(brief.generators)
         self._watched: Collection[str] = LIBRARIES[:2]  # whose next draw the trainer wants to know
+        self._steps_to_watch = _WATCHED_STEPS
         self._has_torch = False
         files.watch()
         if not is_first:
@@ -72,25 +78,28 @@ class Host:
         self._state = EnvState(self._env, **hooks)
         self._ledger = WorkersLedger(self._state.lent, self._must_stay)
         self._is_open, self._is_at_work = True, is_first
-        self._was_reset = self._is_playing = self._has_handed_over = False
-        self._news: News | None = None
+        self._was_reset = self._is_playing = False
+        self._last_request = ""
+        self._news: News = {}
         self._told: set[str] = set()
         self._spaces: list[Any] = []
         self._staying: dict[type, bool] = {}
         self._requests: collections.Counter[str] = collections.Counter()
         self._requests_in_episode: collections.Counter[str] = collections.Counter()
-        self._throttle = Throttle(0.1)
+        self._throttle = Throttle(0.01)
+        self._resets = 0
         self._due: bool | None = None  # a checkpoint, and whether a thorough one
         self._route: Route | None = None  # to the result
 
     def answer(self, name: str, enclosures: Enclosures | None, *args: Any) -> tuple[Any, ...]:
-        """An exception or None, the result, and `News` or None."""
-        error = result = statement = self._news = self._due = self._route = None
-        self._has_handed_over = Atari.is_retiring = name == "hand_over"
+        """An exception or None, the result, and `News`."""
+        error = result = statement = self._due = self._route = None
+        self._news = {}
+        self._last_request = name
         try:
             if enclosures is not None:
-                statement = enclosures.statement
-                args += tuple(self._open_enclosures(*enclosures))
+                statement = Statement(*enclosures[1]) if enclosures[1] else None
+                args += tuple(self._open_enclosures(name, enclosures[0], statement))
             result = getattr(self, name)(*args)
         except Exception as raised:
             error = raised
@@ -99,12 +108,12 @@ class Host:
             error = self._reply_to(statement, results) or error
         if self._due is not None and self._is_open:
             try:
-                with self._throttle:
+                with self._throttle if name != "step" else contextlib.nullcontext():
                     self._save(is_urgent=self._due)
             except Exception as raised:  # a hook's
                 error = error or raised
-        if self._watched and (drawn := self._generators.changed(self._watched)):
-            self._report_draws(drawn)
+        if self._steps_to_watch or name != "step":
+            self._report_draws()
         if self._brief.resume:  # a replay writes nothing, so nothing may be lost in a buffer
             files.flush()
         return error, result, self._news
@@ -116,7 +125,13 @@ class Host:
 
     def reset(self, seed: int | None, options: Any, entropy: int, room: float) -> Any:
         core, self._state.room = self._state.layers[-1], room
-        before = _stream_of(core)
+        # The end of the last episode is saved, so a small env can do without this checkpoint.
+        self._resets += 1
+        is_plain = (
+            seed is None and options is None and not self._is_playing and self._state.is_small
+        )
+        is_saved = not is_plain or self._resets <= _SAVED_RESETS or self._throttle.is_due
+        before = _stream_of(core) if is_saved else None
         with randomness.same_entropy(entropy):
             # Some envs' reset() takes no options.
             observation, info = self._env.reset(
@@ -128,7 +143,11 @@ class Host:
             self._note_native_files()
         self._is_playing = True
         self._requests_in_episode.clear()
-        self._save(after_reset=True)["reset drew"] = _stream_of(core) != before
+        if is_saved:
+            with self._throttle:
+                self._save(after_reset=True)
+            if _stream_of(core) != before:
+                self._news["reset_drew"] = True
         return flatten(self._observed(observation)), info
 
     def step(self, action: Flat) -> Any:
@@ -143,8 +162,12 @@ class Host:
     def hand_over(self, room: float) -> None:
         """The last checkpoint."""
         files.flush()
-        self.checkpoint(room, True)
         self._note_native_files()
+        self._state.room, Atari.is_retiring = room, True
+        try:
+            self._save(is_urgent=True)
+        finally:
+            Atari.is_retiring = False
 
     def restore(self, saved: Checkpoint, generation: int, after_loss: bool, room: float) -> None:
         """It stays muted until `take_over`, as a replay may follow."""
@@ -250,34 +273,40 @@ class Host:
 
     def leave(self) -> None:
         """The trainer has hung up. If it did so by dying, this env is the last."""
-        self.close() if self._is_at_work and not self._has_handed_over else self._retire()
+        self.close() if self._is_at_work and self._last_request != "hand_over" else self._retire()
 
-    def _open_enclosures(self, generators: States, statement: Statement | None) -> list[Any]:
+    def _open_enclosures(
+        self, name: str, generators: States, statement: Statement | None
+    ) -> list[Any]:
         if generators:
             self._generators.set(generators)
-            self._watched = {*self._watched, *generators}
+            self._watched, self._steps_to_watch = {*self._watched, *generators}, _WATCHED_STEPS
         if statement is None:
             return []
         lent = self._state.lent
-        changed = (record[0] for number, record in statement.changed.items() if number in lent)
-        # A wrapper outside may draw at every step, and a lost episode's draws don't matter.
-        if any(not (self._is_playing and "Generator" in kind) for kind in changed):
+        changed = [
+            KINDS[record[0]] for number, record in statement.changed.items() if number in lent
+        ]
+        if not all(kind.is_generator for kind in changed):
             self._due = True
+        elif changed and not self._is_playing and name != "reset":
+            self._due = False  # a wrapper outside may draw at every step, which a loss makes moot
         return self._ledger.receive(statement)
 
     def _reply_to(self, statement: Statement, results: list[Any]) -> Exception | None:
-        state, news = self._state, self._some_news()
+        state, news = self._state, self._news
         try:
-            news.statement = reply = self._ledger.reply(statement, results)
+            reply = self._ledger.reply(statement, results)
+            news["statement"] = tuple(reply)
         except Exception as error:
-            news.statement = statement._replace(changed={}, released=set(), values=[None])
+            news["statement"] = tuple(Statement(0, set(), {}, set(), [None]))
             return TypeError(f"the result can't leave the env's worker process: {error}")
         routes = {number: route for number, route in state.routes.items() if number in state.lent}
         if self._route is not None:
             routes |= routes_into(reply, self._route)
         if routes != state.routes:
             state.routes = routes
-            news.update = (news.update or {}) | {"routes": routes}
+            news.setdefault("update", {})["routes"] = routes
         return None
 
     def _note_call(self, name: str, method: Any) -> None:
@@ -295,24 +324,22 @@ class Host:
     def _end_episode(self) -> None:
         self._is_playing, self._due = False, bool(self._due)
 
-    def _save(self, *, after_reset: bool = False, is_urgent: bool = False) -> Checkpoint:
-        state, news = self._state, self._some_news()
+    def _save(self, *, after_reset: bool = False, is_urgent: bool = False) -> None:
+        state, news = self._state, self._news
         update = state.checkpoint(after_reset=after_reset, is_urgent=is_urgent or bool(self._due))
-        news.update = update = (news.update or {}) | update
+        news["update"] = update = news.get("update", {}) | update
         self._due = None
         # Not hasattr() of the layer itself, which would run a property in every episode.
         if any("stats" in vars(layer) or hasattr(type(layer), "stats") for layer in state.layers):
             update[OWN_STATS] = True
         if untold := state.notes.keys() - self._told:
             self._told |= untold
-            news.notes = {name: state.notes[name] for name in untold}
+            news["notes"] = {name: state.notes[name] for name in untold}
         if not self._has_torch and randomness.global_generator("torch") is not None:
             self._meet_torch()
         spaces, self._spaces = self._spaces, self._spaces_now()
-        news.has_new_spaces = any(
-            a is not b and a != b for a, b in zip(spaces, self._spaces, strict=False)
-        )
-        return update
+        if any(a is not b and a != b for a, b in zip(spaces, self._spaces, strict=False)):
+            news["has_new_spaces"] = True
 
     def _meet_torch(self) -> None:
         self._has_torch, self._watched = True, {*self._watched, "torch"}
@@ -320,18 +347,15 @@ class Host:
         if randomness.global_generator("torch").initial_seed() >= 2**32:
             self._generators.changed(["torch"])
 
-    def _report_draws(self, libraries: list[str]) -> None:
-        self._some_news().draws = {library: randomness.state_of(library) for library in libraries}
-        if not self._brief.shares_streams:
-            self._watched = set(self._watched).difference(libraries)
-
-    def _some_news(self) -> News:
-        self._news = self._news or News()
-        return self._news
+    def _report_draws(self) -> None:
+        if drawn := self._generators.changed(self._watched):
+            self._news["draws"] = {library: randomness.state_of(library) for library in drawn}
+        if not self._brief.shares_streams:  # the trainer only asks whether it draws at all
+            self._watched = set(self._watched).difference(drawn)
+            self._steps_to_watch = max(self._steps_to_watch - 1, 0)
 
     def _note_native_files(self) -> None:
-        news = self._some_news()
-        news.update = (news.update or {}) | {"native files": files.held_by_native_code()}
+        self._news.setdefault("update", {})["native files"] = files.held_by_native_code()
 
     def _must_stay(self, value: Any) -> bool:
         """It is a layer, or has methods that call the simulator or change globals."""
@@ -397,4 +421,4 @@ def _is_parallel(env: object) -> bool:
 
 def _stream_of(core: Any) -> object:
     bits = getattr(getattr(core, "_np_random", None), "bit_generator", None)
-    return bits and repr(bits.state["state"])
+    return bits and pickle.dumps(bits.state)

@@ -111,8 +111,7 @@ class Journal:
             except WorkerLost:
                 self._deaths.append(position)
                 raise
-            if news is not None and news.update:
-                merge(state, news.update)
+            merge(state, news.get("update", {}))
             if name not in ("reset", "step") and reached is None:
                 continue  # it may have been a question about an episode that this worker never had
             expected = witness if isinstance(witness, int) else _outcome(name, unpack(witness))

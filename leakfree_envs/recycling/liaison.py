@@ -6,8 +6,8 @@ from typing import Any
 
 from leakfree_envs.processes.worker_process import WorkerProcess
 from leakfree_envs.recycling.hosts import LENDING
-from leakfree_envs.recycling.loans import TrainersLedger
-from leakfree_envs.recycling.messages import Enclosures, News, merge
+from leakfree_envs.recycling.loans import Statement, TrainersLedger
+from leakfree_envs.recycling.messages import News, merge
 from leakfree_envs.recycling.randomness import SharedStreams
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.env_state import GENERATOR
@@ -19,7 +19,9 @@ _log = logging.getLogger("leakfree_envs.recycling")
 class Liaison:
     """Attributes:
     carried: The latest checkpoint.
+    before_call: The one before a method call in mid-episode, until a step has followed.
     has_new_spaces: The env has replaced one, since this was last set to False.
+    reset_drew: As the latest news had it.
     """
 
     def __init__(
@@ -27,9 +29,9 @@ class Liaison:
     ) -> None:
         self.name, self.streams, self.ledger = name, streams, ledger
         self.carried: Checkpoint = {}
-        self.has_new_spaces = False
+        self.has_new_spaces = self.reset_drew = False
         self._said = said
-        self._before_call: Checkpoint | None = None
+        self.before_call: Checkpoint | None = None
 
     @property
     def native_files(self) -> list[str]:
@@ -46,43 +48,42 @@ class Liaison:
         values: Sequence[Any] | None = None,
     ) -> None:
         name, *args = request
+        if name == "step" and not self.streams.are_shared and self.ledger.is_empty:
+            return worker.send((name, None, *args), timeout, by_name)
         # The first request finds the generators as the factory has left them.
         generators = {} if name == "describe" else self.streams.for_request()
-        statement = self.ledger.statement(values, is_step=name == "step")
-        enclosures = Enclosures(generators, statement) if generators or statement else None
-        worker.send((name, enclosures, *args), timeout, by_name)
-
-    def note_answer(self, name: str, *, is_playing: bool) -> None:
-        if name == "call" and is_playing:
-            self._before_call = dict(self.carried)
-        elif name in ("step", "reset", "set"):
-            self._before_call = None
+        statement = self.ledger.statement(values, name)
+        enclosures = (
+            (generators, statement and tuple(statement)) if generators or statement else None
+        )
+        return worker.send((name, enclosures, *args), timeout, by_name or values is not None)
 
     def undo_last_call(self) -> bool:
         """If it came just before a fatal step. It may be the cause, and would kill every worker."""
-        if is_suspect := self._before_call is not None:
+        if is_suspect := self.before_call is not None:
             kept = {
                 name: self.carried[name] for name in ("hooks", "routes") if name in self.carried
             }
-            self.carried = {**self._before_call, **kept}
+            self.carried = {**self.before_call, **kept}
         return is_suspect
 
     def hear(self, name: str, result: Any, news: News) -> Any:
         """Returns the result of the request, which may be a loan."""
-        if news.update:
-            merge(self.carried, news.update)
-            if GENERATOR + "torch" in news.update:
+        if update := news.get("update"):
+            merge(self.carried, update)
+            if GENERATOR + "torch" in update:
                 self.streams.note_torch()
-            if paths := news.update.get("native files"):
+            if paths := update.get("native files"):
                 reason = "is written by native code, so a copy is kept of what each worker wrote"
                 self._warn(dict.fromkeys(paths, reason))
-        if news.draws:
-            self.streams.note_draws(news.draws, by_factory=name == "describe")
-        if news.notes:
-            self._warn(news.notes)
-        self.has_new_spaces |= news.has_new_spaces
-        if news.statement is not None:
-            values = self.ledger.receive(news.statement)
+        if "draws" in news:
+            self.streams.note_draws(news["draws"], by_factory=name == "describe")
+        if "notes" in news:
+            self._warn(news["notes"])
+        self.has_new_spaces |= "has_new_spaces" in news
+        self.reset_drew = "reset_drew" in news
+        if "statement" in news:
+            values = self.ledger.receive(Statement(*news["statement"]))
             return values[0] if name in LENDING else result
         return result
 
@@ -99,9 +100,8 @@ class Liaison:
         error, _, news = spare.receive()
         if error is not None:
             error.raise_again()
-        if news is not None:
-            merge(state, news.update or {})
-            self._warn(news.notes or {})
+        merge(state, news.get("update", {}))
+        self._warn(news.get("notes", {}))
 
     def begin_with(self, state: Checkpoint) -> None:
         """A new worker has taken over."""

@@ -8,19 +8,20 @@ import collections
 import itertools
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import zlib
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.recycling.state._walk import Walk, payload_size
 from leakfree_envs.recycling.state.code import is_importable
 from leakfree_envs.recycling.state.data import Value
 from leakfree_envs.recycling.state.graft import Assembly, Graph, Stranded
-from leakfree_envs.recycling.state.kind import KINDS, Kind, Taken
-from leakfree_envs.recycling.state.sorting import kind_of
-from leakfree_envs.recycling.state.spill import Checksum
-from leakfree_envs.recycling.state.walk import Record, Records, Ref, Walk, children, payload_size
+from leakfree_envs.recycling.state.kind import KINDS, Kind, Record, Ref, Taken
+from leakfree_envs.recycling.state.records import Records, children
+from leakfree_envs.recycling.state.sorting import ATOMS, kind_of
 
 _LARGE = 4_000_000  # bytes: too much to compare at every step
 _CONTAINERS = ("List", "Dict", "Tuple", "Set", "FrozenSet", "Deque", "ObjectArray")
@@ -31,14 +32,17 @@ _BATCH = 1 << 32  # numbers for the objects that one side meets in one request
 class Statement(NamedTuple):
     """Attributes:
     serial: The trainer's count of them, from which both sides number new objects.
-    is_full: It covers the loans that steps leave alone too.
+    resting: The loans that it leaves out, and that the reply need not cover.
     """
 
     serial: int
-    is_full: bool
+    resting: set[int]
     changed: Records
     released: set[int]
     values: list[Ref]
+
+
+_SETTLED = Statement(0, set(), {}, set(), [])
 
 
 class Remote(Kind):
@@ -70,27 +74,47 @@ class Ledger:
     def sort(self, value: Any) -> Kind:
         raise NotImplementedError
 
+    def _walk(self, elsewhere: set[int] | None = None) -> Walk:
+        skipped = self._fixed if elsewhere is None else self._fixed | elsewhere
+        return Walk(skipped, key=self.number, take=self._take)
+
+    def _take(self, value: Any) -> tuple[Kind, Taken]:
+        kind = self.sort(value)
+        if kind.name == "Remote":
+            return kind, (None, None, (), None)
+        if kind.name == "Array" and id(base := value.base) in self._numbers:
+            is_plain = isinstance(base, np.ndarray) and not kind_of(base).is_native
+            kind = KINDS["View"] if is_plain and base.flags.forc and value.size else kind
+        return kind, kind.take_to_lend(value)
+
     def _changes(self, values: Sequence[Any], *, is_full: bool) -> tuple[Records, list[Ref]]:
-        walk = _LoanWalk(self)
+        if self._is_idle(is_full) and ATOMS.issuperset(map(type, values)):
+            return {}, list(values)
+        walk = self._walk()
         refs = [walk.add(value) for value in values]
         for number in list(self.objects):
             if is_full or number not in self.resting:
                 walk.add(self.objects[number])
         return self._agree(walk), refs
 
+    def _is_idle(self, is_full: bool) -> bool:
+        return len(self.objects) <= (0 if is_full else len(self.resting))
+
     def _agree(self, walk: Walk) -> Records:
         changed = {}
         for number, record in walk.records.items():
-            checksum = Checksum()
-            pickle.dump(record, checksum, 5)  # type: ignore[arg-type]
-            if checksum.value != self._checksums.get(number):
-                self._checksums[number], changed[number] = checksum.value, record
+            if (checksum := _checksum(record)) != self._checksums.get(number):
+                self._checksums[number], changed[number] = checksum, record
                 self._children[number] = [child for _, child in children(record)]
                 if record[0] in ("Remote", "Fixed"):
                     self._fixed.add(number)
+        if grown := [number for number in changed if number in self.resting]:
+            self.resting |= self._reachable(grown)
         return changed
 
     def _apply(self, statement: Statement) -> list[Any]:
+        if not (statement.changed or statement.released or tuple in map(type, statement.values)):
+            return statement.values
         assembly = _Update(statement.changed, self.objects, self._make_remote)
         for number in statement.changed:
             try:
@@ -100,7 +124,9 @@ class Ledger:
         arrived = statement.changed.keys() & self.objects.keys()
         self._numbers.update((id(self.objects[number]), number) for number in arrived)
         self._fixed.update(n for n in arrived if statement.changed[n][0] in ("Remote", "Fixed"))
-        walk = _LoanWalk(self, only=arrived)  # our records may differ from theirs in trifles
+        walk = self._walk(
+            self.objects.keys() - arrived
+        )  # our records may differ from theirs in trifles
         for number in arrived:
             walk.add(self.objects[number])
         self._agree(walk)
@@ -116,8 +142,10 @@ class Ledger:
     def _make_remote(self) -> Any:
         raise Stranded
 
-    def _unheld(self, spared: Iterable[int] = ()) -> set[int]:
+    def _unheld(self, spared: Collection[int]) -> set[int]:
         """Those that nothing on this side refers to, but other such loans."""
+        if len(spared) >= len(self.objects):
+            return set()
         inside = collections.Counter(itertools.chain.from_iterable(self._children.values()))
         ours = _count_references({0: []}, 0)
         held = [n for n in self.objects if _count_references(self.objects, n) - ours > inside[n]]
@@ -151,8 +179,10 @@ class TrainersLedger(Ledger):
         self._make_remote = proxy  # type: ignore[method-assign,assignment]
         self._lends, self._follows = lends, follows
         self._serial = 0
-        self._unanswered = Statement(0, False, {}, set(), [])
-        self._has_news = False  # the next request covers every loan
+        self._unanswered = _SETTLED
+        self.is_empty = True  # nothing is lent or owed
+        self._large: set[int] = set()
+        self._has_news = False  # a large loan was just handed over, perhaps to be changed
 
     def sort(self, value: Any) -> Kind:
         kind = kind_of(value)
@@ -162,13 +192,13 @@ class TrainersLedger(Ledger):
         if id(value) in self._numbers:
             self.resting |= self._reachable([self._numbers[id(value)]])
 
-    def statement(self, values: Sequence[Any] | None, *, is_step: bool) -> Statement | None:
+    def statement(self, values: Sequence[Any] | None, request: str) -> Statement | None:
         """For a request. What a lost worker never answered is in the next one too."""
-        is_full, owed = not is_step or self._has_news, self._unanswered
-        is_idle = len(self.objects) <= (0 if is_full else len(self.resting))
-        if values is None and is_idle and not (owed.changed or owed.released):
+        is_a_read = request in ("get", "has") and not self._large
+        is_full, owed = self._has_news or not (request == "step" or is_a_read), self._unanswered
+        if values is None and self._is_idle(is_full) and not (owed.changed or owed.released):
             return None
-        self._serial += 2
+        self._serial, self.is_empty = self._serial + 2, False
         self._new_numbers, known = itertools.count(self._serial * _BATCH), set(self.objects)
         try:
             changed, refs = self._changes(values or (), is_full=is_full)
@@ -183,22 +213,30 @@ class TrainersLedger(Ledger):
         self._release(released)
         self._has_news = False
         self._unanswered = Statement(
-            self._serial, is_full, owed.changed | changed, owed.released | released, refs
+            self._serial,
+            set() if is_full else set(self.resting),
+            owed.changed | changed,
+            owed.released | released,
+            refs,
         )
         self._rest_if_large(changed)
         return self._unanswered
 
     def receive(self, reply: Statement) -> list[Any]:
-        self._unanswered = Statement(0, False, {}, set(), [])
-        self._has_news = any(type(ref) is tuple for ref in reply.values)
+        self._unanswered = _SETTLED
         self._new_numbers = itertools.count(self._serial * _BATCH + _BATCH // 2)
         values = self._apply(reply)
         self._rest_if_large(reply.changed)
+        self._has_news = any(type(ref) is tuple and ref[0] in self._large for ref in reply.values)
+        self.is_empty = not self.objects
         return values
 
     def _rest_if_large(self, records: Records) -> None:
-        if _size(records) > _LARGE:
-            self.resting |= records.keys() & self.objects.keys()
+        if records and _size(records) > _LARGE:
+            self._large |= records.keys()
+        if self._large:
+            self._large &= self.objects.keys()
+            self.resting |= self._large
 
 
 class WorkersLedger(Ledger):
@@ -226,16 +264,15 @@ class WorkersLedger(Ledger):
 
     def receive(self, statement: Statement) -> list[Any]:
         self._new_numbers = itertools.count((statement.serial + 1) * _BATCH)
+        self.resting = statement.resting
         return self._apply(statement)
 
     def reply(self, statement: Statement, results: list[Any]) -> Statement:
         """It empties `results`, so that they count as held only if the env holds them."""
         known = set(self._checksums)
         self._find_remote(results)
-        changed, refs = self._changes(results, is_full=statement.is_full)
+        changed, refs = self._changes(results, is_full=False)
         results.clear()
-        if _size(changed) > _LARGE:
-            self.resting |= changed.keys()
         # A new view of the env's memory has no other holder, but can be written through.
         views = (
             [
@@ -247,19 +284,19 @@ class WorkersLedger(Ledger):
             else []
         )
         proxied = [n for n in self._fixed if id(self.objects[n]) in self._remote]
-        released = self._unheld([*views, *proxied, *(() if statement.is_full else self.resting)])
+        released = self._unheld({*views, *proxied, *self.resting})
         self._release(released)
-        return statement._replace(changed=changed, released=released, values=refs)
+        return Statement(statement.serial, set(), changed, released, refs)
 
     def _find_remote(self, results: list[Any]) -> None:
         """An object that holds one which must stay, stays too. A container is copied around it."""
         self._remote &= self._numbers.keys()
         unseen = [value for number, value in self.objects.items() if number not in self._checksums]
-        if not any(id(value) not in self._numbers for value in results) and not unseen:
+        if not unseen and all(type(each) in ATOMS or id(each) in self._numbers for each in results):
             return
         scout = Ledger({})
         scout.sort = self.sort  # type: ignore[method-assign]
-        walk = _LoanWalk(scout)
+        walk = scout._walk()
         for value in (*results, *unseen):
             walk.add(value)
         staying = [number for number, record in walk.records.items() if record[0] == "Remote"]
@@ -294,29 +331,6 @@ def routes_into(reply: Statement, start: tuple[Any, ...]) -> dict[int, tuple[Any
     return routes
 
 
-class _LoanWalk(Walk):
-    def __init__(self, ledger: Ledger, only: set[int] | None = None) -> None:
-        super().__init__(
-            ledger._fixed if only is None else (ledger.objects.keys() - only) | ledger._fixed
-        )
-        self._key = ledger.number  # type: ignore[method-assign]
-        self._ledger = ledger
-
-    def _take(self, value: Any) -> tuple[Kind, Taken]:
-        kind = self._ledger.sort(value)
-        if kind.name == "Remote":
-            return kind, (None, None, (), None)
-        if kind.name == "Array" and self._is_view(value):
-            kind = KINDS["View"]
-        return kind, kind.take_to_lend(value)
-
-    def _is_view(self, array: Any) -> bool:
-        base = array.base
-        if not isinstance(base, np.ndarray) or not (base.flags.forc and array.size):
-            return False
-        return id(base) in self._ledger._numbers and not kind_of(base).is_native
-
-
 class _Update(Assembly):
     def __init__(self, records: Records, objects: dict[int, Any], proxy: Any) -> None:
         super().__init__(records, objects)
@@ -340,6 +354,12 @@ class _Update(Assembly):
                 own.resize(payload[1], refcheck=False)
             own.shape = payload[1]
         super()._fill_now(own, key)
+
+
+def _checksum(record: Record) -> int:
+    arrays: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(record, 5, buffer_callback=arrays.append)
+    return hash((pickled, *(zlib.crc32(array.raw()) for array in arrays)) if arrays else pickled)
 
 
 def _count_references(objects: dict[int, Any], number: int) -> int:

@@ -1,10 +1,8 @@
 """What travels with any request or reply, beside its own arguments or result."""
 
-import dataclasses
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
 from leakfree_envs.processes.worker_process import WorkerLost
-from leakfree_envs.recycling.loans import Statement
 from leakfree_envs.recycling.randomness import States
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.spill import Spill
@@ -12,28 +10,18 @@ from leakfree_envs.recycling.state.spill import Spill
 OWN_STATS = "has stats"  # in a checkpoint: the env's `stats`, which a proxy's own must not hide
 
 
-class Enclosures(NamedTuple):
-    generators: States
-    statement: Statement | None
+# The global generators that have changed, and the fields of a `Statement`. Plain tuples and dicts
+# are quicker to pickle than classes.
+Enclosures = tuple[States, tuple[Any, ...] | None]
 
 
-@dataclasses.dataclass
-class News:
-    """Attributes:
-    update: To the checkpoint.
-    draws: The global generators that the env has drawn from.
-    notes: What stays behind, by name, with the reason.
-    has_new_spaces: It has replaced one of the attributes that the trainer mirrors.
-    """
-
-    update: Checkpoint | None = None
-    draws: States | None = None
-    statement: Statement | None = None
-    notes: dict[str, str] | None = None
-    has_new_spaces: bool = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return News, (self.update, self.draws, self.statement, self.notes, self.has_new_spaces)
+class News(TypedDict, total=False):
+    update: Checkpoint  # to the checkpoint
+    draws: States  # the global generators that the env has drawn from
+    statement: tuple[Any, ...]
+    notes: dict[str, str]  # what stays behind, by name, with the reason
+    has_new_spaces: bool
+    reset_drew: bool  # from `np_random`, whose state after that is in the checkpoint
 
 
 def merge(checkpoint: Checkpoint, update: Checkpoint) -> None:

@@ -5,6 +5,7 @@ import ctypes
 import dataclasses
 import functools
 import hashlib
+import itertools
 import multiprocessing
 import pickle
 import random
@@ -197,7 +198,12 @@ def move_on(generator: Any, salt: int) -> None:
 def same_entropy(seed: int) -> Iterator[None]:
     """NumPy's unseeded generators come out alike, so that each factory builds the same world."""
     module: Any = np.random.bit_generator
-    system, module.randbits = module.randbits, random.Random(seed).getrandbits
+    draws = itertools.count()
+
+    def draw(bits: int) -> int:
+        return random.Random(f"{seed} {next(draws)}").getrandbits(bits)
+
+    system, module.randbits = module.randbits, draw
     try:
         yield
     finally:

@@ -117,7 +117,7 @@ class Supervisor:
             liaison.carried[OPENING] = opening
         self.observation = unflatten(observation)
         self._phase = Phase.PLAYING
-        self._draws.note_reset(liaison.carried["reset drew"])
+        self._draws.note_reset(liaison.reset_drew)
         self._budget.episodes += 1
         if self._budget.episodes > 1:
             self._failures_in_a_row = 0
@@ -241,8 +241,13 @@ class Supervisor:
 
     def _result(self, worker: WorkerProcess, name: str) -> Any:
         error, result, news = reply = worker.receive()
-        self.liaison.note_answer(name, is_playing=self._phase in UNDER_WAY)
-        if news is not None:
+        if name in ("step", "reset", "set"):
+            self.liaison.before_call = None
+        else:
+            worker.trim()
+        if name == "call" and self._phase in UNDER_WAY:
+            self.liaison.before_call = dict(self.liaison.carried)
+        if news or name == "reset":
             result = self.liaison.hear(name, result, news)
         if worker is self._workers.active:
             if self._phase is Phase.RESUMING:

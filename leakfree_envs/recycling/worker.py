@@ -10,6 +10,7 @@ from leakfree_envs.processes.fork_server import serve_forks
 from leakfree_envs.processes.pickling import pack, unpack
 from leakfree_envs.recycling.errors import ErrorReport
 from leakfree_envs.recycling.hosts import Host
+from leakfree_envs.recycling.messages import News
 
 _EXIT_SECONDS = 3
 
@@ -22,14 +23,14 @@ class _Server:
     host: Host | None = None
 
     def answer(self, request: list[Any]) -> list[Any]:
-        """The packed reply: an error or None, the result, and `News` or None."""
-        news = None
+        """The packed reply: an error or None, the result, and `News`."""
+        news: News = {}
         try:
             name, *args = unpack(request)
             if self.host is None:
                 kind, *args = args
                 self.host = kind(*args)
-                return pack((None, None, None))
+                return pack((None, None, news))
             error, result, news = self.host.answer(name, *args)
             try:
                 return pack((error and ErrorReport(error), result, news), by_name=True)

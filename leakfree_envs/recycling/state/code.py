@@ -105,8 +105,8 @@ class Class(Kind):
     """Its payload is its name. One that can't be imported comes with a pickle of its own."""
 
     def take(self, value: type) -> Taken:
-        if not is_envs_own(module_of(value)) or issubclass(value, enum.Enum):
-            return None, None, (), name_of(value)
+        if (taken := _as_anothers(value)) is not None:
+            return taken
         stored = vars(value)
         names, code = _members(value, len(stored))
         return None, {name: stored[name] for name in names if name in stored}, code, name_of(value)
@@ -264,6 +264,13 @@ def functions_in(member: Any) -> Iterator[types.FunctionType]:
             yield from functions_in(accessor)
     elif type(member) in (functools.cached_property, functools.partial):
         yield from functions_in(member.func)
+
+
+@functools.lru_cache(2000)
+def _as_anothers(cls: type) -> Taken | None:
+    """For a class whose attributes are no part of the env's state."""
+    is_followed = is_envs_own(module_of(cls)) and not issubclass(cls, enum.Enum)
+    return None if is_followed else (None, None, (), name_of(cls))
 
 
 @functools.lru_cache(2000)

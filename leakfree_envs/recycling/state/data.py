@@ -225,17 +225,18 @@ class NumpyGenerator(Kind):
     def take(self, value: Any) -> Taken:
         bits = value.bit_generator
         seeds = getattr(bits._seed_seq, "state", None)  # from which it spawns others
-        return None, None, (), (type(bits), bits.state, seeds)
+        return None, None, (), (bits.state, seeds)
 
     def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
-        algorithm, _, seeds = payload
+        state, seeds = payload
+        algorithm = getattr(np.random, state["bit_generator"])
         return np.random.Generator(algorithm(np.random.SeedSequence(**seeds or {})))
 
     def fits(self, own: Any, payload: Any) -> bool:
-        return type(own.bit_generator) is payload[0]
+        return bool(type(own.bit_generator).__name__ == payload[0]["bit_generator"])
 
     def fill(self, own: Any, payload: Any, parts: Parts) -> None:
-        _, state, seeds = payload
+        state, seeds = payload
         own.bit_generator.state = state
         if seeds and np.__version__ >= "2":
             own.bit_generator.__setstate__((state, np.random.SeedSequence(**seeds)))
@@ -334,6 +335,16 @@ class Value(Kind):
             own.__setstate__(new.__reduce_ex__(4)[2])
         else:
             own[:] = new
+
+
+class DataType(Kind):
+    is_whole = True
+
+    def take(self, value: Any) -> Taken:
+        return None, None, (), value.str if value.isbuiltin == 1 else value
+
+    def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
+        return np.dtype(payload)
 
 
 class Recipe(Kind):

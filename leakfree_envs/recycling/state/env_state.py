@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from leakfree_envs.processes.pickling import dumps
-from leakfree_envs.recycling import attributes, randomness
+from leakfree_envs.recycling import attributes, files, randomness
 from leakfree_envs.recycling.settings import LoadState, SaveState
 from leakfree_envs.recycling.state import origins
 from leakfree_envs.recycling.state.calls import Scope, methods_of
@@ -55,7 +55,7 @@ class EnvState:
         self._root = Root()
         # From the inside out, so that no layer is taken for a part of another.
         vars(self._root).update(reversed([(f"layer{i}", e) for i, e in enumerate(self.layers)]))
-        shared = [inspect.getattr_static(layer, "metadata", None) for layer in self.layers]
+        shared = getattr(self.layers[-1], "metadata", None)  # its class's, which may be a library's
         vars(self._root).update(metadata=shared, lent=self.lent)
         self._checkpointer = Checkpointer(self._root)
         self._marks = self._checkpointer.note_births("made")
@@ -68,6 +68,11 @@ class EnvState:
     @property
     def has_hooks(self) -> bool:
         return self._save_state is not None
+
+    @property
+    def is_small(self) -> bool:
+        """It has no hooks, large data or files."""
+        return not (self.has_hooks or self._checkpointer.sections or files.has_written)
 
     @property
     def has_simulator(self) -> bool:

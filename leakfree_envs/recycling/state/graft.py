@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from leakfree_envs.recycling import files
+from leakfree_envs.recycling.state._walk import DEEPEST
 from leakfree_envs.recycling.state.code import Globals
 from leakfree_envs.recycling.state.handles import Handles
-from leakfree_envs.recycling.state.kind import KINDS
+from leakfree_envs.recycling.state.kind import KINDS, Record, Ref
 from leakfree_envs.recycling.state.origins import Origin, is_envs_own, module_of, origin_of
-from leakfree_envs.recycling.state.walk import DEEPEST, Record, Records, Ref, children, describe
+from leakfree_envs.recycling.state.records import Records, children, describe
 
 CODE_KINDS = ("Class", "Function", "GlobalVariables", "Module")
 

@@ -8,6 +8,10 @@ from typing import Any, ClassVar
 Parts = Sequence[Any]
 # An object's class, its attributes by name, its other parts, and the rest as plain data.
 Taken = tuple[type | None, dict[str, Any] | None, Parts, Any]
+# An atom as it is, or the key of another object alone in a tuple.
+Ref = Any
+# The name of an object's kind, and what was taken of it, with a ref in the place of each object.
+Record = tuple[str, Ref, dict[str, Ref] | None, list[Ref], Any]
 
 KINDS: dict[str, "Kind"] = {}
 
@@ -59,13 +63,13 @@ class Kind:
         """Give it all but its attributes."""
 
     def assign(self, own: Any, name: str, value: Any) -> None:
-        if slot := _layout(type(own))[1].get(name):
+        if slot := layout(type(own))[1].get(name):
             slot.__set__(own, value)
         else:
             object.__getattribute__(own, "__dict__")[name] = value
 
     def remove(self, own: Any, name: str) -> None:
-        if slot := _layout(type(own))[1].get(name):
+        if slot := layout(type(own))[1].get(name):
             slot.__delete__(own)
         else:
             del object.__getattribute__(own, "__dict__")[name]
@@ -87,17 +91,22 @@ class Opaque(Native):
         return None, None, (), type(value).__name__
 
 
+class Refused(Native):
+    """It would not be taken apart. Its payload says why."""
+
+
 def attributes_of(value: Any) -> dict[str, Any] | None:
     """What it stores, read without running any of its code."""
-    has_dict, slots = _LAYOUTS.get(type(value)) or _layout(type(value))
+    has_dict, slots = _LAYOUTS.get(type(value)) or layout(type(value))
     found = dict(object.__getattribute__(value, "__dict__")) if has_dict else {} if slots else None
-    for name, slot in slots.items():
+    for name, slot in slots.items() if slots else ():
         with contextlib.suppress(AttributeError):
             found[name] = slot.__get__(value)  # type: ignore[index]
     return found
 
 
-def _layout(cls: type) -> tuple[bool, dict[str, Any]]:
+def layout(cls: type) -> tuple[bool, dict[str, Any]]:
+    """Whether its objects have a `__dict__`, and their slots."""
     if cls not in _LAYOUTS:
         if len(_LAYOUTS) > MOST_CLASSES:
             _LAYOUTS.clear()

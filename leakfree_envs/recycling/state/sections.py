@@ -5,9 +5,10 @@ import time
 from collections.abc import Container, Sized
 from typing import Any
 
+from leakfree_envs.recycling.state._walk import TooLarge, Walk, payload_size
 from leakfree_envs.recycling.state.origins import module_of
 from leakfree_envs.recycling.state.spill import Blob, Checksum, Log
-from leakfree_envs.recycling.state.walk import TooLarge, Walk, payload_size, weigh
+from leakfree_envs.recycling.state.weighing import weigh
 
 MOST_OBJECTS = 300_000  # any more take seconds to walk, and as much memory again
 

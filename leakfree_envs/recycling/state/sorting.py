@@ -17,7 +17,7 @@ import numpy as np
 from leakfree_envs.recycling.randomness import global_generator
 from leakfree_envs.recycling.state import streams  # noqa: F401 - for its kinds
 from leakfree_envs.recycling.state.code import Globals
-from leakfree_envs.recycling.state.kind import KINDS, MOST_CLASSES, Kind
+from leakfree_envs.recycling.state.kind import KINDS, MOST_CLASSES, Kind, layout
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of, package_of
 from leakfree_envs.recycling.state.simulators import SIMULATORS
 
@@ -53,6 +53,7 @@ _BY_BASE: tuple[tuple[Any, str], ...] = (
     ((weakref.finalize, logging.Handler, random.SystemRandom), "Opaque"),
     (logging.Logger, "Value"),
     (np.ndarray, "Array"),
+    (np.dtype, "DataType"),
     (np.random.Generator, "NumpyGenerator"),
     (np.random.RandomState, "RandomState"),
     (random.Random, "Random"),
@@ -86,6 +87,8 @@ _HEAP_TYPE, _IMMUTABLE_OR_SEALED = 1 << 9, 1 << 8 | 1 << 7  # CPython's flags
 _ADDED = ("__dict__", "__weakref__")  # by a class statement, beside slots
 _SMALL_PICKLE = 1024  # bytes
 
+SIMPLE_CLASSES: set[type] = set()  # whose objects are a `__dict__` and no more
+
 _by_class: dict[type, Kind] = {}
 
 
@@ -94,8 +97,11 @@ def kind_of(value: Any) -> Kind:
     if (kind := _by_class.get(cls)) is None:
         if len(_by_class) > MOST_CLASSES:
             _by_class.clear()
+            SIMPLE_CLASSES.clear()
         kind = _by_class[cls] = KINDS[_sort(cls, value)]
-    if kind.is_pinned and value is global_generator(package_of(module_of(cls))):
+        if kind.name == "Kind" and layout(cls) == (True, {}):
+            SIMPLE_CLASSES.add(cls)
+    if kind.is_generator and value is global_generator(package_of(module_of(cls))):
         return KINDS["GlobalGenerator"]
     return kind.refine(value)
 
