@@ -121,6 +121,21 @@ def test_a_gpu_figure_says_when_it_is_the_whole_devices(monkeypatch, listed, ask
     assert gpu.gpu_memory(asked) == expected
 
 
+@pytest.mark.parametrize("slices", [{1: 300}, {}])
+def test_a_gpu_that_mig_splits_is_read_by_its_slices_or_not_at_all(monkeypatch, slices):
+    driver = Driver({})
+    driver.nvmlInit, driver.nvmlDeviceGetMaxMigDeviceCount = lambda: None, lambda _: 7
+    driver.nvmlDeviceGetHandleByIndex = lambda _: "forbidden"
+    driver.nvmlDeviceGetMigDeviceHandleByIndex = lambda _, index: slices[index] and index
+    driver.nvmlDeviceGetMemoryInfo = lambda device: types.SimpleNamespace(used=slices[device])
+    monkeypatch.setitem(sys.modules, "pynvml", driver)
+    monkeypatch.setattr(gpu, "_library", gpu._library.__wrapped__)
+    monkeypatch.setattr(gpu, "_has_a_gpu_open", lambda pid: pid == 1)
+    monkeypatch.setattr(gpu, "_HOSTS_PID_NAMESPACE", "not the one of this test")
+    expected = [gpu.GpuMemory(0), gpu.GpuMemory(300, whole_device=True)] if slices else [None] * 2
+    assert [gpu.gpu_memory([]), gpu.gpu_memory([1])] == expected
+
+
 def test_a_process_that_uses_no_gpu_has_no_figure_or_zero():
     with started(["sleep", "60"]) as child:
         assert gpu.gpu_memory([child.pid]) in (None, gpu.GpuMemory(0))

@@ -5,6 +5,7 @@ descriptor number. Whatever is still open when it takes over is switched to the 
 """
 
 import builtins
+import collections
 import contextlib
 import enum
 import fcntl
@@ -54,7 +55,7 @@ _temporary: set[str] = set()
 _replaced: list[tuple[Any, str, Any]] = []
 _muted: Muted | None = None
 
-has_written = False  # whether this process has opened a file to write to it
+written: collections.deque[str] = collections.deque(maxlen=1000)  # the paths last opened for that
 
 
 class _Lines(io.TextIOWrapper):
@@ -146,18 +147,18 @@ def take_over(file: Any, opening: Opening, position: int) -> None:
 
 def held_by_native_code() -> list[str]:
     """The files that are open for writing from the start, and that Python did not open."""
-    ours = {file.fileno() for file in _open_for_writing()} | {1, 2}
+    ours = {os.path.realpath(path) for path in (*written, *(o.path for o in _openings.values()))}
     return [
         file.path
         for file in psutil.Process().open_files()
-        if file.fd not in ours
+        if file.fd > 2
+        and file.path not in ours
         and getattr(file, "mode", "r") in ("w", "r+")
         and not (is_temporary(file.path) or file.path.startswith(("/dev/", "/proc/")))
     ]
 
 
 def _remembering_open(file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
-    global has_written
     options.update(zip(_OPEN_PARAMETERS, args, strict=False))
     if isinstance(file, int):
         return _open(file, mode, **options)
@@ -170,8 +171,9 @@ def _remembering_open(file: Any, mode: str = "r", *args: Any, **options: Any) ->
         opened = _Lines(opened.detach(), encoding, **settings)
         opened.mode = mode
     if stat.S_ISREG(os.fstat(opened.fileno()).st_mode):
-        has_written |= opened.writable()
         _openings[opened] = Opening(_absolute(file), mode, options)
+        if opened.writable():
+            written.append(_openings[opened].path)
     return opened
 
 

@@ -219,17 +219,31 @@ class Supervisor:
         worker, self._journal = self._workers.active, None
         if worker is not None and worker.busy:
             return
+        if worker is not None and (yield from self._close(worker)):
+            return
+        if OPENING in self.liaison.carried:  # its wrappers may have files to finish
+            self._workers.clear_away(leave=MOST_LEAVING if self._workers.spare else 0)
+            copies = native_files.copy_aside(self.liaison.native_files)
+            yield from self._close(self._workers.start_spare(), dict(self.liaison.carried))
+            native_files.drop_needless(copies)
+
+    def _close(self, worker: WorkerProcess, state: Checkpoint | None = None) -> Task[bool]:
+        """Whether the request reached it. A spare is first given the `state`."""
         try:
-            if worker is not None:
-                return (yield from self._close(worker))
+            if state is not None:
+                yield
+                if worker.receive()[0] is not None:
+                    return False
+                yield from self._restore(worker, state)
+                yield from self._take_over(worker, state)
+            self.liaison.send(worker, ("close",), self._settings.closing_timeout)
+            yield
+            self._result(worker, "close")
         except WorkerLost as cause:
             _log.warning("%s: the worker %s during close", self.name, cause)
             self._workers.dismiss(worker, grace=0)
-
-    def _close(self, worker: WorkerProcess) -> Task[None]:
-        self.liaison.send(worker, ("close",), self._settings.closing_timeout)
-        yield
-        self._result(worker, "close")
+            return not worker.died_waiting
+        return True
 
     def _ask(
         self, worker: WorkerProcess, name: str, *args: Any, values: Sequence[Any] = ()

@@ -100,7 +100,7 @@ class Walk(gym.Env):
         return np.full((48, 64, 3), self.steps_left, np.uint8)
 
     def arm(self, fault):
-        """Unlike an attribute set through the proxy, this doesn't pass to the next worker."""
+        """The call just before a fatal step is undone, so this doesn't pass to the next worker."""
         self.fault_in_step = fault
 
     def run(self, function, *args):

@@ -150,10 +150,34 @@ def test_attributes_carry_over_with_the_value_they_have_come_to():
         assert (env.level, env.table.sum()) == (17, 200_000)
 
 
-def test_hooks_carry_what_would_be_lost_without_them():
+def test_hooks_carry_what_python_cannot_see():
+    class Hidden(Walk):
+        level = property(lambda _: int(os.getenv("LEVEL", "0")), lambda *_: None)
+
+        def reset(self, **kwargs):
+            os.environ["LEVEL"] = str(self.level + 1)
+            return super().reset(**kwargs)
+
+    hooks = {
+        "save_state": lambda env: env.level,
+        "load_state": lambda env, level: os.environ.update(LEVEL=str(level)),
+    }
+    for given in ({}, hooks):
+        with Recycled(Hidden, max_episodes=2, **given) as env:
+            assert (episodes(env, 7) == episodes(Curriculum(), 7)) == bool(given)
+
+
+def test_a_hook_that_adds_to_a_new_env_adds_nothing_twice():
+    def load_state(env, level):
+        env.level += level
+
+    hooks = {"save_state": lambda env: env.level, "load_state": load_state}
+    with Recycled(Curriculum, max_episodes=2, **hooks) as env:
+        assert episodes(env, 7) == episodes(Curriculum(), 7)
+
+
+def test_hooks_run_after_each_call():
     expected = episodes(Curriculum(), 7)
-    with Recycled(Curriculum, max_episodes=2) as env:
-        assert episodes(env, 7) != expected
     hooks = {
         "save_state": lambda env: env.level,
         "load_state": lambda env, level: setattr(env, "level", level),

@@ -48,6 +48,7 @@ class EnvState:
         self._generators = randomness.GlobalGenerators()
         self._rand: bytes | None = None
         self._writes: dict[Route, bytes] = {}  # that a setter took, perhaps to the simulator
+        self._volatile_paths: set[str] = set()
         self._volatile: set[tuple[int, str]] = set()
         classes = (base for layer in self.layers for base in type(layer).__mro__)
         origins.env_packages |= {origins.package_of(module_of(cls)) for cls in classes}
@@ -72,7 +73,7 @@ class EnvState:
     @property
     def is_small(self) -> bool:
         """It has no hooks, large data or files."""
-        return not (self.has_hooks or self._checkpointer.sections or files.has_written)
+        return not (self.has_hooks or self._checkpointer.sections or files.written)
 
     @property
     def has_simulator(self) -> bool:
@@ -163,6 +164,7 @@ class EnvState:
         """The next checkpoint replaces all of `saved` that isn't the first worker's for good."""
         self._unsent = dict.fromkeys(name for name in saved if name.startswith(PREFIX))
         self._checkpointer.left_behind = dict(saved["left behind"])
+        self._volatile_paths = self._unsent["volatile"] = set(saved.get("volatile", ()))
         self._find_volatile(saved["marks when made"], {})
         if OPENING in saved and "marks after reset" in saved:
             self._rehearse(saved, generation)
@@ -202,14 +204,16 @@ class EnvState:
 
     def _find_volatile(self, firsts: dict[str, Any], unless: dict[str, Any]) -> None:
         """What has come out otherwise than in the first worker may name something native."""
+        places = self._marks.places
         differing = {
-            (key, name)
-            for path, (key, name, value) in self._marks.places.items()
+            path
+            for path, (_, name, value) in places.items()
             if value not in (firsts.get(path, value), unless.get(path))
             and name != "_np_random_seed"
         }
         if differing and self.has_simulator:
-            self._volatile |= differing
+            self._volatile_paths |= differing
+        self._volatile |= {places[path][:2] for path in self._volatile_paths & places.keys()}
 
     def _graft(self, saved: Checkpoint, after_loss: bool) -> Graft:
         old = opened(saved)

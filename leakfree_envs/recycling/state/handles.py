@@ -182,7 +182,8 @@ class Handles:
         flows = scope.flows
         yield from flows.equated
         yield from (store.value for store in flows.stores)
-        yield from (each for each in flows.returns if each.form != "group")
+        if scope.function.__name__ not in ("reset", "step"):  # whose results leave the env
+            yield from flows.returns
         for call, _ in flows.calls:
             if not hasattr(builtins, str(call.of[0].name)) or call.of[0].form != "global":
                 yield from call.of[1:]
