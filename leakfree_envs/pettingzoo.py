@@ -1,12 +1,10 @@
 """PettingZoo's parallel API over a recycled worker. Needs the `pettingzoo` extra."""
 
-import pickle
 from typing import Any
 
-from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.env import settings_from
 from leakfree_envs.recycling.hosts import ParallelHost
-from leakfree_envs.recycling.remote import RemoteEnv, callers_own, is_local
+from leakfree_envs.recycling.remote import RemoteEnv, arguments_in, callers_own, is_local
 from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats
 
@@ -111,7 +109,7 @@ class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has workers of its own, and this one's Python state. It starts with a reset."""
-        return _copy, (dumps(self.__arguments), self.__remote.export())
+        return _copy, (self.__remote.export(self.__arguments),)
 
     def __observe(self, observations: ByAgent, agents: list[Any]) -> ByAgent:
         self.__latest.update(observations)
@@ -125,8 +123,8 @@ class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
         return self.__spaces[kind, agent]
 
 
-def _copy(arguments: bytes, state: dict[str, Any]) -> RecycledParallelEnv:
-    factory, max_memory, options = pickle.loads(arguments)
+def _copy(state: dict[str, Any]) -> RecycledParallelEnv:
+    factory, max_memory, options = arguments_in(state)
     env = RecycledParallelEnv(factory, max_memory, **options)
     vars(env)["_RecycledParallelEnv__remote"].adopt(state)
     return env

@@ -1,6 +1,7 @@
 """RecycledParallelEnv gives what the PettingZoo env inside it gives."""
 
 import contextlib
+import functools
 import os
 
 import numpy as np
@@ -76,6 +77,21 @@ def test_a_lost_episode_is_truncated_for_every_agent():
         assert all("SIGKILL" in infos[agent]["worker_failure"] for agent in agents)
         assert env.agents == []
         assert not data_equivalence(env.reset()[0], last)
+
+
+@pytest.mark.slow
+def test_supersuit_concatenates_copies_of_it():
+    supersuit = pytest.importorskip("supersuit")
+
+    def play(env):
+        with contextlib.closing(env):
+            vector = supersuit.pettingzoo_env_to_vec_env_v1(env)
+            with contextlib.closing(supersuit.concat_vec_envs_v1(vector, 2)) as envs:
+                actions = np.random.default_rng(0).uniform(-1, 1, (20, 6, 4)).astype("f")
+                return [envs.reset(seed=0)[0], *(envs.step(each)[:4] for each in actions)]
+
+    factory = functools.partial(multiwalker.parallel_env, max_cycles=5)
+    assert_same(play(RecycledParallelEnv(factory, max_episodes=2)), play(factory()))
 
 
 @pytest.mark.slow

@@ -17,7 +17,6 @@ from tests.support import run_python
 
 sb3 = pytest.importorskip("stable_baselines3")
 
-from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
 from stable_baselines3.common.monitor import Monitor  # noqa: E402
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor  # noqa: E402
 
@@ -162,12 +161,38 @@ def test_ppo_learns_the_same_weights_with_and_without_recycling(caplog):
     assert caplog.text.count("replacing the worker") >= 4
 
 
+@pytest.mark.parametrize(
+    "observation", [np.array([1, 2]), [0.5, 1.0], np.zeros(3, np.uint8)], ids=str
+)
+def test_an_observation_that_is_not_of_its_space(observation):
+    class Careless(gym.Env):
+        observation_space = action_space = gym.spaces.Box(0, 255, (2,), np.uint8)
+
+        def reset(self, *, seed=None, options=None):
+            return observation, {}
+
+    with recycled([Careless] * 2) as envs:
+        assert_same(envs.reset(), np.stack([observation] * 2))  # as SubprocVecEnv does
+
+
+def test_set_attr_reaches_the_object_that_sb3s_own_reaches():
+    def where(envs):
+        envs.set_attr("stride", 4.0)
+        return envs.get_attr("stride"), envs.env_method("run", lambda core: core.stride)
+
+    factories = [lambda: gym.wrappers.TimeLimit(Walk(), 9), Walk]
+    with recycled(factories) as ours:
+        assert where(ours) == where(DummyVecEnv(factories))
+
+
 @pytest.mark.slow
-def test_make_vec_env_takes_it_as_its_class():
-    options = {"vec_env_cls": RecycledVecEnv, "vec_env_kwargs": {"prewarm": False}}
-    with contextlib.closing(make_vec_env("CartPole-v1", seed=0, **options)) as envs:
-        assert envs.env_is_wrapped(Monitor) == [True]
-        assert_same(envs.reset(), make_vec_env("CartPole-v1", seed=0).reset())
+def test_a_monitor_that_allows_no_early_reset_outlives_a_lost_episode():
+    with Recycled(lambda: Monitor(Walk(), allow_early_resets=False)) as env:
+        env.reset(seed=0)
+        kill(env.pid)
+        assert env.step(0)[3]
+        env.reset()
+        assert "worker_failure" not in env.step(0)[4]
 
 
 def test_only_this_module_imports_stable_baselines3():

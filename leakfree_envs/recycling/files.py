@@ -8,7 +8,6 @@ import builtins
 import collections
 import contextlib
 import enum
-import fcntl
 import functools
 import io
 import os
@@ -145,6 +144,11 @@ def take_over(file: Any, opening: Opening, position: int) -> None:
             _stand_in_for(descriptor)
 
 
+def has_made_drafts() -> bool:
+    """Whether it has written a file that is gone again, and whose name another worker may use."""
+    return any(not os.path.lexists(path) and not is_temporary(path) for path in written)
+
+
 def held_by_native_code() -> list[str]:
     """The files that are open for writing from the start, and that Python did not open."""
     ours = {os.path.realpath(path) for path in (*written, *(o.path for o in _openings.values()))}
@@ -256,6 +260,8 @@ def _real(file: Any) -> Any:
 
 
 def _intercept() -> None:
+    import fcntl  # which Windows lacks
+
     def replace(owner: Any, name: str, by: Callable[..., Any]) -> None:
         original = getattr(owner, name)
         _replaced.append((owner, name, original))

@@ -187,6 +187,8 @@ class EnvGroup:
         try:
             Batch(member.close() for member in self.members).results()
         finally:
+            for member in self.members:
+                member.drop_checkpoints()
             self._turn.release()
             self._end_all()
 

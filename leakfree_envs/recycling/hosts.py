@@ -16,7 +16,7 @@ from leakfree_envs.processes.factory import Parcel
 from leakfree_envs.processes.throttle import Throttle
 from leakfree_envs.recycling import attributes, files, randomness
 from leakfree_envs.recycling.loans import Statement, WorkersLedger, routes_into
-from leakfree_envs.recycling.messages import OWN_STATS, Enclosures, News
+from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER, OWN_STATS, Enclosures, News
 from leakfree_envs.recycling.packing import Flat, flatten, unflatten
 from leakfree_envs.recycling.randomness import LIBRARIES, States
 from leakfree_envs.recycling.remote_object import OPERATIONS
@@ -121,6 +121,7 @@ class Host:
     def describe(self) -> dict[str, Any]:
         self._due = True
         self._note_native_files()
+        self._news["update"]["makes drafts"] = files.has_made_drafts()
         return self._description()
 
     def reset(self, seed: int | None, options: Any, entropy: int, room: float) -> Any:
@@ -160,14 +161,14 @@ class Host:
         self._state.room, self._due = room, is_thorough
 
     def hand_over(self, room: float) -> None:
-        """The last checkpoint."""
+        """The most thorough checkpoint, after which only a reset or the end may come."""
         files.flush()
         self._note_native_files()
-        self._state.room, Atari.is_retiring = room, True
+        self._state.room, Atari.may_play = room, True
         try:
             self._save(is_urgent=True)
         finally:
-            Atari.is_retiring = False
+            Atari.may_play = False
 
     def restore(self, saved: Checkpoint, generation: int, after_loss: bool, room: float) -> None:
         """It stays muted until `take_over`, as a replay may follow."""
@@ -332,6 +333,8 @@ class Host:
         # Not hasattr() of the layer itself, which would run a property in every episode.
         if any("stats" in vars(layer) or hasattr(type(layer), "stats") for layer in state.layers):
             update[OWN_STATS] = True
+        if Atari.is_sticky:
+            update[ONLY_WHOLE_AT_HAND_OVER] = True
         if untold := state.notes.keys() - self._told:
             self._told |= untold
             news["notes"] = {name: state.notes[name] for name in untold}

@@ -149,6 +149,8 @@ def _digest(value: Any, whole: bool = False) -> int:
         return hash(tuple([repr(v) if type(v) in _PLAIN else _digest(v, whole) for v in items]))
     if isinstance(value, np.generic):
         return hash(value.tobytes())
+    if hasattr(value, "detach"):  # a tensor's pickle holds its address
+        value = value.detach().cpu().double().numpy()
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
         return hash((value.shape, value.dtype.str, _digest(data.data, whole)))

@@ -38,6 +38,11 @@ class Liaison:
         paths: list[str] = self.carried.get("native files", [])
         return paths
 
+    @property
+    def works_alone(self) -> bool:
+        """Whether a second worker's factory could disturb the files of the one at work."""
+        return bool(self.native_files or self.carried.get("makes drafts"))
+
     def send(
         self,
         worker: WorkerProcess,

@@ -7,6 +7,7 @@ from leakfree_envs.recycling.randomness import States
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.spill import Spill
 
+ONLY_WHOLE_AT_HAND_OVER = "lacks a part"  # in a checkpoint: a replay needs a more thorough one
 OWN_STATS = "has stats"  # in a checkpoint: the env's `stats`, which a proxy's own must not hide
 
 

@@ -3,6 +3,7 @@
 import copy
 import functools
 import multiprocessing
+import pickle
 import random
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from leakfree_envs import __version__
+from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.group import EnvGroup, open_envs
 from leakfree_envs.recycling.hosts import Host
 from leakfree_envs.recycling.messages import OWN_STATS
@@ -20,6 +22,7 @@ from leakfree_envs.recycling.state.env_state import OPENING
 from leakfree_envs.recycling.state.spill import Spill
 from leakfree_envs.recycling.tasks import Result, Task, run
 
+_MAKER = "made by"
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -53,21 +56,28 @@ class RemoteEnv:
         )
         return self.get("stats") if is_the_envs else self.group.stats()
 
-    def export(self) -> Checkpoint:
-        """Its state, for a copy in this run."""
+    def export(self, arguments: Any) -> Checkpoint:
+        """Its state, and what it was made from, for a copy in this run."""
         self.request("checkpoint", self.supervisor.claim.room, True)
-        return _in_memory(self.supervisor.liaison.carried) | {"version": __version__}
+        return _in_memory(self.supervisor.liaison.carried) | {
+            _MAKER: (__version__, dumps(arguments))
+        }
 
     def adopt(self, state: Checkpoint) -> None:
-        if state.pop("version") != __version__:
-            self.group.close()
-            raise ValueError("a recycled env is pickled only to be copied, by the same release")
         self.run(self.supervisor.start_from(state))
 
     def resting(self, value: Any) -> Any:
         """For a loan that is always held and seldom changed, such as a space: steps skip it."""
         self.supervisor.liaison.ledger.rest(value)
         return value
+
+
+def arguments_in(exported: Checkpoint) -> Any:
+    """It takes them out."""
+    version, arguments = exported.pop(_MAKER)
+    if version != __version__:
+        raise ValueError("a recycled env is pickled only to be copied, by the same release")
+    return pickle.loads(arguments)
 
 
 def _in_memory(state: Checkpoint) -> Checkpoint:

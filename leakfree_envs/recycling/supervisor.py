@@ -19,6 +19,7 @@ from leakfree_envs.recycling.fitting import Claim
 from leakfree_envs.recycling.hosts import LENDING
 from leakfree_envs.recycling.journal import CannotResume, Journal
 from leakfree_envs.recycling.liaison import Liaison
+from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER
 from leakfree_envs.recycling.packing import flatten, unflatten
 from leakfree_envs.recycling.phase import CAN_STEP, HAS_ENDED, HAS_LOSS_TO_REPORT, UNDER_WAY, Phase
 from leakfree_envs.recycling.randomness import LIBRARIES, Draws
@@ -56,6 +57,7 @@ class Supervisor:
         self._journal: Journal | None = None
         self._counts: collections.Counter[str] = collections.Counter()
         self._was_lost = False  # the last worker, so that its checkpoint may be behind
+        self._before_episode: Checkpoint = {}
         self._phase = Phase.NEW
         self._failure = ""  # what the episode was last lost to
         self._draws = Draws()
@@ -97,8 +99,10 @@ class Supervisor:
         liaison, entropy = self.liaison, secrets.randbits(63)
         liaison.streams.prepare_reset(seed, is_automatic)
         yield from self._end_episode()
+        follows_a_loss = self._was_lost and not self.has_worker
         for crashes in itertools.count(1):
             worker = yield from self._worker()
+            before = dict(liaison.carried)
             try:
                 if is_first := OPENING not in liaison.carried:
                     yield from self._ask(worker, "checkpoint", self._budget.room, True)
@@ -113,6 +117,15 @@ class Supervisor:
                     self._draws.abandon()
                     self._journal, entropy = None, secrets.randbits(63)
                 yield from self._recover(worker, f"{cause} during reset")
+            except Exception as error:
+                if not (follows_a_loss and options is None and self._before_episode):
+                    raise
+                # A wrapper may refuse to leave an episode that it has not seen end.
+                _log.warning("%s: going back to before the lost episode: %r", self.name, error)
+                self._workers.dismiss(worker, grace=0)
+                liaison.carried, follows_a_loss = self._before_episode, False
+                self._draws.abandon()
+        self._before_episode = before
         if is_first:
             liaison.carried[OPENING] = opening
         self.observation = unflatten(observation)
@@ -199,7 +212,7 @@ class Supervisor:
                 )
 
     def prewarm(self) -> None:
-        if not self._settings.prewarm or self.closed or self.liaison.native_files:
+        if not self._settings.prewarm or self.closed or self.liaison.works_alone:
             return
         # One that never got ready is left until it is needed: it may be unable to run beside us.
         spare = self._workers.spare
@@ -226,6 +239,10 @@ class Supervisor:
             copies = native_files.copy_aside(self.liaison.native_files)
             yield from self._close(self._workers.start_spare(), dict(self.liaison.carried))
             native_files.drop_needless(copies)
+
+    def drop_checkpoints(self) -> None:
+        """They may hold files open."""
+        self.liaison.carried, self.liaison.before_call, self._before_episode = {}, None, {}
 
     def _close(self, worker: WorkerProcess, state: Checkpoint | None = None) -> Task[bool]:
         """Whether the request reached it. A spare is first given the `state`."""
@@ -289,8 +306,9 @@ class Supervisor:
         while (worker := self._workers.active) is not None:
             cut_short = self._phase in UNDER_WAY
             reason = self._budget.reason_to_replace(worker)
+            is_lacking = self._settings.resume and ONLY_WHOLE_AT_HAND_OVER in self.liaison.carried
             try:
-                if reason is not None:
+                if reason is not None or is_lacking:
                     yield from self._ask(worker, "hand_over", self._budget.room)
                 elif cut_short:
                     yield from self._ask(worker, "checkpoint", self._budget.room, False)
@@ -302,7 +320,7 @@ class Supervisor:
                 self._counts["recycles"] += 1
                 self._workers.dismiss(worker, self._settings.closing_timeout)
             elif self._journal is not None:
-                if cut_short:
+                if cut_short or is_lacking:
                     self._journal.end_episode(self.liaison.carried)
                 self._journal.begin_episode(self.liaison.carried)
             break
@@ -339,9 +357,7 @@ class Supervisor:
     def _try_spare(self, prepare: Callable[[WorkerProcess], Task[None]], doing: str) -> Task[None]:
         """Make the spare the active worker, unless it is lost on the way."""
         prewarmed = self._workers.spare is not None
-        if (
-            not prewarmed or self.liaison.native_files
-        ):  # the last may hold a port, a licence, a file
+        if not prewarmed or self.liaison.works_alone:  # the last may hold a port or a file
             yield
             self._workers.clear_away(leave=0)
         copies = native_files.copy_aside(self.liaison.native_files)

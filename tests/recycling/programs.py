@@ -220,7 +220,7 @@ def plain(value):
         return plain(value.get_state())
     if isinstance(value, random.Random):
         return value.getstate()
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(type(value), "__array__"):
         return type(value).__name__, str(value.dtype), np.asarray(value).tobytes()
     if dataclasses.is_dataclass(value):
         return plain([getattr(value, field.name) for field in dataclasses.fields(value)])

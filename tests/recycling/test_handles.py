@@ -14,6 +14,7 @@ import pytest
 
 from leakfree_envs import Recycled
 from tests.recycling.envs import kill
+from tests.support import require_programs
 
 libc = ctypes.CDLL(None)
 libc.malloc.restype, libc.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
@@ -273,6 +274,7 @@ def test_a_view_of_memory_that_was_freed_is_never_read():
 
 
 def test_handles_of_a_compiled_module(tmp_path):
+    require_programs("gcc")
     source = """
     #include <Python.h>
     static long next, alive[100];

@@ -5,7 +5,9 @@ import re
 import sqlite3
 import tracemalloc
 
+import gymnasium as gym
 import numpy as np
+import psutil
 import pytest
 
 from leakfree_envs import Recycled
@@ -93,6 +95,19 @@ def test_large_data_that_is_no_leak_goes_on_through_replacements_and_crashes(cap
                 kill(env.pid)
         assert env.run(view) == view(plain)
     assert "stays behind" not in caplog.text
+
+
+def test_closing_lets_go_of_the_files_that_hold_large_data():
+    def make():
+        env = gym.make("CartPole-v1")
+        env.unwrapped.table = np.zeros(1_000_000)
+        return env
+
+    before = psutil.Process().num_fds()
+    with Recycled(make) as env:
+        env.table[0] = 1
+        env.reset()
+    assert psutil.Process().num_fds() == before
 
 
 def test_what_cannot_be_copied_is_named_when_the_env_is_made_and_only_then(caplog):

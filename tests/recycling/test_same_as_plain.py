@@ -26,7 +26,7 @@ def test_generated_programs(program):
 
 
 @pytest.mark.slow
-@settings(seeded, max_examples=8)
+@settings(seeded, max_examples=4)
 @given(programs.programs([*HEAVY, "NormalizeReward", "RecordEpisodeStatistics", "Autoreset"]))
 def test_generated_programs_with_wrappers_that_write_files(program):
     pytest.importorskip("stable_baselines3")

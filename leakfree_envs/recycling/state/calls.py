@@ -69,9 +69,9 @@ def methods_of(owner: Any, name: str | None = None) -> Iterator[Scope]:
             members = list(vars(base).values()) if name is None else [vars(base).get(name)]
             for member in members:
                 is_bound = not isinstance(member, staticmethod)
-                yield from (
-                    Scope(each, owner if is_bound else None) for each in functions_in(member)
-                )
+                for function in functions_in(member):
+                    if is_read(function.__globals__.get("__name__")):  # not a library's decorator
+                        yield Scope(function, owner if is_bound else None)
 
 
 class Calls:

@@ -95,8 +95,8 @@ class _Reader:
             for verb, local in zip(verbs, names, strict=False):
                 self._access(verb, Expression("local", local), offset)
         elif name in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL"):
-            self._access(name.partition("_")[0], Expression("global", value), offset)
             self._stack += [_NULL] * (effect - 1)
+            self._access(name.partition("_")[0], Expression("global", value), offset)
         elif name in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"):
             self._access(
                 name.partition("_")[0], Expression("attribute", value, self._pop()), offset

@@ -5,7 +5,6 @@ import functools
 import os
 import site
 import sys
-import sysconfig
 
 
 class Origin(enum.Enum):
@@ -34,7 +33,7 @@ _INSTALLED_IN = tuple(
     for folder in (
         *site.getsitepackages(),
         site.getusersitepackages(),
-        sysconfig.get_path("stdlib"),
+        os.path.dirname(os.__file__),
     )
 )
 

@@ -85,19 +85,21 @@ class MujocoData(Kind):
 class Atari(Kind):
     """The emulator, with the generator of its sticky actions. A lost life doesn't reset it.
 
-    Its state lacks the last action, which the next frame may repeat. So a retiring worker also
-    plays that frame, and the new one finds an action that leads there.
+    Its state lacks the last action, which the next frame may repeat. So that frame is played
+    too, and the new worker finds an action that leads there. Playing it changes the screen, and
+    so is left until just before a reset.
     """
 
     is_native, is_pinned, is_lent = True, True, False
-    is_retiring = False
+    may_play = is_sticky = False
 
     def take(self, value: Any) -> Taken:
         if not value.getString("rom_file"):  # without a game, asking for its state crashes
             return None, None, (), None
         state, next_state = _state_of(value), None
-        if self.is_retiring and value.getFloat("repeat_action_probability"):
-            next_state = _after_a_frame(value, state)
+        if value.getFloat("repeat_action_probability") and value.getInt("frame_skip") == 1:
+            Atari.is_sticky = True
+            next_state = _after_a_frame(value, state) if self.may_play else None
         return None, None, (), (next_state, state)
 
     def fill(self, own: Any, payload: Any, parts: Parts) -> None:
