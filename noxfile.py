@@ -41,7 +41,13 @@ TOOL_TESTS = [
     "tests/diagnosis/watch/test_record.py",
     "tests/diagnosis/watch/test_watcher.py",
     "tests/recycling/test_failures.py",
+    "tests/recycling/test_files.py",
+    "tests/recycling/test_handles.py",
+    "tests/recycling/test_loans.py",
     "tests/recycling/test_proxy.py",
+    "tests/recycling/test_same_as_plain.py",
+    "tests/recycling/test_sets.py",
+    "tests/recycling/test_streams.py",
     "tests/recycling/test_surroundings.py",
     "tests/test_factories.py",
 ]

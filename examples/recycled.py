@@ -34,13 +34,7 @@ class LeakySimulator(gym.Wrapper):
 
 logging.basicConfig(level=logging.INFO, format="  %(message)s")
 
-with leakfree_envs.Recycled(
-    LeakySimulator,
-    max_memory="200MB",
-    step_timeout="30s",
-    save_state=lambda env: env.level,
-    load_state=lambda env, level: setattr(env, "level", level),
-) as env:
+with leakfree_envs.Recycled(LeakySimulator, max_memory="200MB", step_timeout="30s") as env:
     for episode in range(1, 121):
         env.reset(seed=0 if episode == 1 else None)
         done = False

@@ -67,7 +67,7 @@ class _Lines(io.TextIOWrapper):
 
 def watch() -> None:
     """From now on, remember how each file was opened."""
-    builtins.open = io.open = _remembering_open  # type: ignore[assignment]
+    builtins.open = io.open = _remembering_open
     for name in ("mkdtemp", "_mkstemp_inner"):
         setattr(tempfile, name, _noting_temporary(getattr(tempfile, name)))
 
@@ -168,12 +168,11 @@ def _remembering_open(file: Any, mode: str = "r", *args: Any, **options: Any) ->
         return _open(file, mode, **options)
     opener = options.pop("opener", None)
     default = functools.partial(os.open, mode=0o666) if _muted else None
-    opened = _open(file, mode, **options, opener=opener or default)
+    opened: Any = _open(file, mode, **options, opener=opener or default)
     if mode in ("r", "rt") and opened.seekable():
-        settings = {name: options.get(name) for name in ("errors", "newline")}
-        encoding = opened.encoding
-        opened = _Lines(opened.detach(), encoding, **settings)
-        opened.mode = mode
+        settings = opened.encoding, options.get("errors"), options.get("newline")
+        opened = _Lines(opened.detach(), *settings)
+        vars(opened)["mode"] = mode
     if stat.S_ISREG(os.fstat(opened.fileno()).st_mode):
         _openings[opened] = Opening(_absolute(file), mode, options)
         if opened.writable():
@@ -189,11 +188,11 @@ def _open_for_writing() -> Iterator[Any]:
 
 
 def _absolute(path: Any, folder: int | None = None) -> str:
-    path = os.fsdecode(path)
+    name = os.fsdecode(path)
     if folder is not None:
         with contextlib.suppress(OSError):
-            return os.path.join(os.readlink(f"/proc/self/fd/{folder}"), path)
-    return os.path.abspath(path)
+            return os.path.join(os.readlink(f"/proc/self/fd/{folder}"), name)
+    return os.path.abspath(name)
 
 
 def _is_theirs(path: str) -> bool:
@@ -306,7 +305,7 @@ def _noting_temporary(make: Callable[..., Any]) -> Callable[..., Any]:
     def noting(*args: Any, **kwargs: Any) -> Any:
         made = make(*args, **kwargs)
         if len(_temporary) > 100:
-            _temporary.intersection_update(filter(os.path.lexists, list(_temporary)))
+            _temporary.intersection_update([each for each in _temporary if os.path.lexists(each)])
         _temporary.add(_absolute(made[1] if isinstance(made, tuple) else made))
         return made
 

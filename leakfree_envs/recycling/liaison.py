@@ -65,12 +65,12 @@ class Liaison:
 
     def undo_last_call(self) -> bool:
         """If it came just before a fatal step. It may be the cause, and would kill every worker."""
-        if is_suspect := self.before_call is not None:
-            kept = {
+        if self.before_call is not None:
+            kept: Checkpoint = {
                 name: self.carried[name] for name in ("hooks", "routes") if name in self.carried
             }
             self.carried = {**self.before_call, **kept}
-        return is_suspect
+        return self.before_call is not None
 
     def hear(self, name: str, result: Any, news: News) -> Any:
         """Returns the result of the request, which may be a loan."""

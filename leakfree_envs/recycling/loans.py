@@ -16,11 +16,12 @@ import numpy as np
 
 from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.state._walk import Walk, payload_size
+from leakfree_envs.recycling.state.assembly import Assembly, Stranded
 from leakfree_envs.recycling.state.code import is_importable
 from leakfree_envs.recycling.state.data import Value
-from leakfree_envs.recycling.state.graft import Assembly, Graph, Stranded
+from leakfree_envs.recycling.state.graph import Graph
 from leakfree_envs.recycling.state.kind import KINDS, Kind, Record, Ref, Taken
-from leakfree_envs.recycling.state.records import Records, children
+from leakfree_envs.recycling.state.records import UNKNOWN, Records, children
 from leakfree_envs.recycling.state.sorting import ATOMS, kind_of
 
 _LARGE = 4_000_000  # bytes: too much to compare at every step
@@ -176,7 +177,7 @@ class TrainersLedger(Ledger):
 
     def __init__(self, proxy: Callable[[], Any], *, lends: bool, follows: bool) -> None:
         super().__init__({})
-        self._make_remote = proxy  # type: ignore[method-assign,assignment]
+        self._make_remote = proxy  # type: ignore[method-assign]
         self._lends, self._follows = lends, follows
         self._serial = 0
         self._unanswered = _SETTLED
@@ -317,7 +318,7 @@ def routes_into(reply: Statement, start: tuple[Any, ...]) -> dict[int, tuple[Any
         if number in routes or number in reply.released or len(routes) >= _MOST_ROUTES:
             continue
         routes[number] = route
-        kind, _, attributes, parts, _ = reply.changed.get(number, ("", None, None, [], None))
+        kind, _, attributes, parts, _ = reply.changed.get(number, UNKNOWN)
         steps: list[tuple[Any, Ref]] = list((attributes or {}).items())
         if kind == "Dict":
             steps += (

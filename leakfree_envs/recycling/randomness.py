@@ -18,7 +18,7 @@ import numpy as np
 # By library: a pickled state, or a seed.
 States = dict[str, bytes | int]
 
-LIBRARIES = ("random", "numpy", "torch")
+LIBRARIES: tuple[str, ...] = ("random", "numpy", "torch")
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 _TWISTERS_BYTES = 4 * 624 + 4  # its words, and its position in them
@@ -187,7 +187,7 @@ def move_on(generator: Any, salt: int) -> None:
     """Seed it from its own next draw, so that the draws after that one never come."""
     if isinstance(generator, random.Random):
         draw = generator.randbytes(32)
-    elif isinstance(generator, GENERATORS):
+    elif isinstance(generator, np.random.Generator | np.random.RandomState):
         draw = generator.bytes(32)
     else:
         draw = hashlib.sha256(bytes(generator.get_state().numpy())).digest()
@@ -304,5 +304,6 @@ def _set_state(generator: Any, state: bytes | int) -> None:
 
 def _set_numpys(generator: Any, state: dict[str, Any]) -> None:
     if type(generator._bit_generator).__name__ != state["bit_generator"]:
-        np.random.set_bit_generator(getattr(np.random, state["bit_generator"])(0))
+        module: Any = np.random
+        module.set_bit_generator(getattr(module, state["bit_generator"])(0))
     generator.set_state(state)

@@ -81,7 +81,9 @@ def arguments_in(exported: Checkpoint) -> Any:
 
 
 def _in_memory(state: Checkpoint) -> Checkpoint:
-    found = {name: blob.read() if type(blob) is Spill else blob for name, blob in state.items()}
+    found: Checkpoint = {
+        name: blob.read() if type(blob) is Spill else blob for name, blob in state.items()
+    }
     if OPENING in found:
         found[OPENING] = _in_memory(found[OPENING][0]), found[OPENING][1]
     return found

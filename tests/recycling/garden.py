@@ -73,6 +73,7 @@ class Garden(gym.Env):
         self.streams = [np.random.default_rng(1), {"old": np.random.RandomState(2)}]
         self.dice, self.goals = random.Random(3), spaces.Dict(g=spaces.Discrete(99), seed=4)
         self.order, self.turns, self.count = itertools.count(), iter(range(9999)), counter()
+        self.weeds = set(range(0, 900, 7))  # whose order depends on its history
         self.level, self._speed = 0, 1.0
         Garden.resets, WEATHER["wind"], WEATHER["days"] = 0, np.random.default_rng(5), 0
         LIBC.srand(6)
@@ -98,12 +99,14 @@ class Garden(gym.Env):
         WEATHER["days"] += 1
         self.config.update(options or {})
         self.bed = self.beds[self.np_random.integers(3)]
+        self.weeds -= set(range(200 * Garden.resets))
+        self.weeds.update(self.np_random.integers(2000, size=9).tolist())
         self.steps_left = int(self.np_random.integers(2, 6))
         if not hasattr(self, "late"):
             self.late = types.SimpleNamespace(stream=np.random.default_rng(7))
         with open(self.folder / "resets.txt", "a") as file:
             print(Garden.resets, file=file)
-        return self._observe(), {"episode number": next(self.order), "turn": next(self.turns)}
+        return self._observe(), {"counts": [next(self.order), next(self.turns), self.weeds.pop()]}
 
     def step(self, action):
         self.steps_left -= 1

@@ -212,7 +212,7 @@ def plain(value):
     """In a form that compares, without times and paths."""
     if isinstance(value, dict):
         return [(plain(k), plain(v)) for k, v in value.items() if k not in _TIMES | _PLACES]
-    if isinstance(value, list | tuple | collections.deque):
+    if isinstance(value, list | tuple | set | collections.deque):
         return type(value).__name__, [plain(each) for each in value]
     if isinstance(value, np.random.Generator):
         return plain(value.bit_generator.state)

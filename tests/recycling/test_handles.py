@@ -208,6 +208,26 @@ def test_a_number_that_differs_in_each_new_simulator_stays_and_is_named(caplog):
     assert caplog.text.count("Owned.owner differs in each new env") == 1
 
 
+def test_the_name_under_which_a_native_object_is_filed_stays_and_is_named(caplog):
+    class Filing(Simulator):
+        def __init__(self):
+            self.bodies, self.player = {}, None
+
+        def load(self):
+            if self.player is not None:
+                libc.free(self.bodies.pop(self.player).address)
+            self.player = f"car {self.episodes}"
+            self.bodies[self.player] = Body("car", allocate())
+
+        def blocks(self):
+            assert list(self.bodies) == [self.player]
+            return [body.address for body in self.bodies.values() if body.is_whole()]
+
+    with Recycled(Filing, max_episodes=3) as env:
+        assert [env.reset()[0] for _ in range(7)] == list(range(1, 8))
+    assert caplog.text.count("Filing.player holds the name of a native object") == 1
+
+
 def test_a_reading_and_a_flag_that_the_episode_sets_go_on():
     class Scored(MadeByTheFactory):
         score, has_won, level = 0, False, 0

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from leakfree_envs import Recycled
+from tests.metadrive_offline import go_offline
 from tests.recycling.envs import kill
 from tests.recycling.programs import plain
 
@@ -22,6 +23,14 @@ slow = pytest.mark.slow
 class Located(gym.Wrapper):
     def pid(self):
         return os.getpid()
+
+
+class Counted(gym.Wrapper):
+    episodes = 0
+
+    def reset(self, *, seed=None):
+        self.episodes += 1
+        return self.env.reset(seed=seed)
 
 
 def make(env_id, module=None, **options):
@@ -101,6 +110,28 @@ def test_one_of_ours_that_the_factory_seeds_repeats_no_episode():
 def test_other_peoples(env_id, module):
     pytest.importorskip(module)
     assert_same_as_plain(functools.partial(make, env_id, module), steps=10)
+
+
+@pytest.mark.metadrive
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_metadrive(is_ours, caplog):
+    def factory():
+        config = {**go_offline(), "num_scenarios": 20, "traffic_density": 0.2, "map": 2}
+        stock = importlib.import_module("metadrive").MetaDriveEnv
+        env = gym.make("LeakFreeMetaDrive-v0", config=config) if is_ours else stock(config)
+        return Counted(env)
+
+    def drive(**budget):
+        with Recycled(factory, **budget) as env:
+            steps = ([env.reset(seed=seed), *map(env.step, [[0, 0.8]] * 30)] for seed in range(6))
+            return np.array([[each[0] for each in episode] for episode in steps]), env.episodes
+
+    expected, _ = drive(max_memory=None, prewarm=False)
+    got, count = drive(max_episodes=2)
+    # Its Bullet world keeps traces: with no recycling, other earlier episodes move these by 2e-4.
+    assert np.allclose(got, expected, rtol=0, atol=1e-3)
+    assert count == 6
+    assert caplog.text.count("metadrive keeps records of its native objects") == 1
 
 
 @slow

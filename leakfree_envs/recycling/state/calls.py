@@ -90,7 +90,8 @@ class Calls:
 
     def within(self, scopes: Iterable[Scope]) -> Iterator[Scope]:
         """Those functions, and all that they call."""
-        waiting, seen = list(scopes), set()
+        waiting = list(scopes)
+        seen: set[tuple[int, int]] = set()
         while waiting and len(seen) < 2000:
             if (scope := waiting.pop()).key not in seen:
                 seen.add(scope.key)
@@ -137,7 +138,8 @@ class Calls:
         if depth > _DEEPEST:
             return []
         if form == "global":
-            return [scope.function.__globals__.get(name, getattr(builtins, name, None))]
+            function: Any = scope.function
+            return [function.__globals__.get(name, getattr(builtins, name, None))]
         if form == "module":
             return [sys.modules.get(name)]
         if form == "local":

@@ -2,14 +2,17 @@
 
 import collections
 import contextlib
+import functools
 import pickle
 import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.state._walk import CoreWalk, FoundSection, TooLarge, Walk, key_of
-from leakfree_envs.recycling.state.code import is_importable
+from leakfree_envs.recycling.state.code import Globals, is_importable
 from leakfree_envs.recycling.state.records import Records, describe, paths
 from leakfree_envs.recycling.state.sections import MOST_OBJECTS, Section
 from leakfree_envs.recycling.state.sorting import kind_of
@@ -88,6 +91,8 @@ class Checkpointer:
         self.sections: dict[str, Section] = {}
         self._judged: set[int] = set()
         self._running: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._lives: dict[int, weakref.ref[Any]] = {}
+        self._dead: list[int] = []
         self._root = root
         self._heavy: dict[str, set[str]] = {}
         self._sent: set[str] = set()
@@ -109,6 +114,11 @@ class Checkpointer:
         self._forget_the_dead(walk)
         self.births = {key: f"{occasion} {path}" for key, path in places.items()} | self.births
         self._births_sent = 0
+        for key, value in walk.objects.items():
+            # NumPy won't resize an array that has a weak reference.
+            if key not in self._lives and not issubclass(type(value), Globals | np.ndarray):
+                with contextlib.suppress(TypeError):
+                    self._lives[key] = weakref.ref(value, functools.partial(self._bury, key))
         if not self._classes:
             self._classes = {key: cls for key, cls in walk.objects.items() if isinstance(cls, type)}
             for _, section, value in self._each_section(walk):
@@ -124,6 +134,7 @@ class Checkpointer:
     def walk_all(self) -> tuple[Records, dict[int, Any]]:
         """The records and the objects, sections included."""
         core = self.walk_core()
+        self._forget_the_dead(core)
         records, objects = core.records, core.objects | {key_of(v): v for _, v in core.sections}
         known = set(objects)
         for name, section, value in self._each_section(core):
@@ -163,7 +174,11 @@ class Checkpointer:
         self, walk: CoreWalk, room: float, after_reset: bool, is_urgent: bool
     ) -> Checkpoint:
         update: Checkpoint = {}
-        present, anchors, kept = list(self._each_section(walk)), self._anchors(walk), set()
+        present, anchors = list(self._each_section(walk)), self._anchors(walk)
+        kept: set[str] = set()
+        resting = {name for name, each, _ in present if each.is_a_simulators and not is_urgent}
+        kept |= {_SECTION + name for name in resting} & self._sent
+        present = [each for each in present if each[0] not in resting]
         for _, section, value in present:
             section.measure(value, anchors, after_reset=after_reset)
         self._find_leaks({name: section for name, section, _ in present}, room, after_reset)
@@ -200,9 +215,8 @@ class Checkpointer:
         value, is_made = walk.objects[key], self.births.get(key, "").startswith("made")
         if kind == "Frame":
             if not is_made and not (after_reset and value in self._running):
-                self._running.update(
-                    [value] * after_reset
-                )  # one that each reset makes loses nothing
+                if after_reset:  # one that each reset makes loses nothing
+                    self._running.add(value)
                 return
             reason = "is a running generator function, which starts over"
         elif kind == "Database":
@@ -246,8 +260,14 @@ class Checkpointer:
         """What a section may refer to without a record of its own, as it will still be there."""
         return {*self.births, *(key_of(value) for _, value in walk.sections)}
 
+    def _bury(self, key: int, _: object) -> None:
+        self._dead.append(key)
+
     def _forget_the_dead(self, walk: CoreWalk) -> None:
         """Or a new object at the same address would be taken for one of them."""
+        while self._dead:
+            self._lives.pop(key := self._dead.pop(), None)
+            self.births.pop(key, None)
         if missing := self.births.keys() - walk.objects.keys():
             sections = {key_of(value) for _, value in walk.sections}
             for key in missing - sections - self._classes.keys():

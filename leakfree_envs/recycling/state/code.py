@@ -6,6 +6,7 @@ import enum
 import functools
 import importlib
 import marshal
+import pickle
 import sys
 import types
 from collections.abc import Iterator
@@ -59,7 +60,7 @@ class Globals:
         if not issubclass(type(value), _CODE):
             return None
         is_module = isinstance(value, types.ModuleType)
-        home = vars(value).get("__name__") if is_module else getattr(value, "__module__", None)
+        home: Any = vars(value).get("__name__") if is_module else getattr(value, "__module__", None)
         if home == self.name:
             return value if isinstance(value, type) or _holds_data(value) else None
         return Globals.of(vars(sys.modules[home]), self._hops - 1) if self._follows(home) else None
@@ -145,7 +146,7 @@ class Function(Kind):
             parts()
             return _imported(*payload)
         home, *cells = parts()
-        values = home.values if isinstance(home, Globals) else vars(home)
+        values: Any = home.values if isinstance(home, Globals) else vars(home)
         return types.FunctionType(marshal.loads(payload), values, closure=tuple(cells))
 
     def fits(self, own: Any, payload: Any) -> bool:
@@ -187,12 +188,12 @@ class Method(Kind):
 
     def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
         if isinstance(payload, bytes):
-            return importlib.import_module("pickle").loads(payload)
+            return pickle.loads(payload)
         if payload is None:
             return types.MethodType(*parts())
         (owner,) = parts()
         # From the class, as the instance may have put a wrapper of this in its place.
-        unbound = None if isinstance(owner, type) else getattr(type(owner), payload, None)
+        unbound: Any = None if isinstance(owner, type) else getattr(type(owner), payload, None)
         return unbound.__get__(owner) if hasattr(unbound, "__get__") else getattr(owner, payload)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.recycling.state._sets import arrange, table_of
 from leakfree_envs.recycling.state.kind import KINDS, Kind, Parts, Taken, attributes_of
 
 MakeParts = Callable[[], Parts]
@@ -54,13 +55,15 @@ class Deque(Kind):
 
 class Set(Kind):
     def take(self, value: Any) -> Taken:
-        return _taken(value, set, list(set.__iter__(value)))
+        return _taken(value, set, list(set.__iter__(value)), table_of(value))
 
     def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
         return set.__new__(cls or set)
 
     def fill(self, own: Any, payload: Any, parts: Parts) -> None:
         set.__init__(own, parts)
+        if payload:
+            arrange(own, list(parts), payload)
 
 
 class Dict(Kind):
@@ -106,10 +109,12 @@ class FrozenSet(Kind):
     is_whole = True
 
     def take(self, value: Any) -> Taken:
-        return _taken(value, frozenset, list(value))
+        return _taken(value, frozenset, list(frozenset.__iter__(value)), table_of(value))
 
     def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
-        return frozenset.__new__(cls or frozenset, parts())
+        made = frozenset.__new__(cls or frozenset, items := list(parts()))
+        arrange(made, items, payload)
+        return made
 
 
 class Namespace(Kind):
@@ -362,7 +367,8 @@ class Recipe(Kind):
             return None, None, [_read_only, (dict(value),), None], None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
-            make, arguments, state, *more = *value.__reduce_ex__(4), None
+            recipe: tuple[Any, ...] = value.__reduce_ex__(4)
+        make, arguments, state, *more = (*recipe, None)
         if any(each is not None for each in more):
             raise TypeError("it is a container of an unknown kind")
         return None, None, [make, arguments, state], None
@@ -373,9 +379,10 @@ class Recipe(Kind):
         if state is not None:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", DeprecationWarning)
-                made.__setstate__(state) if hasattr(made, "__setstate__") else vars(made).update(
-                    state
-                )
+                if hasattr(made, "__setstate__"):
+                    made.__setstate__(state)
+                else:
+                    vars(made).update(state)
         return made
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import inspect
 import pickle
 import types
@@ -15,7 +16,8 @@ from leakfree_envs.recycling.state import origins
 from leakfree_envs.recycling.state.calls import Scope, methods_of
 from leakfree_envs.recycling.state.checkpoints import PREFIX, Checkpoint, Checkpointer, Root, opened
 from leakfree_envs.recycling.state.code import functions_in
-from leakfree_envs.recycling.state.graft import Graft, Graph, is_open_to_us
+from leakfree_envs.recycling.state.graft import Graft, is_open_to_us
+from leakfree_envs.recycling.state.graph import Graph
 from leakfree_envs.recycling.state.handles import Handles
 from leakfree_envs.recycling.state.origins import module_of
 from leakfree_envs.recycling.state.sorting import kind_of
@@ -85,7 +87,13 @@ class EnvState:
         update, self._unsent = self._unsent, {}
         update |= self.hooks_state()
         checkpointer = self._checkpointer
-        update |= checkpointer.update(self.room, after_reset=after_reset, is_urgent=is_urgent)
+        collects = gc.isenabled()
+        gc.disable()  # the records would set off full collections, and they hold no cycle
+        try:
+            update |= checkpointer.update(self.room, after_reset=after_reset, is_urgent=is_urgent)
+        finally:
+            if collects:
+                gc.enable()
         self.notes |= checkpointer.left_behind | checkpointer.misfits
         update["left behind"] = checkpointer.left_behind
         for library in self._generators.changed(randomness.LIBRARIES):
@@ -238,9 +246,10 @@ class EnvState:
         for route, pickled in self._writes.items():
             try:
                 holder, last, value = self.follow(route[:-1]), route[-1], pickle.loads(pickled)
-                holder.__setitem__(last[0], value) if type(last) is tuple else setattr(
-                    holder, last, value
-                )
+                if type(last) is tuple:
+                    holder[last[0]] = value
+                else:
+                    setattr(holder, last, value)
             except Exception as error:
                 self.notes[".".join(map(str, route[1:]))] = f"can't be set again ({error!r})"
 

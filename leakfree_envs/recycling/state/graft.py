@@ -4,116 +4,26 @@ import collections
 import itertools
 import os
 import pickle
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from leakfree_envs.recycling import files
-from leakfree_envs.recycling.state._walk import DEEPEST
+from leakfree_envs.recycling.state.assembly import Assembly, Stranded
 from leakfree_envs.recycling.state.code import Globals
+from leakfree_envs.recycling.state.graph import CODE_KINDS, Graph
 from leakfree_envs.recycling.state.handles import Handles
 from leakfree_envs.recycling.state.kind import KINDS, Record, Ref
-from leakfree_envs.recycling.state.origins import Origin, is_envs_own, module_of, origin_of
-from leakfree_envs.recycling.state.records import Records, children, describe
-
-CODE_KINDS = ("Class", "Function", "GlobalVariables", "Module")
+from leakfree_envs.recycling.state.origins import (
+    Origin,
+    is_envs_own,
+    module_of,
+    origin_of,
+    package_of,
+)
+from leakfree_envs.recycling.state.records import children, describe
 
 _ABSENT = object()
-
-
-class Stranded(Exception):
-    """An object can't be had in this process."""
-
-
-class Assembly:
-    """Makes or fills the objects that records describe. `objects` are those that there are."""
-
-    def __init__(self, records: Records, objects: dict[int, Any]) -> None:
-        self.objects = objects
-        self._records = records
-        self._begun: set[int] = set()
-        self._waiting: list[int] = []
-        self._depth = 0
-
-    def build(self, ref: Ref) -> Any:
-        value = self._value(ref)
-        while self._waiting:
-            self._fill(self._waiting.pop())
-        return value
-
-    def _value(self, ref: Ref) -> Any:
-        if type(ref) is not tuple:
-            return ref
-        (key,) = ref
-        if key not in self._begun and key in self._records:
-            if key not in self.objects:
-                self.objects.setdefault(key, self._make(key))  # a tuple may lead back to itself
-            if key not in self._begun:
-                self._begun.add(key)
-                self._fill(key) if self._depth < DEEPEST else self._waiting.append(key)
-        if key not in self.objects:
-            raise Stranded
-        return self.objects[key]
-
-    def _make(self, key: int) -> Any:
-        name, cls, _, parts, payload = self._records[key]
-        return KINDS[name].make(self._value(cls), payload, lambda: list(map(self._value, parts)))
-
-    def _fill(self, key: int) -> None:
-        self._depth += 1
-        try:
-            self._fill_now(self.objects[key], key)
-        finally:
-            self._depth -= 1
-
-    def _fill_now(self, own: Any, key: int) -> None:
-        name, _, attributes, parts, payload = self._records[key]
-        kind = KINDS[name]
-        if attributes is not None:
-            for extra in (kind.take(own)[1] or {}).keys() - attributes.keys():
-                kind.remove(own, extra)
-            for attribute, ref in attributes.items():
-                kind.assign(own, attribute, self._value(ref))
-        kind.fill(own, payload, list(map(self._value, parts)))
-
-
-class Graph:
-    """One process's records, and which of their objects are tied to that process."""
-
-    def __init__(self, records: Records, root: int, births: Mapping[int, str]) -> None:
-        self.records, self.root, self.births = records, root, births
-        self.parents: dict[int, list[int]] = collections.defaultdict(list)
-        for key, record in records.items():
-            for _, child in children(record):
-                self.parents[child].append(key)
-
-    def holders(self, keys: Iterable[int], unless: Callable[[int], bool]) -> set[int]:
-        """Those objects, and all that hold one of them."""
-        found = set(keys)
-        waiting = list(found)
-        while waiting:
-            for parent in self.parents.get(waiting.pop(), ()):
-                if parent not in found and not unless(parent):
-                    found.add(parent)
-                    waiting.append(parent)
-        return found
-
-    def has_number(self, ref: Ref, depth: int = 0) -> bool:
-        """Whether it is or holds what could be a handle. A float never is."""
-        if type(ref) is not tuple:
-            return isinstance(ref, int | np.integer | str | bytes) and not isinstance(ref, bool)
-        if ref[0] not in self.records or depth > 4:
-            return False
-        name, _, attributes, parts, payload = self.records[ref[0]]
-        if name == "Array":
-            return np.dtype(payload[0]).kind in "iu" and np.dtype(payload[0]).itemsize >= 4
-        if name in CODE_KINDS or KINDS[name].is_generator:
-            return False
-        held = itertools.chain(
-            parts[1::2] if name == "Dict" else parts, (attributes or {}).values()
-        )
-        return any(self.has_number(each, depth + 1) for each in itertools.islice(held, 100))
 
 
 class Graft(Assembly):
@@ -151,13 +61,17 @@ class Graft(Assembly):
         self._orphans = new.holders(
             unmatched, lambda k: k in self._matched or self._is_code(new, k)
         )
+        self._names: set[str] = set()  # under which only one side has a native object
+        self._bookkeepers: set[str] = set()  # installed packages that file objects so
+        self._find_registries()
 
     def whole(self) -> None:
         self.build((self._old.root,))
 
     def losses(self) -> dict[str, str]:
         """What has stayed behind that is not just the native side, by name, with the reason."""
-        found = {}
+        reason = "keeps records of its native objects, so of its own objects only generators go on"
+        found = dict.fromkeys(self._bookkeepers, reason)
         for (key, attribute), why in self.kept.items():
             if why:
                 found[describe(self._records, key, attribute)] = why
@@ -176,7 +90,9 @@ class Graft(Assembly):
     def _match_births(self) -> None:
         by_birth = {path: key for key, path in self._new.births.items() if key in self._new_objects}
         for key, path in self._old.births.items():
-            if path in by_birth:
+            # Nothing tells when a list or a dict dies, and another may have its address by now.
+            is_sure = key not in self._records or self._records[key][0] not in ("List", "Dict")
+            if path in by_birth and is_sure:
                 self._match(key, by_birth[path])
 
     def _match_places(self) -> None:
@@ -195,7 +111,8 @@ class Graft(Assembly):
                 seen.add(child)
                 waiting.append((child, places[place]))
                 kind = KINDS[self._records[child][0]] if child in self._records else None
-                if kind is not None and (kind.is_pinned or child in self._bound):
+                is_unmoved = self._old.births.get(child, 0) == self._new.births.get(places[place])
+                if kind is not None and (is_unmoved or kind.is_pinned or child in self._bound):
                     self._match(child, places[place])
 
     def _match(self, key: int, own_key: int) -> None:
@@ -216,6 +133,29 @@ class Graft(Assembly):
                     self._match(part[0], own_part[0])
         self.objects[key], self._own_keys[key] = own, own_key
         self._matched.add(own_key)
+
+    def _find_registries(self) -> None:
+        for key, own_key in self._own_keys.items():
+            old, own = self._old.entries(key), self._new.entries(own_key)
+            gone = [(name, old[name]) for name in old.keys() - own.keys()]
+            come = [(name, own[name]) for name in own.keys() - old.keys()]
+            self._names |= _naming(gone, self._stranded) | _naming(come, self._orphans)
+            is_registry = _naming(gone, self._bound) or _naming(come, self._orphans)
+            for holder in self._old.parents[key] if is_registry else ():
+                module = module_of(self._class(self._old, self._records[holder]))
+                is_installed = module in sys.modules and origin_of(module) is Origin.INSTALLED
+                if is_installed and not self._is_boundary(self._old, holder):
+                    self._bookkeepers.add(package_of(module))
+
+    def _keeps_own_books(self, own: Any, key: int, cls: Any) -> bool:
+        """Whether it is a part of a simulator whose Python side mirrors its native side."""
+        if self._is_code(self._old, key):
+            module = own.name if type(own) is Globals else module_of(own)
+            return package_of(module) in self._bookkeepers
+        if key not in self._bound or cls is None or hasattr(cls, "unwrapped"):
+            return False
+        packages = {package_of(module_of(base)) for base in cls.__mro__}
+        return not (is_open_to_us(cls) and packages.isdisjoint(self._bookkeepers))
 
     def _class_name(self, graph: Graph, ref: Ref) -> Any:
         return ref and graph.records.get(ref[0], (None,) * 5)[4]
@@ -278,7 +218,7 @@ class Graft(Assembly):
         kind, cls = KINDS[name], self._class(self._old, record)
         if key not in self._own_keys and name not in CODE_KINDS:
             return super()._fill_now(own, key)
-        if key in self._bound and cls is not None and not is_open_to_us(cls):
+        if self._keeps_own_books(own, key, cls):
             return self._fill_only_generators(key)
         own_record = self._new.records.get(self._own_keys.get(key, 0), (name, None, None, [], None))
         if attributes is not None:
@@ -348,6 +288,11 @@ class Graft(Assembly):
         value = self._new_objects.get(own[0]) if type(own) is tuple else own
         if isinstance(value, str | os.PathLike) and files.is_temporary(os.fsdecode(value)):
             return ""
+        if self._names and not self._names.isdisjoint(
+            itertools.chain(self._old.strings(old), self._new.strings(own))
+        ):
+            is_obvious = type(old) is tuple and old[0] in self._bound
+            return "" if is_obvious else "holds the name of a native object"
         if (self._own_keys.get(key), name) in self._volatile:
             return "differs in each new env, as a handle would"
         return None
@@ -381,6 +326,10 @@ class Graft(Assembly):
         for each in below:
             if each in self._own_keys and records[each][0].startswith(("Mujoco", "Atari")):
                 self._value((each,))
+
+
+def _naming(entries: Iterable[tuple[Any, Ref]], objects: Collection[int]) -> set[str]:
+    return {k for k, ref in entries if type(k) is str and type(ref) is tuple and ref[0] in objects}
 
 
 def is_open_to_us(cls: type) -> bool:

@@ -7,6 +7,8 @@ from leakfree_envs.recycling.state.kind import Record
 
 Records = dict[int, Record]
 
+UNKNOWN: Record = ("", None, None, [], None)
+
 
 def children(record: Record) -> Iterator[tuple[str | int, int]]:
     """The place and key of each object that it refers to. A dict's values are placed by key."""
@@ -31,7 +33,7 @@ def paths(records: Mapping[int, Record], root: int) -> dict[int, str]:
         for place, child in children(records[key]):
             if child in found:
                 continue
-            kind, *_, payload = records.get(child, ("", None))
+            kind, _, _, _, payload = records.get(child, UNKNOWN)
             if kind == "Class":  # these keep their names, whichever way they are met first
                 found[child] = ".".join(payload)
             elif kind == "GlobalVariables" and payload[1]:

@@ -6,7 +6,7 @@ from collections.abc import Container, Sized
 from typing import Any
 
 from leakfree_envs.recycling.state._walk import TooLarge, Walk, payload_size
-from leakfree_envs.recycling.state.origins import module_of
+from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of
 from leakfree_envs.recycling.state.spill import Blob, Checksum, Log
 from leakfree_envs.recycling.state.weighing import weigh
 
@@ -31,11 +31,13 @@ class Section:
         is_behind: It changes, and the last look at it was skipped to save time.
         contents: A checksum of its arrays, which is the same in any process.
         classes: Those that it uses, by key.
+        is_a_simulators: It is a library's native objects and their Python side, which are
+            rebuilt at each reset. It is saved only when that is urgent.
     """
 
     def __init__(self) -> None:
         self.size = self.gain = self.objects = 0.0
-        self.is_growing = self.was_emptied = self.is_behind = False
+        self.is_growing = self.was_emptied = self.is_behind = self.is_a_simulators = False
         self.contents: int | None = None
         self.classes: dict[int, type] = {}
         self._first_size = self._size_after_reset = 0.0
@@ -111,6 +113,10 @@ class Section:
         if len(walk.records) > 2 * MOST_OBJECTS:
             raise TooLarge
         blob = self._save(walk, None)
+        origins = {origin_of(module_of(cls)) for cls in self.classes.values()}
+        self.is_a_simulators = Origin.USER not in origins and any(
+            record[0] == "Native" for record in walk.records.values()
+        )
         self._calm_looks = self._calm_looks + 1 if blob is None or has_grown else 0
         self._cost = time.monotonic() - started
         self._next_look = started + _PACE * self._cost
@@ -141,7 +147,7 @@ class _Others:
 
 def _checksum(entry: object) -> Checksum:
     checksum = Checksum()
-    pickle.dump(entry, checksum, 5)  # type: ignore[arg-type]
+    pickle.dump(entry, checksum, 5)
     return checksum
 
 

@@ -135,7 +135,8 @@ SIMULATORS = {
 
 
 def _copy_fields(target: Any, source: Any) -> None:
-    for name, is_settable in _fields(type(source)):
+    cls: type = type(source)
+    for name, is_settable in _fields(cls):
         value, own = getattr(source, name), getattr(target, name)
         if isinstance(value, np.ndarray):
             if own.flags.writeable and own.shape == value.shape:

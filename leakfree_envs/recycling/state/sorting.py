@@ -114,7 +114,10 @@ def native_base(cls: type) -> type:
             return base
         stored = vars(base)
         pointers = sum(type(stored[n]) is types.MemberDescriptorType or n in _ADDED for n in stored)
-        if base.__basicsize__ > base.__base__.__basicsize__ + tuple.__itemsize__ * pointers:
+        if (
+            base.__basicsize__
+            > (base.__base__ or object).__basicsize__ + tuple.__itemsize__ * pointers
+        ):
             return base
     return object
 
@@ -140,7 +143,7 @@ def _sort(cls: type, value: Any) -> str:
         is_structseq = base is tuple and hasattr(cls, "n_fields")
         return "Value" if is_structseq else _BY_NATIVE_BASE[base]
     if module_of(base).partition(".")[0] in sys.stdlib_module_names:
-        is_own_value = base.__hash__ is not object.__hash__ and base is not types.MappingProxyType
+        is_own_value = not _is_inherited(base, "__hash__") and base is not types.MappingProxyType
         return "Value" if is_own_value else "Recipe"
     is_numeric = origin_of(module_of(base)) is Origin.NUMERIC and package != "mujoco"
     return "Value" if is_numeric or _is_small_value(value) else "Native"
@@ -150,12 +153,16 @@ def _is_our_machinery(cls: type) -> bool:
     """Pools, scopes, views and meters, as opposed to envs, wrappers and the state's own root."""
     is_env = any(base.__name__ in ("Env", "ParallelEnv") for base in cls.__mro__)
     is_ours = package_of(module_of(cls)) == "leakfree_envs" and ".recycling." not in module_of(cls)
-    return is_ours and not is_env and not issubclass(cls, tuple) and cls.__eq__ is object.__eq__
+    return is_ours and not is_env and not issubclass(cls, tuple) and _is_inherited(cls, "__eq__")
+
+
+def _is_inherited(cls: type, method: str) -> bool:
+    return getattr(cls, method) is getattr(object, method)
 
 
 def _is_small_value(value: Any) -> bool:
     """Such as a simulator's vector, whose copy is as good as itself."""
-    if type(value).__eq__ is object.__eq__:
+    if _is_inherited(type(value), "__eq__"):
         return False
     try:
         pickled = pickle.dumps(value)

@@ -86,7 +86,8 @@ class Compressed(Kind):
 
     def take(self, value: Any) -> Taken:
         if not value.closed:
-            getattr(value, "_buffer", value).flush() if hasattr(value, "_buffer") else None
+            if hasattr(value, "_buffer"):
+                value._buffer.flush()
             if vars(value).get("_flushed_at") != value.size:
                 value.flush(zlib.Z_FULL_FLUSH)
                 value._flushed_at = value.size
