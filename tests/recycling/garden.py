@@ -100,7 +100,7 @@ class Garden(gym.Env):
         self.config.update(options or {})
         self.bed = self.beds[self.np_random.integers(3)]
         self.weeds -= set(range(200 * Garden.resets))
-        self.weeds.update(self.np_random.integers(2000, size=9).tolist())
+        self.weeds.update(self.dice.sample(range(2000), 9))
         self.steps_left = int(self.np_random.integers(2, 6))
         if not hasattr(self, "late"):
             self.late = types.SimpleNamespace(stream=np.random.default_rng(7))
