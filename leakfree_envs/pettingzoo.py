@@ -3,7 +3,7 @@
 from typing import Any
 
 from leakfree_envs.recycling.env import settings_from
-from leakfree_envs.recycling.hosts import ParallelHost
+from leakfree_envs.recycling.parallel_host import ParallelHost
 from leakfree_envs.recycling.remote import RemoteEnv, arguments_in, callers_own, is_local
 from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats

@@ -30,11 +30,12 @@ from leakfree_envs.recycling.fitting import Claim, fit
 from leakfree_envs.recycling.hosts import Brief, Host
 from leakfree_envs.recycling.liaison import Liaison
 from leakfree_envs.recycling.loans import TrainersLedger
-from leakfree_envs.recycling.randomness import LIBRARIES, DerivedStreams, SharedStreams
+from leakfree_envs.recycling.randomness import LIBRARIES
 from leakfree_envs.recycling.remote_object import RemoteObject
 from leakfree_envs.recycling.settings import EnvFactory, Settings
 from leakfree_envs.recycling.state.env_state import GENERATOR
 from leakfree_envs.recycling.stats import RecyclingStats, total
+from leakfree_envs.recycling.streams import DerivedStreams, SharedStreams
 from leakfree_envs.recycling.supervisor import Supervisor
 from leakfree_envs.recycling.tasks import Batch, Result, Task, run
 from leakfree_envs.recycling.workers import MOST_LEAVING, Workers, descriptors_needed

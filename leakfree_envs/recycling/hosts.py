@@ -27,12 +27,12 @@ from leakfree_envs.recycling.state.kind import KINDS
 from leakfree_envs.recycling.state.origins import Origin, origin_of
 from leakfree_envs.recycling.state.simulators import Atari
 from leakfree_envs.recycling.state.sorting import kind_of
+from leakfree_envs.recycling.streams import DrawWatch
 
 SPACES = ("observation_space", "action_space")
 MIRRORED = (*SPACES, "metadata", "render_mode", "spec")
 LENDING = ("get", "set", "call", "use")  # the requests whose values and results are loans
 
-_WATCHED_STEPS = 500  # after the trainer has seeded the global generators of a vector's env
 _SAVED_RESETS = 50  # of a worker, before more are saved only as time allows
 _SAVED_CALLS = 3  # of one method in an episode, before more are saved only as time allows
 _THOROUGH_CALLS = 8  # of one method, after which large data is looked at only at its own pace
@@ -60,11 +60,7 @@ class Host:
 
     def __init__(self, brief: Brief, is_first: bool) -> None:
         self._brief = brief
-        self._generators = randomness.GlobalGenerators()
-        self._generators.set(brief.generators)
-        self._watched: Collection[str] = LIBRARIES[:2]  # whose next draw the trainer wants to know
-        self._steps_to_watch = _WATCHED_STEPS
-        self._has_torch = False
+        self._draws = DrawWatch(brief.generators, brief.shares_streams)
         files.watch()
         if not is_first:
             files.mute(files.Muted.FACTORY)
@@ -112,8 +108,8 @@ class Host:
                     self._save(is_urgent=self._due)
             except Exception as raised:  # a hook's
                 error = error or raised
-        if self._steps_to_watch or name != "step":
-            self._report_draws()
+        if (self._draws.steps_left or name != "step") and (drawn := self._draws.report()):
+            self._news["draws"] = drawn
         if self._brief.resume:  # a replay writes nothing, so nothing may be lost in a buffer
             files.flush()
         return error, result, self._news
@@ -176,7 +172,7 @@ class Host:
         self._state.room, self._was_reset = room, OPENING in saved
         self._state.restore(saved, generation, after_loss)
         self._ledger.start_over()
-        self._generators.changed(LIBRARIES)
+        self._draws.pass_over(LIBRARIES)
         self._due = True
 
     def take_over(self) -> None:
@@ -280,8 +276,7 @@ class Host:
         self, name: str, generators: States, statement: Statement | None
     ) -> list[Any]:
         if generators:
-            self._generators.set(generators)
-            self._watched, self._steps_to_watch = {*self._watched, *generators}, _WATCHED_STEPS
+            self._draws.take(generators)
         if statement is None:
             return []
         lent = self._state.lent
@@ -338,24 +333,10 @@ class Host:
         if untold := state.notes.keys() - self._told:
             self._told |= untold
             news["notes"] = {name: state.notes[name] for name in untold}
-        if not self._has_torch and randomness.global_generator("torch") is not None:
-            self._meet_torch()
+        self._draws.look_for_torch()
         spaces, self._spaces = self._spaces, self._spaces_now()
         if any(a is not b and a != b for a, b in zip(spaces, self._spaces, strict=False)):
             news["has_new_spaces"] = True
-
-    def _meet_torch(self) -> None:
-        self._has_torch, self._watched = True, {*self._watched, "torch"}
-        # Unless the env has seeded it, it has a random seed of 64 bits, and no draws that matter.
-        if randomness.global_generator("torch").initial_seed() >= 2**32:
-            self._generators.changed(["torch"])
-
-    def _report_draws(self) -> None:
-        if drawn := self._generators.changed(self._watched):
-            self._news["draws"] = {library: randomness.state_of(library) for library in drawn}
-        if not self._brief.shares_streams:  # the trainer only asks whether it draws at all
-            self._watched = set(self._watched).difference(drawn)
-            self._steps_to_watch = max(self._steps_to_watch - 1, 0)
 
     def _note_native_files(self) -> None:
         self._news.setdefault("update", {})["native files"] = files.held_by_native_code()
@@ -381,44 +362,13 @@ class Host:
 
     def _check_kind(self) -> None:
         if not isinstance(self._env, gym.Env):
-            hint = ": use leakfree_envs.pettingzoo.RecycledParallelEnv" * _is_parallel(self._env)
+            hint = ": use leakfree_envs.pettingzoo.RecycledParallelEnv" * is_parallel(self._env)
             raise TypeError(
                 f"the env factory returned {self._env!r}, which is not a gymnasium.Env{hint}"
             )
 
 
-class ParallelHost(Host):
-    """Of a PettingZoo parallel env, whose results it gives the shape of a single agent's.
-
-    The observation includes the live agents, the reward includes each agent's flags, and the
-    episode is terminated when no agent is left.
-    """
-
-    def step(self, action: Flat) -> Any:
-        observations, *outcomes, infos = self._env.step(unflatten(action))
-        if has_ended := not self._env.agents:
-            self._end_episode()
-        return flatten(self._observed(observations)), outcomes, has_ended, False, infos
-
-    def _observed(self, observation: Any) -> Any:
-        return observation, list(self._env.agents)
-
-    def _spaces_now(self) -> list[Any]:
-        return []
-
-    def _description(self) -> dict[str, Any]:
-        names = ("agents", "possible_agents", "metadata", "render_mode")
-        return {name: getattr(self._env, name) for name in names if hasattr(self._env, name)}
-
-    def _check_kind(self) -> None:
-        if not _is_parallel(self._env):
-            raise TypeError(
-                f"the env factory returned {self._env!r}, which is not a pettingzoo.ParallelEnv:"
-                " most envs have a parallel_env() beside their env()"
-            )
-
-
-def _is_parallel(env: object) -> bool:
+def is_parallel(env: object) -> bool:
     return "pettingzoo" in sys.modules and isinstance(env, sys.modules["pettingzoo"].ParallelEnv)
 
 

@@ -8,9 +8,9 @@ from leakfree_envs.processes.worker_process import WorkerProcess
 from leakfree_envs.recycling.hosts import LENDING
 from leakfree_envs.recycling.loans import Statement, TrainersLedger
 from leakfree_envs.recycling.messages import News, merge
-from leakfree_envs.recycling.randomness import SharedStreams
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.env_state import GENERATOR
+from leakfree_envs.recycling.streams import SharedStreams
 from leakfree_envs.recycling.tasks import Task
 
 _log = logging.getLogger("leakfree_envs.recycling")

@@ -18,11 +18,11 @@ from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.state._walk import Walk, payload_size
 from leakfree_envs.recycling.state.assembly import Assembly, Stranded
 from leakfree_envs.recycling.state.code import is_importable
-from leakfree_envs.recycling.state.data import Value
 from leakfree_envs.recycling.state.graph import Graph
 from leakfree_envs.recycling.state.kind import KINDS, Kind, Record, Ref, Taken
 from leakfree_envs.recycling.state.records import UNKNOWN, Records, children
 from leakfree_envs.recycling.state.sorting import ATOMS, kind_of
+from leakfree_envs.recycling.state.values import Value
 
 _LARGE = 4_000_000  # bytes: too much to compare at every step
 _CONTAINERS = ("List", "Dict", "Tuple", "Set", "FrozenSet", "Deque", "ObjectArray")

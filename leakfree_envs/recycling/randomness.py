@@ -1,12 +1,10 @@
-"""The global random generators, which a plain env would share with its trainer."""
+"""Reads and sets this process's global random generators."""
 
 import contextlib
 import ctypes
-import dataclasses
 import functools
 import hashlib
 import itertools
-import multiprocessing
 import pickle
 import random
 import sys
@@ -23,30 +21,6 @@ GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 _TWISTERS_BYTES = 4 * 624 + 4  # its words, and its position in them
 _RANDS_BYTES = 128  # of glibc's default state
-
-
-@dataclasses.dataclass
-class Draws:
-    """In the trainer: whether the saved generators would repeat what a lost worker has drawn.
-
-    Attributes:
-        are_spent: They would, so the next worker must move them on.
-        spares_np_random: The reset drew from that one, so it leads to another episode as it is.
-        after_a_loss: No episode has run to its end since one was lost. Then nothing is spared, as
-            each episode could meet the same fatal draw, a little sooner than the last.
-        is_abandoned: The episode that they lead to can't be loaded.
-    """
-
-    are_spent: bool = False
-    spares_np_random: bool = False
-    after_a_loss: bool = False
-    is_abandoned: bool = False
-
-    def note_reset(self, has_drawn: bool) -> None:
-        self.spares_np_random = has_drawn and not self.after_a_loss
-
-    def abandon(self) -> None:
-        self.are_spent, self.spares_np_random, self.is_abandoned = True, False, True
 
 
 class GlobalGenerators:
@@ -71,99 +45,6 @@ class GlobalGenerators:
 
     def forget(self) -> None:
         self._fingerprints.clear()
-
-
-class SharedStreams:
-    """In the trainer: its generators are lent to a lone env, and come back with its draws made."""
-
-    are_shared = True
-
-    def __init__(self) -> None:
-        self._ours = GlobalGenerators()
-        self._libraries = LIBRARIES[:2]  # and torch, once the worker has it
-
-    def for_factory(self) -> States:
-        return self.for_request()
-
-    def prepare_reset(self, seed: int | None, is_automatic: bool) -> None:
-        pass
-
-    def for_request(self) -> States:
-        changed = self._ours.changed(self._libraries)
-        return {library: state_of(library) for library in changed} if changed else {}
-
-    def note_draws(self, states: States, *, by_factory: bool = False) -> None:
-        self._ours.set(states)
-
-    def note_torch(self) -> None:
-        self._libraries = LIBRARIES
-
-    def note_new_worker(self) -> None:
-        self._ours.forget()
-
-    def leave_alone(self) -> None:
-        pass
-
-
-class DerivedStreams(SharedStreams):
-    """In the trainer: an env that steps beside others gets seeds that are derived from ours.
-
-    Deriving draws nothing, so an env that uses no global generator leaves ours as they were.
-    """
-
-    are_shared = False
-
-    def __init__(self, env_number: int) -> None:
-        super().__init__()
-        # Forks of one trainer start with the same state of NumPy's.
-        self._salt = (multiprocessing.current_process().name, env_number)
-        self._unsent: States = {}
-        self._left_alone: set[str] = set()
-        self._unused: set[str] = set()
-        self._was_reset = False
-
-    def for_factory(self) -> States:
-        return self._derive(self._libraries, "factory")
-
-    def prepare_reset(self, seed: int | None, is_automatic: bool) -> None:
-        is_first, self._was_reset = not self._was_reset, True
-        if not is_automatic:
-            changed = self._ours.changed(self._libraries)
-            self._unsent = self._derive(
-                self._libraries if is_first or seed is not None else changed, seed
-            )
-
-    def for_request(self) -> States:
-        unsent, self._unsent = self._unsent, {}
-        return unsent
-
-    def note_draws(self, states: States, *, by_factory: bool = False) -> None:
-        """Draw once from each that the env has used, or the next env would get the same seeds."""
-        for library in self._unused.intersection(states):
-            self._unused.remove(library)
-            generator = global_generator(library)
-            if library == "torch":
-                sys.modules["torch"].rand(1, generator=generator)
-            else:
-                generator.random()
-            self._ours.changed([library])
-        if by_factory:  # which may have seeded them
-            self._left_alone.update(states)
-
-    def note_new_worker(self) -> None:
-        pass
-
-    def leave_alone(self) -> None:
-        self._left_alone.update(LIBRARIES)
-
-    def _derive(self, libraries: Collection[str], occasion: object) -> States:
-        seeds: States = {}
-        for library in libraries:
-            if library not in self._left_alone and global_generator(library) is not None:
-                source = state_of(library) + repr((self._salt, occasion)).encode()
-                seeds[library] = int.from_bytes(hashlib.sha256(source).digest(), "little")
-        self._unused.update(seeds)
-        return seeds
 
 
 def global_generator(library: str) -> Any:

@@ -22,10 +22,11 @@ from leakfree_envs.recycling.liaison import Liaison
 from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER
 from leakfree_envs.recycling.packing import flatten, unflatten
 from leakfree_envs.recycling.phase import CAN_STEP, HAS_ENDED, HAS_LOSS_TO_REPORT, UNDER_WAY, Phase
-from leakfree_envs.recycling.randomness import LIBRARIES, Draws
+from leakfree_envs.recycling.randomness import LIBRARIES
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.env_state import OPENING
 from leakfree_envs.recycling.stats import RecyclingStats
+from leakfree_envs.recycling.streams import Draws
 from leakfree_envs.recycling.tasks import Task
 from leakfree_envs.recycling.workers import MOST_LEAVING, Workers
 

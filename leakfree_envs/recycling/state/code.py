@@ -14,8 +14,7 @@ from typing import Any
 
 from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.randomness import global_generator
-from leakfree_envs.recycling.state.data import MakeParts
-from leakfree_envs.recycling.state.kind import Kind, Taken
+from leakfree_envs.recycling.state.kind import Kind, MakeParts, Taken
 from leakfree_envs.recycling.state.origins import is_envs_own, module_of
 
 _IMPORTS_FOLLOWED = 2  # from the module of a class that the env uses

@@ -6,6 +6,7 @@ from types import MemberDescriptorType
 from typing import Any, ClassVar
 
 Parts = Sequence[Any]
+MakeParts = Callable[[], Parts]
 # An object's class, its attributes by name, its other parts, and the rest as plain data.
 Taken = tuple[type | None, dict[str, Any] | None, Parts, Any]
 # An atom as it is, or the key of another object alone in a tuple.
@@ -51,7 +52,7 @@ class Kind:
     def take_to_lend(self, value: Any) -> Taken:
         return self.take(value)
 
-    def make(self, cls: Any, payload: Any, parts: Callable[[], Parts]) -> Any:
+    def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
         """A new one, still to be filled unless it `is_whole`."""
         return object.__new__(cls)
 
@@ -120,3 +121,10 @@ def layout(cls: type) -> tuple[bool, dict[str, Any]]:
         has_dict = next((vars(b)["__dict__"] for b in cls.__mro__ if "__dict__" in vars(b)), None)
         _LAYOUTS[cls] = has_dict is not None and not isinstance(has_dict, property), slots
     return _LAYOUTS[cls]
+
+
+def taken_as(value: Any, base: type, parts: Parts, payload: Any = None) -> Taken:
+    """For a built-in type, whose subclasses may have attributes."""
+    if type(value) is base:
+        return None, None, parts, payload
+    return type(value), attributes_of(value), parts, payload

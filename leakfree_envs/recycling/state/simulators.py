@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leakfree_envs.recycling.state.data import MakeParts
-from leakfree_envs.recycling.state.kind import Kind, Parts, Taken, attributes_of
+from leakfree_envs.recycling.state.kind import Kind, MakeParts, Parts, Taken, attributes_of
 
 _FRAMES_TO_UNSTICK = 20
 

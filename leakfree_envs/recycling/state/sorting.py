@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from leakfree_envs.recycling.randomness import global_generator
-from leakfree_envs.recycling.state import streams  # noqa: F401 - for its kinds
+from leakfree_envs.recycling.state import arrays, containers, generators, open_files, values  # noqa: F401 - for their kinds
 from leakfree_envs.recycling.state.code import Globals
 from leakfree_envs.recycling.state.kind import KINDS, MOST_CLASSES, Kind, layout
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of, package_of

@@ -8,8 +8,15 @@ import zlib
 from typing import Any
 
 from leakfree_envs.recycling import files
-from leakfree_envs.recycling.state.data import MakeParts
-from leakfree_envs.recycling.state.kind import KINDS, Kind, Opaque, Parts, Taken, attributes_of
+from leakfree_envs.recycling.state.kind import (
+    KINDS,
+    Kind,
+    MakeParts,
+    Opaque,
+    Parts,
+    Taken,
+    attributes_of,
+)
 
 _DIALECT = ("delimiter", "doublequote", "escapechar", "lineterminator", "quotechar", "quoting")
 
