@@ -11,6 +11,7 @@ import enum
 import functools
 import io
 import os
+import pathlib
 import shutil  # noqa: F401 - on import it looks for the real os.open
 import stat
 import subprocess
@@ -68,6 +69,15 @@ class _Lines(io.TextIOWrapper):
 def watch() -> None:
     """From now on, remember how each file was opened."""
     builtins.open = io.open = _remembering_open
+    # These took the function when they were imported.
+    datasource: Any = sys.modules["numpy.lib._datasource"]
+    datasource._file_openers._file_openers[None] = _remembering_open
+    if "bz2" in sys.modules:
+        vars(sys.modules["bz2"])["_builtin_open"] = _remembering_open
+    if accessor := vars(pathlib).get("_normal_accessor"):  # in Python 3.10
+        accessor.open = _remembering_open
+        for name in ("mkdir", "unlink", "rmdir", "rename", "replace"):
+            setattr(accessor, name, functools.partial(_call_in_os, name))
     for name in ("mkdtemp", "_mkstemp_inner"):
         setattr(tempfile, name, _noting_temporary(getattr(tempfile, name)))
 
@@ -178,6 +188,10 @@ def _remembering_open(file: Any, mode: str = "r", *args: Any, **options: Any) ->
         if opened.writable():
             written.append(_openings[opened].path)
     return opened
+
+
+def _call_in_os(name: str, *args: Any) -> Any:
+    return getattr(os, name)(*args)
 
 
 def _open_for_writing() -> Iterator[Any]:

@@ -98,6 +98,15 @@ class StartingAfresh(Writer):
             print(self.episodes, file=file)
 
 
+class Tabulating(Writer):
+    def open(self):
+        np.savetxt(self.folder / "table.txt", [0])
+
+    def write(self):
+        if self.episodes == 1:
+            np.savetxt(self.folder / "table.txt", [1])
+
+
 class Mapped(Writer):
     def open(self):
         self.counts = np.memmap(self.folder / "counts.bin", np.int64, "w+", shape=9)
@@ -143,7 +152,7 @@ def play(env, kills=()):
 
 
 @pytest.mark.parametrize(
-    "writer", [Unflushed, OpenedLate, Logged, StartingAfresh, Mapped, Zipped, Reading]
+    "writer", [Unflushed, OpenedLate, Logged, StartingAfresh, Tabulating, Mapped, Zipped, Reading]
 )
 @pytest.mark.parametrize("resume", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_files_are_those_of_the_plain_env(tmp_path, writer, resume, caplog):
