@@ -44,6 +44,7 @@ TOOL_TESTS = [
     "tests/recycling/test_files.py",
     "tests/recycling/test_handles.py",
     "tests/recycling/test_loans.py",
+    "tests/recycling/test_outside_the_env.py",
     "tests/recycling/test_proxy.py",
     "tests/recycling/test_same_as_plain.py",
     "tests/recycling/test_sets.py",

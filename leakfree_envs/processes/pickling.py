@@ -1,6 +1,7 @@
 """Pickles that another interpreter can open, though it never ran this one's script."""
 
 import ctypes
+import functools
 import inspect
 import io
 import marshal
@@ -15,6 +16,7 @@ from typing import Any
 
 import cloudpickle
 
+_CACHED: type = type(functools.cache(int))
 _SCRIPT = ("__main__", "__mp_main__")  # the second in a child of multiprocessing
 
 _filled_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
@@ -103,12 +105,19 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _c_function, source, prototype, None, None, _set_attributes
         if isinstance(value, type) and issubclass(value, ctypes._Pointer):
             return ctypes.POINTER, (value._type_,)
+        if type(value) is _CACHED and value.__module__ in _SCRIPT:
+            cached: Any = value
+            return _cached, (cached.__wrapped__, cached.cache_parameters())
         recipe = super().reducer_override(value)
         if isinstance(value, type) and isinstance(recipe, tuple) and len(recipe) == 6:
             make_class, args, state, _, _, fill = recipe
             _filled_classes.add(value)
             return make_class, args, (fill, state), None, None, _fill_once
         return recipe
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _library_of(value: Any) -> ctypes.CDLL | None:

@@ -51,6 +51,7 @@ class _StandIn(NamedTuple):
 _openings: "weakref.WeakKeyDictionary[Any, Opening]" = weakref.WeakKeyDictionary()
 _stand_ins: dict[int, _StandIn] = {}
 _made: set[str] = set()  # while it was muted, and so its own to change
+_strays: dict[str, object] = {}
 _temporary: set[str] = set()
 _replaced: list[tuple[Any, str, Any]] = []
 _muted: Muted | None = None
@@ -107,7 +108,7 @@ def mute_open_files() -> None:
             _stand_in_for(file.fileno())
 
 
-def unmute() -> None:
+def unmute(*, keeps_own_paths: bool) -> None:
     global _muted
     flush()
     for descriptor in list(_stand_ins):
@@ -116,6 +117,24 @@ def unmute() -> None:
         setattr(*_replaced.pop())
     _muted = None
     _made.clear()
+    if not keeps_own_paths:
+        remove_strays(only_folders=True)
+
+
+def note_made_by_factory() -> None:
+    flush()
+    _strays.update((path, _version_of(path)) for path in _made)
+
+
+def remove_strays(*, only_folders: bool = False) -> None:
+    """What a spare's factory made under a new name, such as the time, and nothing has used."""
+    for path in sorted(_strays, reverse=True):
+        with contextlib.suppress(OSError):
+            if os.path.isdir(path):
+                os.rmdir(path)
+            elif not only_folders and _version_of(path) == _strays[path]:
+                os.remove(path)
+    _strays.clear()
 
 
 def flush() -> None:
@@ -207,6 +226,12 @@ def _absolute(path: Any, folder: int | None = None) -> str:
         with contextlib.suppress(OSError):
             return os.path.join(os.readlink(f"/proc/self/fd/{folder}"), name)
     return os.path.abspath(name)
+
+
+def _version_of(path: str) -> object:
+    with contextlib.suppress(OSError):
+        return os.stat(path).st_mtime_ns, os.stat(path).st_size
+    return None
 
 
 def _is_theirs(path: str) -> bool:

@@ -24,7 +24,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from leakfree_envs.processes.factory import Parcel, bulkiest_globals, send_whole_unless_importable
 from leakfree_envs.processes.fork_server import ForkServer
 from leakfree_envs.processes.tree import BUDGET_VARIABLE
-from leakfree_envs.recycling import worker
+from leakfree_envs.recycling import presets, worker
 from leakfree_envs.recycling.budget import TooLargeAtStart
 from leakfree_envs.recycling.fitting import Claim, fit
 from leakfree_envs.recycling.hosts import Brief, Host
@@ -85,7 +85,7 @@ class EnvGroup:
         self._workers: list[Workers] = []
         # Forks of one trainer would all lend the same state of NumPy's generator.
         shares = is_lone and multiprocessing.parent_process() is None
-        modules = frozenset(sys.modules)
+        modules, preset = frozenset(sys.modules), presets.collect()
         for index, (factory, parcel) in enumerate(zip(factories, parcels, strict=True)):
             streams = SharedStreams() if shares else DerivedStreams(self.numbers[index])
             brief = Brief(
@@ -93,6 +93,7 @@ class EnvGroup:
                 streams.for_factory(),
                 secrets.randbits(63),
                 modules,
+                preset,
                 shares,
                 settings.resume,
             )

@@ -18,11 +18,13 @@ from leakfree_envs.recycling import attributes, files, randomness
 from leakfree_envs.recycling.loans import Statement, WorkersLedger, routes_into
 from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER, OWN_STATS, Enclosures, News
 from leakfree_envs.recycling.packing import Flat, flatten, unflatten
+from leakfree_envs.recycling.presets import Presets, apply_on_import
 from leakfree_envs.recycling.randomness import LIBRARIES, States
 from leakfree_envs.recycling.remote_object import OPERATIONS
+from leakfree_envs.recycling.state import loading, threads
 from leakfree_envs.recycling.state.calls import methods_of
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
-from leakfree_envs.recycling.state.env_state import OPENING, EnvState, Route
+from leakfree_envs.recycling.state.env_state import EnvState, Route
 from leakfree_envs.recycling.state.kind import KINDS
 from leakfree_envs.recycling.state.origins import Origin, origin_of
 from leakfree_envs.recycling.state.simulators import Atari
@@ -51,6 +53,7 @@ class Brief(NamedTuple):
     generators: States
     entropy: int
     modules: frozenset[str]
+    presets: Presets
     shares_streams: bool
     resume: bool
 
@@ -62,6 +65,8 @@ class Host:
         self._brief = brief
         self._draws = DrawWatch(brief.generators, brief.shares_streams)
         files.watch()
+        notes: dict[str, str] = {}
+        apply_on_import(brief.presets, notes)
         if not is_first:
             files.mute(files.Muted.FACTORY)
         with (
@@ -71,7 +76,8 @@ class Host:
             factory, hooks = brief.parcel.open()
             self._env: Any = gym.make(factory) if isinstance(factory, str | EnvSpec) else factory()
         self._check_kind()
-        self._state = EnvState(self._env, **hooks)
+        self._state = EnvState(self._env, notes, **hooks)
+        files.note_made_by_factory()
         self._ledger = WorkersLedger(self._state.lent, self._must_stay)
         self._is_open, self._is_at_work = True, is_first
         self._was_reset = self._is_playing = False
@@ -129,7 +135,9 @@ class Host:
         )
         is_saved = not is_plain or self._resets <= _SAVED_RESETS or self._throttle.is_due
         before = _stream_of(core) if is_saved else None
-        with randomness.same_entropy(entropy):
+        lines, reached = self._state.loading_lines, set[loading.Line]()
+        tracing = loading.noting(lines, reached) if lines else contextlib.nullcontext()
+        with randomness.same_entropy(entropy), tracing:
             # Some envs' reset() takes no options.
             observation, info = self._env.reset(
                 seed=seed, **{} if options is None else {"options": options}
@@ -138,6 +146,8 @@ class Host:
             self._was_reset = True
             self._state.note_first_reset(seed)
             self._note_native_files()
+        if reached:
+            self._news["loaded"] = frozenset(reached)
         self._is_playing = True
         self._requests_in_episode.clear()
         if is_saved:
@@ -158,6 +168,8 @@ class Host:
 
     def hand_over(self, room: float) -> None:
         """The most thorough checkpoint, after which only a reset or the end may come."""
+        threads.let_threads_finish(self._state.queues())
+        self._state.note_caches()
         files.flush()
         self._note_native_files()
         self._state.room, Atari.may_play = room, True
@@ -169,7 +181,7 @@ class Host:
     def restore(self, saved: Checkpoint, generation: int, after_loss: bool, room: float) -> None:
         """It stays muted until `take_over`, as a replay may follow."""
         files.mute(files.Muted.REPLAY)
-        self._state.room, self._was_reset = room, OPENING in saved
+        self._state.room, self._was_reset = room, loading.REHEARSALS in saved
         self._state.restore(saved, generation, after_loss)
         self._ledger.start_over()
         self._draws.pass_over(LIBRARIES)
@@ -177,7 +189,8 @@ class Host:
 
     def take_over(self) -> None:
         self._is_at_work = True
-        files.unmute()
+        files.unmute(keeps_own_paths=self._state.keeps_own_paths)
+        threads.wake_threads(self._state.queues())
 
     def move_on(self, spare_np_random: bool, libraries: Collection[str]) -> None:
         """Reseed the generators, so that what a lost worker drew doesn't come again."""
@@ -266,7 +279,10 @@ class Host:
                 and origin_of(type(wrapper).close.__module__) is Origin.FRAMEWORK
             ):
                 vars(wrapper).update(close=inner.close, recorded_frames=[])
-        self.close()
+        with contextlib.suppress(Exception):  # it may miss the files that it was kept from
+            self.close()
+        if not self._is_at_work:
+            files.remove_strays()
 
     def leave(self) -> None:
         """The trainer has hung up. If it did so by dying, this env is the last."""

@@ -10,6 +10,7 @@ from leakfree_envs.recycling.loans import Statement, TrainersLedger
 from leakfree_envs.recycling.messages import News, merge
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.env_state import GENERATOR
+from leakfree_envs.recycling.state.loading import Line
 from leakfree_envs.recycling.streams import SharedStreams
 from leakfree_envs.recycling.tasks import Task
 
@@ -21,7 +22,7 @@ class Liaison:
     carried: The latest checkpoint.
     before_call: The one before a method call in mid-episode, until a step has followed.
     has_new_spaces: The env has replaced one, since this was last set to False.
-    reset_drew: As the latest news had it.
+    reset_drew, loaded: As the latest news had it.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Liaison:
         self.name, self.streams, self.ledger = name, streams, ledger
         self.carried: Checkpoint = {}
         self.has_new_spaces = self.reset_drew = False
+        self.loaded: frozenset[Line] = frozenset()
         self._said = said
         self.before_call: Checkpoint | None = None
 
@@ -86,7 +88,7 @@ class Liaison:
         if "notes" in news:
             self._warn(news["notes"])
         self.has_new_spaces |= "has_new_spaces" in news
-        self.reset_drew = "reset_drew" in news
+        self.reset_drew, self.loaded = "reset_drew" in news, news.get("loaded", frozenset())
         if "statement" in news:
             values = self.ledger.receive(Statement(*news["statement"]))
             return values[0] if name in LENDING else result

@@ -207,6 +207,7 @@ class TrainersLedger(Ledger):
             self._release(self.objects.keys() - known)
             raise
         released = self._unheld(() if is_full else self.resting)
+        released -= {n for n in released if kind_of(self.objects[n]).shows_through(self.objects[n])}
         if not self._lends:
             released |= self.objects.keys() - known
         if not self._follows:
@@ -350,10 +351,8 @@ class _Update(Assembly):
             if dumps(own) != payload:
                 kind.overwrite(own, payload)
             return
-        if key in self._known and name == "Array" and not kind.fits(own, payload):
-            if own.nbytes != len(payload[-1]):
-                own.resize(payload[1], refcheck=False)
-            own.shape = payload[1]
+        if key in self._known and name == "Array" and own.shape != payload[1]:
+            own.resize(payload[1], refcheck=False)
         super()._fill_now(own, key)
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 from leakfree_envs.processes.worker_process import WorkerLost
 from leakfree_envs.recycling.randomness import States
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
+from leakfree_envs.recycling.state.loading import Line
 from leakfree_envs.recycling.state.spill import Spill
 
 ONLY_WHOLE_AT_HAND_OVER = "lacks a part"  # in a checkpoint: a replay needs a more thorough one
@@ -22,6 +23,7 @@ class News(TypedDict, total=False):
     statement: tuple[Any, ...]
     notes: dict[str, str]  # what stays behind, by name, with the reason
     has_new_spaces: bool
+    loaded: frozenset[Line]  # the conditional native calls that a reset has made
     reset_drew: bool  # from `np_random`, whose state after that is in the checkpoint
 
 

@@ -18,7 +18,7 @@ from leakfree_envs.recycling.hosts import Host
 from leakfree_envs.recycling.messages import OWN_STATS
 from leakfree_envs.recycling.settings import EnvFactory, Settings
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
-from leakfree_envs.recycling.state.env_state import OPENING
+from leakfree_envs.recycling.state.loading import REHEARSALS
 from leakfree_envs.recycling.state.spill import Spill
 from leakfree_envs.recycling.tasks import Result, Task, run
 
@@ -84,8 +84,8 @@ def _in_memory(state: Checkpoint) -> Checkpoint:
     found: Checkpoint = {
         name: blob.read() if type(blob) is Spill else blob for name, blob in state.items()
     }
-    if OPENING in found:
-        found[OPENING] = _in_memory(found[OPENING][0]), found[OPENING][1]
+    if REHEARSALS in found:
+        found[REHEARSALS] = [r._replace(before=_in_memory(r.before)) for r in found[REHEARSALS]]
     return found
 
 

@@ -24,7 +24,7 @@ from leakfree_envs.recycling.packing import flatten, unflatten
 from leakfree_envs.recycling.phase import CAN_STEP, HAS_ENDED, HAS_LOSS_TO_REPORT, UNDER_WAY, Phase
 from leakfree_envs.recycling.randomness import LIBRARIES
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
-from leakfree_envs.recycling.state.env_state import OPENING
+from leakfree_envs.recycling.state.loading import REHEARSALS, Rehearsal, with_rehearsal
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.streams import Draws
 from leakfree_envs.recycling.tasks import Task
@@ -105,9 +105,9 @@ class Supervisor:
             worker = yield from self._worker()
             before = dict(liaison.carried)
             try:
-                if is_first := OPENING not in liaison.carried:
+                if is_first := REHEARSALS not in liaison.carried:
                     yield from self._ask(worker, "checkpoint", self._budget.room, True)
-                    opening = dict(liaison.carried), dumps((seed, options, entropy))
+                    before = dict(liaison.carried)
                 request = ("reset", seed, options, entropy, self._budget.room)
                 liaison.send(worker, request, self._settings.reset_timeout, by_name=options is None)
                 yield
@@ -127,8 +127,9 @@ class Supervisor:
                 liaison.carried, follows_a_loss = self._before_episode, False
                 self._draws.abandon()
         self._before_episode = before
-        if is_first:
-            liaison.carried[OPENING] = opening
+        if is_first or liaison.loaded:
+            past = Rehearsal(dict(before), dumps((seed, options, entropy)), liaison.loaded)
+            liaison.carried[REHEARSALS] = with_rehearsal(before.get(REHEARSALS, []), past)
         self.observation = unflatten(observation)
         self._phase = Phase.PLAYING
         self._draws.note_reset(liaison.reset_drew)
@@ -235,7 +236,7 @@ class Supervisor:
             return
         if worker is not None and (yield from self._close(worker)):
             return
-        if OPENING in self.liaison.carried:  # its wrappers may have files to finish
+        if REHEARSALS in self.liaison.carried:  # its wrappers may have files to finish
             self._workers.clear_away(leave=MOST_LEAVING if self._workers.spare else 0)
             copies = native_files.copy_aside(self.liaison.native_files)
             yield from self._close(self._workers.start_spare(), dict(self.liaison.carried))
@@ -400,10 +401,9 @@ class Supervisor:
             state = journal.start
             yield from self._restore(spare, state)
             yield from journal.replay(spare, state, self.observation)
-            opening = (
-                {OPENING: carried[OPENING]} if OPENING in (carried := self.liaison.carried) else {}
-            )
-            yield from self._take_over(spare, state | opening)
+            if REHEARSALS in self.liaison.carried:
+                state[REHEARSALS] = self.liaison.carried[REHEARSALS]
+            yield from self._take_over(spare, state)
 
         journal.note_death()
         try:

@@ -97,6 +97,38 @@ def test_large_data_that_is_no_leak_goes_on_through_replacements_and_crashes(cap
     assert "stays behind" not in caplog.text
 
 
+def test_a_leak_in_a_dict_goes_without_its_neighbours(caplog):
+    class Recording(gym.Wrapper):
+        def __init__(self):
+            super().__init__(gym.make("CartPole-v1"))
+            self.log = {"frames": [], "resets": 0}
+
+        def reset(self, **kwargs):
+            self.log["frames"].append(np.ones(500_000))
+            self.log["resets"] += 1
+            return super().reset(**kwargs)[0], {"resets": self.log["resets"]}
+
+    with Recycled(Recording, max_memory="100MB") as env:
+        assert [env.reset()[1]["resets"] for _ in range(30)] == list(range(1, 31))
+        assert env.stats.recycles > 0
+    assert "Recording.log.frames has grown" in caplog.text
+
+
+def test_a_queue_that_will_stop_growing_inside_the_budget_is_no_leak(caplog):
+    class Recent(gym.Wrapper):
+        def __init__(self):
+            super().__init__(gym.make("CartPole-v1"))
+            self.frames = collections.deque(maxlen=20)
+
+        def reset(self, **kwargs):
+            self.frames.append(np.ones(500_000))
+            return super().reset(**kwargs)[0], {"frames": len(self.frames)}
+
+    with Recycled(Recent, max_memory="150MB", max_episodes=22) as env:
+        assert [env.reset()[1]["frames"] for _ in range(24)][-4:] == [20] * 4
+    assert caplog.text == ""
+
+
 def test_closing_lets_go_of_the_files_that_hold_large_data():
     def make():
         env = gym.make("CartPole-v1")

@@ -135,6 +135,22 @@ def test_metadrive(is_ours, caplog):
 
 
 @slow
+def test_arrays_of_mujocos_that_the_trainer_holds():
+    pytest.importorskip("mujoco")
+
+    def play(env):
+        with env:
+            masses, positions, seen = env.unwrapped.model.body_mass, env.unwrapped.data.qpos, []
+            for seed in range(4):
+                masses[1] += 1
+                env.reset(seed=seed)
+                seen.append(plain([env.step(np.ones(3)), positions]))
+        return seen
+
+    assert play(Recycled("Hopper-v5", max_episodes=2)) == play(gym.make("Hopper-v5"))
+
+
+@slow
 def test_panda_gym():
     pytest.importorskip("panda_gym")
     # Each reset with no seed takes one from the system. In the tasks that have an object, a used

@@ -20,6 +20,7 @@ cdef enum:
     _OBJECT_BYTES = 200
     _ATOM_BYTES = 32
     _HEAVY = 40_000
+    _FIELDS = 16
     _CROWDED = 2000  # objects in an attribute of a layer, which is then a section too
 
 DEEPEST, OBJECT_BYTES, ATOM_BYTES = _DEEPEST, _OBJECT_BYTES, _ATOM_BYTES
@@ -69,6 +70,16 @@ cdef inline Py_ssize_t _atom_size(value) except -1:
     if cls is str or cls is bytes:
         return _ATOM_BYTES + len(value)
     return _ATOM_BYTES if value is None or cls is float or cls is int or cls in _ATOMS else 0
+
+
+cdef bint _is_a_record(value) except -1:
+    """A dict that is used as an object would be."""
+    if type(value) is not dict or len(<dict>value) > _FIELDS:
+        return False
+    for name in <dict>value:
+        if type(name) is not str or not name.isidentifier():
+            return False
+    return True
 
 
 cdef class Walk:
@@ -160,6 +171,7 @@ cdef class Walk:
 cdef class CoreWalk(Walk):
     cdef readonly list sections
     cdef dict _heavy
+    cdef object _owner, _name, _value  # the attribute that was entered last
     cdef bint _in_container
     cdef Py_ssize_t _most_objects  # before the outermost attribute counts as crowded, or 0
 
@@ -177,9 +189,12 @@ cdef class CoreWalk(Walk):
         # The items of a container are a part of its section, and the root's are the layers.
         if (self._in_container and not is_code) or self._depth == 1:
             return Walk._attribute_refs(self, holder, attributes)
+        owner = (holder.name if type(holder) is Globals else holder.__name__) if is_code else type(holder).__name__
+        return self._named_refs(owner, attributes, is_code)
+
+    cdef dict _named_refs(self, owner, dict attributes, bint is_code):
         cdef dict refs = {}
         cdef Py_ssize_t size
-        owner = (holder.name if type(holder) is Globals else holder.__name__) if is_code else type(holder).__name__
         heavy = self._heavy.get(owner, ())
         for name, value in attributes.items():
             size = _atom_size(value)
@@ -202,6 +217,7 @@ cdef class CoreWalk(Walk):
         cdef Py_ssize_t most_objects = self._most_objects, objects = len(self.objects)
         cdef bint in_container = self._in_container, is_outermost = is_code or not most_objects
         self._in_container, self._limit = False, size + _HEAVY
+        self._owner, self._name, self._value = owner, name, value
         if is_outermost:
             self._most_objects = objects + _CROWDED
         try:
@@ -231,6 +247,9 @@ cdef class CoreWalk(Walk):
         self._most_objects = most_objects and most_objects + len(self.objects) - objects
 
     cdef list _part_refs(self, holder, parts):
+        if holder is self._value and _is_a_record(holder):  # so that a leak goes alone
+            entries = self._named_refs(f"{self._owner}.{self._name}", dict(holder), False)
+            return [each for entry in entries.items() for each in entry]
         cdef bint in_container = self._in_container
         self._in_container |= not (callable(holder) or type(holder) is Globals)
         refs = Walk._part_refs(self, holder, parts)

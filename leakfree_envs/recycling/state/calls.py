@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import inspect
+import logging
 import os
 import sys
 import types
@@ -11,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leakfree_envs.recycling.state.code import functions_in
+from leakfree_envs.recycling.state.code import CACHED, functions_in
 from leakfree_envs.recycling.state.flows import Expression, Flows, flows_of
-from leakfree_envs.recycling.state.kind import attributes_of
+from leakfree_envs.recycling.state.kind import attributes_of, is_class
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of
 from leakfree_envs.recycling.state.sorting import native_base
 
@@ -64,7 +65,7 @@ def is_read(module: str | None) -> bool:
 
 def methods_of(owner: Any, name: str | None = None) -> Iterator[Scope]:
     """Those of an object or a class, overridden ones too."""
-    for base in (owner if isinstance(owner, type) else type(owner)).__mro__:
+    for base in (owner if is_class(owner) else type(owner)).__mro__:
         if is_read(module_of(base)):
             members = list(vars(base).values()) if name is None else [vars(base).get(name)]
             for member in members:
@@ -112,7 +113,7 @@ class Calls:
     def reach_globals(self, scopes: Iterable[Scope]) -> bool:
         """Whether they change a global or a class."""
         for scope in self.within(scopes):
-            for target, _, _ in scope.flows.stores:
+            for target, *_ in scope.flows.stores:
                 while target.of and target.name != "__class__":
                     target = target.of[0]
                 if target.form == "global" or target.name in ("__class__", "cls"):
@@ -203,21 +204,23 @@ class Calls:
         member = inspect.getattr_static(owner, name, _MISSING)
         if member is _MISSING:
             return self._forwarded(owner, name, depth)
-        if type(member) is types.MemberDescriptorType and not isinstance(owner, type):
+        if type(member) is types.MemberDescriptorType and not is_class(owner):
             return [(attributes_of(owner) or {}).get(name)]
         functions = [each for each in functions_in(member) if is_read(module_of(each))]
         if type(member) is property:
             if member.fget is not None and member.fget.__name__ == "unwrapped":
-                return [owner.unwrapped] if not isinstance(owner, type) else []
+                return [owner.unwrapped] if not is_class(owner) else []
             return self._returned(Scope(functions[0], owner), depth) if functions else []
-        is_method = type(member) in (types.FunctionType, classmethod)
+        is_method = type(member) in (types.FunctionType, classmethod, CACHED)
         if functions and is_method and not isinstance(owner, types.ModuleType):
             return [Scope(each, owner) for each in functions]
-        is_compiled = inspect.isroutine(member) and not functions and not isinstance(owner, type)
+        is_compiled = inspect.isroutine(member) and not functions and not is_class(owner)
         return [NATIVE if is_compiled and _is_simulators(native_base(type(owner))) else member]
 
     def _forwarded(self, owner: Any, name: str, depth: int) -> list[Any]:
-        if isinstance(owner, type | types.ModuleType) or not any(methods_of(owner, "__getattr__")):
+        if issubclass(type(owner), type | types.ModuleType) or not any(
+            methods_of(owner, "__getattr__")
+        ):
             return []
         for inner in (attributes_of(owner) or {}).values():
             if is_read(module_of(type(inner))) and hasattr(type(inner), name):
@@ -233,12 +236,17 @@ class Calls:
         return methods[:4] or [NATIVE for module in modules if name in module.names][:1]
 
     def _called(self, value: Any) -> list[Any]:
-        if value is _FORWARDED or is_native_object(value):
+        if value is _FORWARDED or value is logging.basicConfig or is_native_object(value):
             return [NATIVE]
         if type(value) is Scope:
             return [value]
-        if isinstance(value, type):
-            if origin_of(module_of(value)) is Origin.SYSTEM or _is_simulators(native_base(value)):
+        if is_class(value):
+            is_systems = origin_of(module_of(value)) is Origin.SYSTEM
+            if (
+                is_systems
+                or issubclass(value, logging.Handler)
+                or _is_simulators(native_base(value))
+            ):
                 return [NATIVE]
             return list(methods_of(self._samples.get(value, value), "__init__")) or [value]
         owner = value.__self__ if type(value) is types.MethodType else None
@@ -292,7 +300,7 @@ def _is_simulators(base: type) -> bool:
 
 
 def _items(container: Any, key: str | None) -> list[Any]:
-    if isinstance(container, dict):
+    if issubclass(type(container), dict):
         return [dict.get(container, key)] if key else list(dict.values(container))[:2]
     if type(container) in (list, tuple):
         return list(container[:2])

@@ -13,6 +13,7 @@ import numpy as np
 from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.state._walk import CoreWalk, FoundSection, TooLarge, Walk, key_of
 from leakfree_envs.recycling.state.code import Globals, is_importable
+from leakfree_envs.recycling.state.kind import is_class
 from leakfree_envs.recycling.state.records import Records, describe, paths
 from leakfree_envs.recycling.state.sections import MOST_OBJECTS, Section
 from leakfree_envs.recycling.state.sorting import kind_of
@@ -24,6 +25,7 @@ Checkpoint = dict[str, Any]
 
 PREFIX = "state "  # of the entries that are made here, and that a new worker's replace
 _CORE, _BIRTHS, _CLASS, _SECTION = (PREFIX + name for name in ("core", "births", "class ", "of "))
+_ROOM_FOR_A_RING = 0.8  # of the budget's: what is known to stop growing below that is no leak
 _NOTEWORTHY = frozenset({"Class", "Frame", "Refused", "Database"})
 
 
@@ -120,7 +122,7 @@ class Checkpointer:
                 with contextlib.suppress(TypeError):
                     self._lives[key] = weakref.ref(value, functools.partial(self._bury, key))
         if not self._classes:
-            self._classes = {key: cls for key, cls in walk.objects.items() if isinstance(cls, type)}
+            self._classes = {key: cls for key, cls in walk.objects.items() if is_class(cls)}
             for _, section, value in self._each_section(walk):
                 section.note_birth(value, self._anchors(walk))
         marked = {
@@ -226,8 +228,8 @@ class Checkpointer:
         else:
             reason = f"can't be copied ({payload})"
         self._judged = (self._judged & walk.records.keys()) | {key}
-        if reason:
-            self.misfits[describe(walk.records, key)] = reason
+        if reason and (name := describe(walk.records, key)) != "Root.lent":  # the trainer's doing
+            self.misfits[name] = reason
 
     def _find_leaks(self, sections: dict[str, Section], room: float, after_reset: bool) -> None:
         """What grows from one reset to the next. What one episode fills, such as a video, isn't."""
@@ -242,6 +244,7 @@ class Checkpointer:
         for name in sorted(saved, key=lambda name: -sections[name].gain):
             section = sections[name]
             is_leak = after_reset and section.is_growing and section.gain > gain / (len(saved) + 1)
+            is_leak &= section.final_gain > _ROOM_FOR_A_RING * room
             if gain > (room / 2 if is_leak else room) and (is_leak or section.gain > room):
                 gain -= section.gain
                 size = format_size(section.size)

@@ -9,13 +9,15 @@ import marshal
 import pickle
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.randomness import global_generator
-from leakfree_envs.recycling.state.kind import Kind, MakeParts, Taken
+from leakfree_envs.recycling.state.kind import Kind, MakeParts, Taken, is_class
 from leakfree_envs.recycling.state.origins import is_envs_own, module_of
+
+CACHED = type(functools.cache(int))
 
 _IMPORTS_FOLLOWED = 2  # from the module of a class that the env uses
 _CODE = (type, types.FunctionType, types.ModuleType, types.BuiltinFunctionType)
@@ -47,10 +49,10 @@ class Globals:
         """Its variables, and the code through which it reaches others."""
         values = self.values
         if not self.is_module:
-            return {name: values[name] for name in list(values) if not _is_special(name)}, []
+            return {name: values[name] for name in list(values) if not is_special(name)}, []
         if len(values) != self._size:
-            self._size, public = len(values), [n for n in list(values) if not _is_special(n)]
-            self._names = [name for name in public if not _is_definition(values[name])]
+            self._size, public = len(values), [n for n in list(values) if not is_special(n)]
+            self._names = [name for name in public if not is_definition(values[name])]
             found = (self._leads_to(values[name]) for name in public)
             self._code = list(dict.fromkeys(each for each in found if each is not None))
         return {name: values[name] for name in self._names if name in values}, self._code
@@ -61,7 +63,7 @@ class Globals:
         is_module = isinstance(value, types.ModuleType)
         home: Any = vars(value).get("__name__") if is_module else getattr(value, "__module__", None)
         if home == self.name:
-            return value if isinstance(value, type) or _holds_data(value) else None
+            return value if is_class(value) or _holds_data(value) else None
         return Globals.of(vars(sys.modules[home]), self._hops - 1) if self._follows(home) else None
 
     def _follows(self, home: Any) -> bool:
@@ -192,7 +194,7 @@ class Method(Kind):
             return types.MethodType(*parts())
         (owner,) = parts()
         # From the class, as the instance may have put a wrapper of this in its place.
-        unbound: Any = None if isinstance(owner, type) else getattr(type(owner), payload, None)
+        unbound: Any = None if is_class(owner) else getattr(type(owner), payload, None)
         return unbound.__get__(owner) if hasattr(unbound, "__get__") else getattr(owner, payload)
 
 
@@ -252,6 +254,19 @@ def is_importable(definition: Any) -> bool:
     return found is definition
 
 
+def caches_of_draws(objects: Iterable[Any]) -> Iterator[str]:
+    """The names of cached functions that don't give the same again, in classes and globals."""
+    for holder in objects:
+        is_own = is_class(holder) and is_envs_own(module_of(holder))
+        members = holder.values if type(holder) is Globals else vars(holder) if is_own else {}
+        for member in [each for each in members.values() if type(each) is CACHED]:
+            names = [name for each in functions_in(member) for name in each.__code__.co_names]
+            if member.cache_info().currsize and any(
+                "random" in name or name.endswith("rng") for name in names
+            ):
+                yield f"{member.__qualname__}()"
+
+
 def functions_in(member: Any) -> Iterator[types.FunctionType]:
     """Those behind a method, a property or a decorator."""
     if type(member) is types.FunctionType:
@@ -262,6 +277,8 @@ def functions_in(member: Any) -> Iterator[types.FunctionType]:
     elif type(member) is property:
         for accessor in (member.fget, member.fset):
             yield from functions_in(accessor)
+    elif type(member) is CACHED:
+        yield from functions_in(member.__wrapped__)
     elif type(member) in (functools.cached_property, functools.partial):
         yield from functions_in(member.func)
 
@@ -278,7 +295,7 @@ def _members(cls: type, _size: int) -> tuple[list[str], list[Any]]:
     """The names of a class's data, and the code through which it reaches more."""
     stored = dict(vars(cls))
     names = [
-        n for n in stored if not (_is_special(n) or n == "_abc_impl" or _is_definition(stored[n]))
+        n for n in stored if not (is_special(n) or n == "_abc_impl" or is_definition(stored[n]))
     ]
     functions = [function for member in stored.values() for function in functions_in(member)]
     homes = {id(each.__globals__): each.__globals__ for each in functions}
@@ -295,11 +312,11 @@ def _imported(module: str, name: str) -> Any:
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))
 
 
-def _is_special(name: object) -> bool:
+def is_special(name: object) -> bool:
     return not isinstance(name, str) or (name.startswith("__") and name.endswith("__"))
 
 
-def _is_definition(value: Any) -> bool:
+def is_definition(value: Any) -> bool:
     kind = type(value)
     is_descriptor = any("__get__" in vars(base) for base in kind.__mro__)
     return issubclass(kind, _CODE) or is_descriptor or module_of(kind) in ("typing", "__future__")

@@ -5,6 +5,7 @@ import functools
 import gc
 import inspect
 import pickle
+import threading
 import types
 from collections.abc import Iterable
 from typing import Any
@@ -15,18 +16,20 @@ from leakfree_envs.recycling.settings import LoadState, SaveState
 from leakfree_envs.recycling.state import origins
 from leakfree_envs.recycling.state.calls import Scope, methods_of
 from leakfree_envs.recycling.state.checkpoints import PREFIX, Checkpoint, Checkpointer, Root, opened
-from leakfree_envs.recycling.state.code import functions_in
+from leakfree_envs.recycling.state.code import caches_of_draws, functions_in
 from leakfree_envs.recycling.state.graft import Graft, is_open_to_us
 from leakfree_envs.recycling.state.graph import Graph
 from leakfree_envs.recycling.state.handles import Handles
+from leakfree_envs.recycling.state.loading import REHEARSALS, Line, Rehearsal, conditional_lines
 from leakfree_envs.recycling.state.origins import module_of
 from leakfree_envs.recycling.state.sorting import kind_of
+from leakfree_envs.recycling.state.surroundings import Surroundings
+from leakfree_envs.recycling.state.threads import queues_among
 
 # The way from the env to an object: a layer's index, then names and, in tuples, keys.
 Route = tuple[Any, ...]
 
 GENERATOR = "generator "
-OPENING = "opening"  # the checkpoint before the first reset, and that reset's arguments
 
 _LIBRARIES_OF_ENVS = {"gym", "gymnasium", "leakfree_envs"}  # whose globals no env changes
 
@@ -35,16 +38,23 @@ class EnvState:
     """Attributes:
     notes: What stays behind, by name, with the reason to give the user.
     lent: The objects that the trainer has a copy of or a proxy for, by number.
+    loading_lines: Where a reset may load something that later ones leave alone.
     routes: To those of them that attributes and items lead to, for a worker that lacks them.
     """
 
     def __init__(
-        self, env: Any, save_state: SaveState | None, load_state: LoadState | None
+        self,
+        env: Any,
+        notes: dict[str, str],
+        save_state: SaveState | None,
+        load_state: LoadState | None,
     ) -> None:
         self.layers = attributes.layers(env)
-        self.notes: dict[str, str] = {}
+        self.notes = notes
         self.lent: dict[int, Any] = {}
         self.routes: dict[int, Route] = {}
+        self.loading_lines: frozenset[Line] = frozenset()
+        self._surroundings = Surroundings()
         self.room = float("inf")
         self._save_state, self._load_state = save_state, load_state
         self._generators = randomness.GlobalGenerators()
@@ -71,6 +81,10 @@ class EnvState:
     @property
     def has_hooks(self) -> bool:
         return self._save_state is not None
+
+    @property
+    def keeps_own_paths(self) -> bool:
+        return bool(self._volatile_paths)
 
     @property
     def is_small(self) -> bool:
@@ -100,6 +114,8 @@ class EnvState:
             update[GENERATOR + library] = randomness.state_of(library)
         if (rand := randomness.exchange_rand()) != self._rand:
             self._rand = update["rand"] = rand
+        if (changes := self._surroundings.changes()) is not None:
+            update["surroundings"] = changes
         if self._writes:
             for route in self._writes:
                 with contextlib.suppress(Exception):  # then the last value that we had stands
@@ -118,11 +134,18 @@ class EnvState:
         seeding = [call.of[0].name for call, _ in calls if _passes_a_seed(call)]
         if seeding and seed is not None:
             self.note_native(f"the generator that {seeding[0]}() seeds", "is native")
+        self.loading_lines = conditional_lines(self.handles.calls, self._methods("reset"))
+        self.note_caches()
         if calls or self._marks.natives != before.natives:
             self._unsent |= {
                 "marks after reset": _values(self._marks),
                 "seeds native": bool(seeding),
+                "loading lines": self.loading_lines,
             }
+
+    def note_caches(self) -> None:
+        for name in caches_of_draws(self._checkpointer.walk_core().objects.values()):
+            self.notes[name] = "caches random draws, and a new worker's cache is empty"
 
     def note_native(self, name: str, reason: str) -> None:
         if self._save_state is None:
@@ -164,6 +187,11 @@ class EnvState:
             found = found[step[0]] if type(step) is tuple else getattr(found, step)
         return found
 
+    def queues(self) -> list[Any]:
+        """Those that a thread may be serving."""
+        is_alone = threading.active_count() == 1
+        return [] if is_alone else queues_among(self._checkpointer.walk_core().objects.values())
+
     def generators(self) -> list[Any]:
         objects = self._checkpointer.walk_all()[1].values()
         return [each for each in objects if kind_of(each).is_generator]
@@ -174,8 +202,15 @@ class EnvState:
         self._checkpointer.left_behind = dict(saved["left behind"])
         self._volatile_paths = self._unsent["volatile"] = set(saved.get("volatile", ()))
         self._find_volatile(saved["marks when made"], {})
-        if OPENING in saved and "marks after reset" in saved:
-            self._rehearse(saved, generation)
+        self.loading_lines = saved.get("loading lines", frozenset())
+        if REHEARSALS in saved and "marks after reset" in saved:
+            first, *later = saved[REHEARSALS]
+            made, is_reseeded = self._rehearse(first, generation * saved["seeds native"])
+            if not is_reseeded:
+                self._find_volatile(saved["marks after reset"], made)
+            for each in later:
+                self._rehearse(each, generation * saved["seeds native"])
+        self._surroundings.make(saved.get("surroundings", {}))
         self._repeat_writes(saved)
         graft = self._graft(saved, after_loss)
         if self._load_state is not None and "hooks" in saved:
@@ -190,12 +225,12 @@ class EnvState:
             with contextlib.suppress(Exception):
                 self.lent[number] = self.follow(self.routes[number])
 
-    def _rehearse(self, saved: Checkpoint, generation: int) -> None:
-        """The first reset, as the first worker had it, so that what it loads is there."""
-        before, request = saved[OPENING]
+    def _rehearse(self, reset: Rehearsal, salt: int) -> tuple[dict[str, Any], bool]:
+        """So that what it loaded is there. Returns the marks before it, and if its seed was new."""
+        before, request, _ = reset
         seed, options, entropy = pickle.loads(request)
-        if is_reseeded := seed is not None and saved["seeds native"]:
-            seed = hash((seed, generation)) % 2**31  # or each worker would repeat the same draws
+        if is_reseeded := seed is not None and salt != 0:
+            seed = hash((seed, salt)) % 2**31  # or each worker would repeat the same draws
         self._repeat_writes(before)
         self._graft(before, after_loss=False)
         self._set_generators(before)
@@ -204,11 +239,10 @@ class EnvState:
             with randomness.same_entropy(entropy):
                 self.layers[0].reset(seed=seed, **{} if options is None else {"options": options})
         except Exception as error:
-            self.notes["what the first reset loads"] = f"could not be loaded again ({error!r})"
+            self.notes["what an earlier reset loaded"] = f"could not be loaded again ({error!r})"
         self._marks = self._checkpointer.note_births("reset")
         vars(self).pop("handles", None)
-        if not is_reseeded:
-            self._find_volatile(saved["marks after reset"], made)
+        return made, is_reseeded
 
     def _find_volatile(self, firsts: dict[str, Any], unless: dict[str, Any]) -> None:
         """What has come out otherwise than in the first worker may name something native."""

@@ -31,6 +31,7 @@ class Store(NamedTuple):
     target: Expression
     value: Expression
     offset: int
+    key: Expression | None = None  # under which it is put there, unless that is a constant string
 
 
 class Guard(NamedTuple):
@@ -94,7 +95,7 @@ class _Reader:
             verbs = [word for word in name.split("_") if word in ("LOAD", "STORE")]
             for verb, local in zip(verbs, names, strict=False):
                 self._access(verb, Expression("local", local), offset)
-        elif name in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL"):
+        elif name in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "STORE_NAME"):
             self._stack += [_NULL] * (effect - 1)
             self._access(name.partition("_")[0], Expression("global", value), offset)
         elif name in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"):
@@ -108,10 +109,10 @@ class _Reader:
         elif name in ("BINARY_SUBSCR", "STORE_SUBSCR") or instruction.argrepr == "[]":
             owner, key = self._pop(2)
             label = key.name if key.form == "constant" and isinstance(key.name, str) else None
-            self._access(name.partition("_")[0], Expression("item", label, [owner]), offset)
+            self._access(name.partition("_")[0], Expression("item", label, [owner]), offset, key)
         elif name in ("LOAD_CONST", "LOAD_SMALL_INT"):
             push(
-                self._nested(value)
+                self._nested(value, offset)
                 if isinstance(value, CodeType)
                 else Expression("constant", value)
             )
@@ -167,16 +168,20 @@ class _Reader:
             self._pop(-effect)
             self._stack += [_NULL if name == "PUSH_NULL" else _OTHER] * effect
 
-    def _access(self, verb: str, target: Expression, offset: int) -> None:
+    def _access(
+        self, verb: str, target: Expression, offset: int, key: Expression | None = None
+    ) -> None:
         if verb == "STORE":
-            self._store(target, self._pop()[0], offset)
+            self._store(target, self._pop()[0], offset, key)
         else:
             self._stack.append(target)
 
-    def _store(self, target: Expression, value: Expression, offset: int) -> None:
+    def _store(
+        self, target: Expression, value: Expression, offset: int, key: Expression | None = None
+    ) -> None:
         while target.form == "item" and target.name is None:
             target, value = target.of[0], Expression("group", None, [value])
-        self.flows.stores.append(Store(target, value, offset))
+        self.flows.stores.append(Store(target, value, offset, key))
 
     def _call(self, operands: list[Expression], offset: int) -> None:
         function, *arguments = [each for each in operands if each is not _NULL] or [_OTHER]
@@ -191,19 +196,21 @@ class _Reader:
             self._store(function.of[0], Expression("group", None, arguments), offset)
         self._stack.append(call)
 
-    def _nested(self, code: CodeType) -> Expression:
+    def _nested(self, code: CodeType, offset: int) -> Expression:
         inner = flows_of(code)
-        self.flows.stores += [store._replace(offset=-1) for store in inner.stores]
-        self.flows.calls += [(call, -1) for call, _ in inner.calls]
+        self.flows.stores += [store._replace(offset=offset) for store in inner.stores]
+        self.flows.calls += [(call, offset) for call, _ in inner.calls]
         self.flows.equated += inner.equated
         return Expression("group", None, list(inner.returns))
 
     def _body(self, start: int, target: int) -> range:
-        """What a jump skips, or what follows if that only returns."""
-        skipped = [each.opname for each in self._instructions if start < each.offset < target]
-        if len(skipped) <= 3 and any(name.startswith("RETURN") for name in skipped):
-            return range(target, self._end)
-        return range(start, target)
+        """What a jump skips, with the `else`. If that returns, all that follows too."""
+        skipped = [each for each in self._instructions if start < each.offset < target]
+        last = skipped[-1] if skipped else None
+        if last is not None and last.opname.startswith("RETURN"):
+            return range(start, self._end)
+        has_else = last is not None and last.opname == "JUMP_FORWARD"
+        return range(start, last.argval if last and has_else else target)
 
 
 def _joined(one: list[Expression], other: list[Expression]) -> list[Expression]:

@@ -216,6 +216,7 @@ class Graft(Assembly):
     def _fill_now(self, own: Any, key: int) -> None:
         name, _, attributes, parts, payload = record = self._records[key]
         kind, cls = KINDS[name], self._class(self._old, record)
+        self._value_or_absent(record[1])  # whose attributes and globals are state too
         if key not in self._own_keys and name not in CODE_KINDS:
             return super()._fill_now(own, key)
         if self._keeps_own_books(own, key, cls):
@@ -282,6 +283,12 @@ class Graft(Assembly):
         if not isinstance(name, str) or (cls and origin_of(module_of(cls)) is Origin.FRAMEWORK):
             return None
         if self._is_handle(self._old, cls, name, old) or self._is_handle(self._new, cls, name, own):
+            return None if self._names_own_objects(key, cls, name, old, own) else ""
+        keys = [
+            g.entries(r[0]).keys() if type(r) is tuple else ()
+            for g, r in ((self._old, old), (self._new, own))
+        ]
+        if keys[0] != keys[1] and self.handles.is_keyed_by_handles(cls, name):
             return ""
         if is_atom and not isinstance(old, float) and self.handles.is_latch(cls, name):
             return ""
@@ -296,6 +303,22 @@ class Graft(Assembly):
         if (self._own_keys.get(key), name) in self._volatile:
             return "differs in each new env, as a handle would"
         return None
+
+    def _names_own_objects(self, key: int, cls: Any, name: str, old: Ref, own: Ref) -> bool:
+        """Whether old handles are the new env's own, shuffled or picked from."""
+        if (numbers := self._old.numbers(old)) is None or key not in self._own_keys:
+            return False
+        if numbers == self._new.numbers(own):
+            return True
+        theirs, ours = self._records[key][2] or {}, self._new.records[self._own_keys[key]][2] or {}
+        shared = {
+            number
+            for other in theirs.keys() & ours.keys()
+            if (held := self._old.numbers(theirs[other])) == self._new.numbers(ours[other])
+            and self.handles.is_handle(cls, other)
+            for number in held or ()
+        }
+        return shared.issuperset(numbers) and self.handles.is_choice(cls, name)
 
     def _value_or_absent(self, ref: Ref) -> Any:
         try:

@@ -57,6 +57,13 @@ class Graph:
         name, _, _, parts, _ = self.records.get(key, UNKNOWN)
         return dict(zip(parts[::2], parts[1::2], strict=True)) if name == "Dict" else {}
 
+    def numbers(self, ref: Ref) -> list[int] | None:
+        """Sorted, if it is a whole number or a list of them."""
+        name, _, _, parts, _ = self.records.get(ref[0], UNKNOWN) if type(ref) is tuple else UNKNOWN
+        items = parts if name in ("List", "Tuple", "Set", "Deque") else [ref]
+        is_numbers = all(type(each) is int or isinstance(each, np.integer) for each in items)
+        return sorted(items) if is_numbers else None
+
     def strings(self, ref: Ref, depth: int = 0) -> Iterator[str]:
         """Itself, or those that it holds as a container."""
         if type(ref) is str:

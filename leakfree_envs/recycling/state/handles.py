@@ -6,8 +6,11 @@ Nothing in their values tells either from a count, so the env's code is read.
 """
 
 import builtins
+import contextlib
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
+from types import FunctionType, ModuleType
 from typing import Any
 
 from leakfree_envs.recycling.state.calls import (
@@ -20,6 +23,7 @@ from leakfree_envs.recycling.state.calls import (
 )
 from leakfree_envs.recycling.state.code import Globals, functions_in
 from leakfree_envs.recycling.state.flows import Expression, Store
+from leakfree_envs.recycling.state.kind import is_class
 from leakfree_envs.recycling.state.origins import module_of
 
 # They hand back what they are given, or what their object holds.
@@ -28,16 +32,20 @@ _PASSING = {
     *("array", "asarray", "copy", "deepcopy", "get", "pop", "popleft", "values", "items", "keys"),
     *("next", "iter", "choice", "cast", "deque", "getattr"),
 }
-_SET_UP = ("__init__", "__post_init__", "close", "__del__")
+_SET_UP = ("__init__", "__post_init__", "close", "__del__", "<module>")
 _NAMED = ("attribute", "global", "item")
 
 
 class Handles:
-    """`objects` are those of the env, as they are now."""
+    """`objects` are those of the env, as they are now. A module's own statements count if given."""
 
-    def __init__(self, objects: Iterable[Any]) -> None:
+    def __init__(self, objects: Iterable[Any], with_top_level: ModuleType | None = None) -> None:
         owners: dict[object, Any] = {}
         self._scopes: list[Scope] = []
+        with contextlib.suppress(AttributeError, ImportError, TypeError):  # it has no such code
+            module: Any = with_top_level
+            code = module.__loader__.get_code(module.__name__)
+            self._scopes.append(Scope(FunctionType(code, vars(module))))
         for each in objects:
             if type(each) is Globals:
                 members = list(each.values.values())
@@ -47,13 +55,13 @@ class Handles:
                     for f in functions_in(m)
                     if f.__globals__ is each.values
                 )
-            elif isinstance(each, type):
+            elif is_class(each):
                 owners.setdefault(each, each)
             elif is_read(module_of(type(each))):
                 owners[type(each)] = each
         for owner in owners.values():
             self._scopes += methods_of(owner)
-        samples = [each for each in owners.values() if not isinstance(each, type)]
+        samples = [each for each in owners.values() if not is_class(each)]
         self.calls = Calls([*samples, compiled_libraries()])
         self._mentioning: dict[str, list[Scope]] = {}
         for scope in self._scopes:
@@ -65,18 +73,45 @@ class Handles:
         """An attribute of that class's objects, or else a global or a dict's key."""
         return self._comes_from_native(cls, name) and self._is_given_on(name)
 
+    def is_choice(self, cls: type | None, name: str) -> bool:
+        """Whether a handle is only ever picked from others that the env holds."""
+        return not any(
+            each.form == "call" and self._is_native(each, scope) and each.of[0].name not in _PASSING
+            for scope, store in self._stores(cls, name)
+            for each in _through_locals(store.value, scope)
+        )
+
+    def is_keyed_by_handles(self, cls: type | None, name: str) -> bool:
+        stores = self._stores(cls, name)
+        return any(s.key and self._is_native(s.key, scope) for scope, s in stores) and any(
+            each.name == name
+            for scope in self._mentioning[name]
+            for call, _ in scope.flows.calls
+            if self.calls.is_native(call, scope)
+            for argument in call.of[1:]
+            for each in _through_locals(argument, scope)
+        )
+
     def is_latch(self, cls: type | None, name: str) -> bool:
         key = ("latch", cls, name)
         if key not in self._answers:
             stores = [
                 (s, each)
                 for s, each in self._stores(cls, name)
-                if s.function.__name__ not in _SET_UP
+                if s.function.__name__ not in _SET_UP and s.key not in self._setting_up
             ]
             is_plain = bool(stores) and all(each.value.form != "computed" for _, each in stores)
             guarded = self._guarded_stores(name) if is_plain else set()
             self._answers[key] = is_plain and all(id(each) in guarded for _, each in stores)
         return self._answers[key]
+
+    @functools.cached_property
+    def _setting_up(self) -> set[tuple[int, int]]:
+        """The functions that only constructors call."""
+        starts = [each for each in self._scopes if each.function.__name__ == "__init__"]
+        playing = [each for each in self._scopes if each.function.__name__ in ("reset", "step")]
+        called = [{each.key for each in self.calls.within(some)} for some in (starts, playing)]
+        return called[0] - called[1]
 
     def _guarded_stores(self, name: str) -> set[int]:
         """The stores in each function that tests the name before native work that sets it."""
@@ -201,6 +236,16 @@ def _inside(expression: Expression, *, through_computed: bool = True) -> Iterato
                 waiting += each.of
 
 
+def _through_locals(expression: Expression, scope: Scope) -> Iterator[Expression]:
+    waiting, seen = [expression], set()
+    for start in waiting:
+        for each in _inside(start, through_computed=False):
+            yield each
+            if each.form == "local" and each.name not in seen:
+                seen.add(each.name)
+                waiting += scope.assigned(each.name)
+
+
 def _names_in(code: Any) -> set[str]:
     names = set(code.co_names)
     for constant in code.co_consts:
@@ -212,7 +257,7 @@ def _names_in(code: Any) -> set[str]:
 
 
 def _class_of(owner: Any) -> type:
-    return owner if isinstance(owner, type) else type(owner)
+    return owner if is_class(owner) else type(owner)
 
 
 def _are_related(cls: type, owner: Any) -> bool:

@@ -52,6 +52,10 @@ class Kind:
     def take_to_lend(self, value: Any) -> Taken:
         return self.take(value)
 
+    def shows_through(self, value: Any) -> bool:
+        """Whether someone holds a view of its memory, which doesn't keep it alive."""
+        return False
+
     def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
         """A new one, still to be filled unless it `is_whole`."""
         return object.__new__(cls)
@@ -94,6 +98,11 @@ class Opaque(Native):
 
 class Refused(Native):
     """It would not be taken apart. Its payload says why."""
+
+
+def is_class(value: Any) -> bool:
+    """`isinstance` would believe a proxy, and run its code."""
+    return issubclass(type(value), type)
 
 
 def attributes_of(value: Any) -> dict[str, Any] | None:

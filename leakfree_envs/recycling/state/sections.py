@@ -1,11 +1,13 @@
 """A large part of the state, which is saved apart: only when it changes, and unless it leaks."""
 
+import collections
 import pickle
 import time
 from collections.abc import Container, Sized
 from typing import Any
 
 from leakfree_envs.recycling.state._walk import TooLarge, Walk, payload_size
+from leakfree_envs.recycling.state.kind import is_class
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of
 from leakfree_envs.recycling.state.spill import Blob, Checksum, Log
 from leakfree_envs.recycling.state.weighing import weigh
@@ -26,6 +28,7 @@ class Section:
     Attributes:
         size: Its bytes in memory, by estimate.
         gain: How many more those are than when the factory had made it.
+        final_gain: Where that will end, if it is a queue with a longest length.
         is_growing: It was larger after the last reset than after the one before.
         was_emptied: It was much smaller.
         is_behind: It changes, and the last look at it was skipped to save time.
@@ -38,6 +41,7 @@ class Section:
     def __init__(self) -> None:
         self.size = self.gain = self.objects = 0.0
         self.is_growing = self.was_emptied = self.is_behind = self.is_a_simulators = False
+        self.final_gain = float("inf")
         self.contents: int | None = None
         self.classes: dict[int, type] = {}
         self._first_size = self._size_after_reset = 0.0
@@ -53,6 +57,8 @@ class Section:
         if self._outline != _outline(value) or time.monotonic() >= self._next_look:
             self.size, self.objects = weigh(value, elsewhere)
             self.gain = self.size - self._first_size
+            if type(value) is collections.deque and value.maxlen and value:
+                self.final_gain = self.size * value.maxlen / len(value) - self._first_size
         if after_reset:
             self.is_growing = self.size > self._size_after_reset
             self.was_emptied = self.size < self._size_after_reset / 2
@@ -133,7 +139,7 @@ class Section:
                 return None
             self._log, self.classes = Log(), {}
         assert self._log is not None
-        self.classes |= {key: each for key, each in walk.objects.items() if isinstance(each, type)}
+        self.classes |= {key: each for key, each in walk.objects.items() if is_class(each)}
         return self._log.add(entry, checksum.data)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import statistics
 import sys
 from typing import Any
 
@@ -28,9 +29,18 @@ class OurEnv(Kind):
             own._set_native_settings(dict(zip(payload, parts, strict=True)))
 
 
-class MujocoModel(Kind):
+class Mujoco(Kind):
     is_pinned = True
 
+    def shows_through(self, value: Any) -> bool:
+        cls: type = type(value)
+        fields = (getattr(value, name) for name, _ in _fields(cls))
+        views = (each for each in fields if type(each) is np.ndarray and each.size)
+        counts = [sys.getrefcount(each) for each in views]
+        return max(counts) > statistics.mode(counts)
+
+
+class MujocoModel(Mujoco):
     def take(self, value: Any) -> Taken:
         return None, None, (), (value.nbuffer, pickle.dumps(value))
 
@@ -45,9 +55,7 @@ class MujocoModel(Kind):
             _copy_fields(own, pickle.loads(payload[1]))
 
 
-class MujocoData(Kind):
-    is_pinned = True
-
+class MujocoData(Mujoco):
     def take(self, value: Any) -> Taken:
         if not hasattr(value, "model"):  # before MuJoCo 3.3
             return self.take_to_lend(value)

@@ -15,7 +15,14 @@ from typing import Any
 import numpy as np
 
 from leakfree_envs.recycling.randomness import global_generator
-from leakfree_envs.recycling.state import arrays, containers, generators, open_files, values  # noqa: F401 - for their kinds
+from leakfree_envs.recycling.state import (  # noqa: F401 - for their kinds
+    arrays,
+    containers,
+    generators,
+    open_files,
+    threads,
+    values,
+)
 from leakfree_envs.recycling.state.code import Globals
 from leakfree_envs.recycling.state.kind import KINDS, MOST_CLASSES, Kind, layout
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of, package_of
@@ -49,6 +56,8 @@ _BY_BASE: tuple[tuple[Any, str], ...] = (
     (types.GeneratorType, "Frame"),
     ((weakref.ref, *weakref.ProxyTypes), "WeakReference"),
     ((type(threading.Lock()), type(threading.RLock())), "Lock"),
+    (threading.Condition, "Condition"),
+    (threading.local, "ThreadsOwn"),
     ((weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary), "Opaque"),
     ((weakref.finalize, logging.Handler, random.SystemRandom), "Opaque"),
     (logging.Logger, "Value"),
@@ -131,7 +140,7 @@ def _sort(cls: type, value: Any) -> str:
         return known
     if hasattr(cls, "_of_this_process"):
         return "OurEnv"
-    if cls is threading.Condition or cls is threading.Event:
+    if cls is threading.Event:
         return "Kind"
     base, package = native_base(cls), package_of(module_of(cls))
     origins = {origin_of(module_of(each)) for each in cls.__mro__}

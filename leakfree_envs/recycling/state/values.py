@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import pickle
-import threading
 import types
 import warnings
 import weakref
@@ -82,18 +81,6 @@ class Recipe(Kind):
                 else:
                     vars(made).update(state)
         return made
-
-
-class Lock(Kind):
-    """Nothing holds one between two calls of the env."""
-
-    is_pinned, is_lent = True, False
-
-    def take(self, value: Any) -> Taken:
-        return None, None, (), type(value) is type(threading.RLock())
-
-    def make(self, cls: Any, payload: Any, parts: MakeParts) -> Any:
-        return threading.RLock() if payload else threading.Lock()
 
 
 class WeakReference(Kind):
