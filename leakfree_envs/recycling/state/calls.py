@@ -6,6 +6,7 @@ import inspect
 import logging
 import os
 import sys
+import threading
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -238,7 +239,7 @@ class Calls:
     def _called(self, value: Any) -> list[Any]:
         if value is _FORWARDED or value is logging.basicConfig or is_native_object(value):
             return [NATIVE]
-        if type(value) is Scope:
+        if type(value) is Scope or value is threading.local:
             return [value]
         if is_class(value):
             is_systems = origin_of(module_of(value)) is Origin.SYSTEM

@@ -95,14 +95,18 @@ class Handles:
     def is_latch(self, cls: type | None, name: str) -> bool:
         key = ("latch", cls, name)
         if key not in self._answers:
-            stores = [
-                (s, each)
-                for s, each in self._stores(cls, name)
-                if s.function.__name__ not in _SET_UP and s.key not in self._setting_up
-            ]
-            is_plain = bool(stores) and all(each.value.form != "computed" for _, each in stores)
+            every = list(self._stores(cls, name))
+            is_plain = any(each.value.form != "computed" for _, each in every)
             guarded = self._guarded_stores(name) if is_plain else set()
-            self._answers[key] = is_plain and all(id(each) in guarded for _, each in stores)
+            stores = [
+                each
+                for scope, each in every
+                if id(each) in guarded
+                or not (scope.function.__name__ in _SET_UP or scope.key in self._setting_up)
+            ]
+            self._answers[key] = bool(stores) and all(
+                id(each) in guarded and each.value.form != "computed" for each in stores
+            )
         return self._answers[key]
 
     @functools.cached_property
