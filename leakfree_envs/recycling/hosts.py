@@ -88,7 +88,7 @@ class Host:
         self._staying: dict[type, bool] = {}
         self._requests: collections.Counter[str] = collections.Counter()
         self._requests_in_episode: collections.Counter[str] = collections.Counter()
-        self._throttle = Throttle(0.01)
+        self._throttle = Throttle(0.002)
         self._resets = 0
         self._due: bool | None = None  # a checkpoint, and whether a thorough one
         self._route: Route | None = None  # to the result

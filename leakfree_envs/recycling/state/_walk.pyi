@@ -49,3 +49,8 @@ class CoreWalk(Walk):
     sections: list[tuple[str, Any]]
 
     def __init__(self, heavy: dict[str, set[str]]) -> None: ...
+
+def noteworthy(
+    records: dict[int, Record], kinds: frozenset[str], unless: dict[int, Any]
+) -> list[int]:
+    """The keys of the records of those kinds."""

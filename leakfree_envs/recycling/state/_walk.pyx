@@ -21,11 +21,13 @@ cdef enum:
     _ATOM_BYTES = 32
     _HEAVY = 40_000
     _FIELDS = 16
+    _MOST_CONSTANTS = 500
     _CROWDED = 2000  # objects in an attribute of a layer, which is then a section too
 
 DEEPEST, OBJECT_BYTES, ATOM_BYTES = _DEEPEST, _OBJECT_BYTES, _ATOM_BYTES
 
 cdef frozenset _ATOMS = ATOMS
+cdef dict _CONSTANTS = {}  # by key: the record of a library's class or a plain dtype, and itself
 cdef set _SIMPLE = SIMPLE_CLASSES
 cdef object _ARRAY = KINDS["Array"], _CLASS = KINDS["Class"]
 
@@ -119,6 +121,9 @@ cdef class Walk:
 
     cdef _record(self, key, value):
         cls = attributes = payload = None
+        if self._take is None and (known := _CONSTANTS.get(key)) is not None:
+            self.records[key] = (<tuple>known)[0]
+            return
         if type(value) is list or type(value) is tuple:
             name, parts = "List" if type(value) is list else "Tuple", value
         elif type(value) is dict:
@@ -142,6 +147,9 @@ cdef class Walk:
             self._part_refs(value, parts) if parts else [],
             payload,
         )
+        is_constant = name == "Class" and attributes is None or name == "DataType" and type(payload) is str
+        if is_constant and self._take is None and len(_CONSTANTS) < _MOST_CONSTANTS:
+            _CONSTANTS[key] = self.records[key], value
         self._depth -= 1
 
     cdef tuple _taken(self, value):
@@ -165,6 +173,10 @@ cdef class Walk:
 
     cdef list _part_refs(self, holder, parts):
         return [self._ref(part) for part in parts]
+
+
+def noteworthy(dict records, frozenset kinds, dict unless):
+    return [key for key, record in records.items() if (<tuple>record)[0] in kinds and key not in unless]
 
 
 @cython.final

@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leakfree_envs.processes.pickling import dumps
-from leakfree_envs.recycling.state._walk import CoreWalk, FoundSection, TooLarge, Walk, key_of
+from leakfree_envs.recycling.state._walk import (
+    CoreWalk,
+    FoundSection,
+    TooLarge,
+    Walk,
+    key_of,
+    noteworthy,
+)
 from leakfree_envs.recycling.state.code import Globals, is_importable
 from leakfree_envs.recycling.state.kind import is_class
 from leakfree_envs.recycling.state.records import Records, describe, paths
@@ -161,12 +168,11 @@ class Checkpointer:
             present = [(name, section) for name, section, _ in self._each_section(walk)]
             behind = [name for name, section in present if section.is_behind]
             as_made = {name: section.contents for name, section in present if section.is_as_made}
-        for key, record in walk.records.items():
-            if record[0] in _NOTEWORTHY and key not in self._classes:
-                if record[0] == "Class":
-                    update |= self._meet_class(walk.objects[key])
-                elif key not in self._judged:
-                    self._judge_misfit(walk, key, after_reset)
+        for key in noteworthy(walk.records, _NOTEWORTHY, self._classes):
+            if walk.records[key][0] == "Class":
+                update |= self._meet_class(walk.objects[key])
+            elif key not in self._judged:
+                self._judge_misfit(walk, key, after_reset)
         update[_CORE] = pickle.dumps((id(self._root), walk.records, behind, as_made), 5)
         if self._births_sent != len(self.births):
             self._births_sent, update[_BIRTHS] = len(self.births), pickle.dumps(self.births)
