@@ -24,7 +24,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from leakfree_envs.processes.factory import Parcel, bulkiest_globals, send_whole_unless_importable
 from leakfree_envs.processes.fork_server import ForkServer
 from leakfree_envs.processes.tree import BUDGET_VARIABLE
-from leakfree_envs.recycling import presets, worker
+from leakfree_envs.recycling import log_relay, presets, worker
 from leakfree_envs.recycling.budget import TooLargeAtStart
 from leakfree_envs.recycling.fitting import Claim, fit
 from leakfree_envs.recycling.hosts import Brief, Host
@@ -94,6 +94,7 @@ class EnvGroup:
                 secrets.randbits(63),
                 modules,
                 preset,
+                log_relay.trainers_levels(),
                 shares,
                 settings.resume,
             )

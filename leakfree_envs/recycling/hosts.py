@@ -14,7 +14,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from leakfree_envs.processes.factory import Parcel
 from leakfree_envs.processes.throttle import Throttle
-from leakfree_envs.recycling import attributes, files, randomness
+from leakfree_envs.recycling import attributes, files, log_relay, randomness
 from leakfree_envs.recycling.loans import Statement, WorkersLedger, routes_into
 from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER, OWN_STATS, Enclosures, News
 from leakfree_envs.recycling.packing import Flat, flatten, unflatten
@@ -54,6 +54,7 @@ class Brief(NamedTuple):
     entropy: int
     modules: frozenset[str]
     presets: Presets
+    log_levels: dict[str, int]
     shares_streams: bool
     resume: bool
 
@@ -65,6 +66,7 @@ class Host:
         self._brief = brief
         self._draws = DrawWatch(brief.generators, brief.shares_streams)
         files.watch()
+        log_relay.start(brief.log_levels)
         notes: dict[str, str] = {}
         apply_on_import(brief.presets, notes)
         if not is_first:
@@ -116,6 +118,8 @@ class Host:
                 error = error or raised
         if (self._draws.steps_left or name != "step") and (drawn := self._draws.report()):
             self._news["draws"] = drawn
+        if log_relay.waiting:
+            self._news["log"] = log_relay.taken()
         if self._brief.resume:  # a replay writes nothing, so nothing may be lost in a buffer
             files.flush()
         return error, result, self._news

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from leakfree_envs.processes.worker_process import WorkerProcess
+from leakfree_envs.recycling import log_relay
 from leakfree_envs.recycling.hosts import LENDING
 from leakfree_envs.recycling.loans import Statement, TrainersLedger
 from leakfree_envs.recycling.messages import News, merge
@@ -85,6 +86,8 @@ class Liaison:
                 self._warn(dict.fromkeys(paths, reason))
         if "draws" in news:
             self.streams.note_draws(news["draws"], by_factory=name == "describe")
+        if "log" in news:
+            log_relay.deliver(news["log"])
         if "notes" in news:
             self._warn(news["notes"])
         self.has_new_spaces |= "has_new_spaces" in news

@@ -22,6 +22,7 @@ class News(TypedDict, total=False):
     draws: States  # the global generators that the env has drawn from
     statement: tuple[Any, ...]
     notes: dict[str, str]  # what stays behind, by name, with the reason
+    log: list[dict[str, Any]]  # the fields of the env's log records
     has_new_spaces: bool
     loaded: frozenset[Line]  # the conditional native calls that a reset has made
     reset_drew: bool  # from `np_random`, whose state after that is in the checkpoint

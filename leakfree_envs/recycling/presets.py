@@ -5,11 +5,12 @@ A worker imports the module afresh, so it is given those values before anything 
 
 import contextlib
 import io
+import itertools
 import pickle
 import sys
 import types
 from collections.abc import Iterator, Sized
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import gymnasium as gym
@@ -17,12 +18,18 @@ import gymnasium as gym
 from leakfree_envs.processes.pickling import dumps
 from leakfree_envs.recycling.state.code import Globals, is_definition, is_special
 from leakfree_envs.recycling.state.handles import Handles
-from leakfree_envs.recycling.state.kind import attributes_of, is_class
+from leakfree_envs.recycling.state.kind import KINDS, attributes_of, is_class
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of, package_of
-from leakfree_envs.recycling.state.sorting import kind_of
+from leakfree_envs.recycling.state.sorting import ATOMS, kind_of
 
-# By module, and then by class ("" for a global) and name: a pickle, or a large value's length.
-Presets = dict[str, dict[tuple[str, str], bytes | int]]
+
+class _Print(NamedTuple):
+    pickled: bytes | None
+    length: int | None
+
+
+Settings = dict[tuple[str, str], _Print]  # by class ("" for a global) and name
+Presets = dict[str, Settings]  # by module
 
 _LARGEST = 1_000_000  # bytes
 _SCRIPTS = ("__main__", "__mp_main__")
@@ -43,9 +50,22 @@ class _DataPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         cls = type(value)
         is_tied = hasattr(cls, "unwrapped") or package_of(module_of(cls)) == "leakfree_envs"
-        if is_tied or not (kind_of(value).is_lent or callable(value)) or kind_of(value).is_native:
+        kind = kind_of(value)
+        if (
+            is_tied
+            or kind.is_native
+            or not (kind.is_lent or kind.name == "Recipe" or callable(value))
+        ):
             raise TypeError("it is not plain data")
+        if kind.is_generator or cls is itertools.count:
+            return _rebuilt, (kind.name, *kind.take(value))
         return super().reducer_override(value)
+
+
+def _rebuilt(name: str, cls: Any, _: Any, parts: Any, payload: Any) -> Any:
+    made = KINDS[name].make(cls, payload, lambda: parts)
+    KINDS[name].fill(made, payload, parts)
+    return made
 
 
 def collect() -> Presets:
@@ -71,11 +91,35 @@ def apply_on_import(presets: Presets, notes: dict[str, str]) -> None:
     machinery: Any = sys.modules["importlib._bootstrap"]
     load = machinery._load_unlocked
 
+    depth = 0
+    put_off: list[tuple[types.ModuleType, Settings]] = []
+    grown: list[tuple[types.ModuleType, Settings, Settings]] = []  # as imported, and as set
+
     def load_and_apply(spec: Any) -> Any:
-        module = load(spec)
-        if type(module) is types.ModuleType and (settings := presets.get(spec.name)):
-            _apply(module, settings, notes)
-        return module
+        nonlocal depth
+        depth += 1
+        try:
+            # A module that adds itself to a registry must not find itself there already.
+            while depth == 1 and grown and spec.name in presets:
+                module, ours, theirs = grown.pop()
+                now = _prints(module, theirs)
+                untouched = [p for p in ours if now[p].length == theirs[p].length]
+                _apply(module, {p: ours[p] for p in untouched}, {}, is_early=False)
+                put_off.append((module, {p: theirs[p] for p in untouched}))
+            loaded = load(spec)
+            if type(loaded) is types.ModuleType and (settings := presets.get(spec.name)):
+                put_off.append((loaded, _apply(loaded, settings, notes, is_early=True)))
+            while depth == 1 and put_off:
+                module, theirs = put_off.pop(0)
+                ours = _prints(module, theirs)
+                _apply(module, theirs, notes, is_early=False)
+                ours = {p: each for p, each in ours.items() if each.length != theirs[p].length}
+                grown.append(
+                    (module, {p: each for p, each in ours.items() if each.pickled}, theirs)
+                )
+        finally:
+            depth -= 1
+        return loaded
 
     machinery._load_unlocked = load_and_apply
 
@@ -94,26 +138,39 @@ def _holders(module: types.ModuleType) -> dict[str, Any]:
     return {"": module} | {n: cls for n, cls in own.items() if not hasattr(cls, "__members__")}
 
 
-def _fingerprint(value: Any) -> bytes | int | None:
+def _fingerprint(value: Any) -> _Print | None:
+    """None for what belongs to its process, and has no use in another."""
+    length = len(value) if issubclass(type(value), list | dict | set) else None
     try:
         if type(value) is types.FunctionType:
-            return dumps(value)
+            return _Print(dumps(value), None)
         _DataPickler(file := _Capped(), 5).dump(value)
     except _TooLarge:
-        return len(value) if isinstance(value, Sized) else 0
+        return _Print(None, len(value) if isinstance(value, Sized) else 0)
     except Exception:
-        return None
-    return file.getvalue()
+        is_missed = length is not None or issubclass(type(value), io.IOBase)
+        return _Print(None, length) if is_missed else None
+    return _Print(file.getvalue(), length)
+
+
+def _prints(module: types.ModuleType, places: Settings) -> Settings:
+    own = dict(_settings(module))
+    return {place: _fingerprint(own.get(place)) or _Print(None, None) for place in places}
 
 
 def _apply(
-    module: types.ModuleType, settings: dict[tuple[str, str], bytes | int], notes: dict[str, str]
-) -> None:
-    holders, own, handles = _holders(module), dict(_settings(module)), None
+    module: types.ModuleType, settings: Settings, notes: dict[str, str], *, is_early: bool
+) -> Settings:
+    """Returns those that must wait: other modules may yet add to them, as to a registry."""
+    holders, own, handles, later = _holders(module), dict(_settings(module)), None, {}
     for place, theirs in settings.items():
         owner, name = place
-        ours = _fingerprint(own[place]) if place in own else b""
+        ours = _fingerprint(own[place]) if place in own else _Print(b"", None)
         if ours is None or ours == theirs or owner not in holders:
+            continue
+        is_plain = type(own.get(place)) in ATOMS or theirs.length == ours.length is not None
+        if is_early and not (place in own and is_plain):
+            later[place] = theirs
             continue
         # The trainer may have an env of its own, whose handles mean nothing here.
         handles = handles or Handles(
@@ -123,12 +180,13 @@ def _apply(
             continue
         label = f"the trainer's {owner or module.__name__}.{name}"
         try:
-            if isinstance(theirs, int):
-                notes[label] = "is too large to copy to a worker, so set it in the factory"
-            elif not _refill(own.get(place), value := pickle.loads(theirs)):
+            if theirs.pickled is None:
+                notes[label] = "is too large to copy to a worker, or holds an env or an open file"
+            elif not _refill(own.get(place), value := pickle.loads(theirs.pickled)):
                 setattr(holders[owner], name, value)
         except Exception as error:
             notes[label] = f"can't be copied to a worker ({error!r})"
+    return later
 
 
 def _refill(own: Any, value: Any) -> bool:

@@ -5,6 +5,7 @@ import logging
 import os
 import queue
 import sys
+import textwrap
 import threading
 import time
 
@@ -123,6 +124,69 @@ def test_a_setting_that_is_too_large_is_named(maze, caplog):
     maze.set_levels(np.zeros(1_000_000))
     Recycled(maze.Maze).close()
     assert "the trainer's maze.LEVELS is too large to copy" in caplog.text
+
+
+def write_modules(folder, monkeypatch, **sources):
+    for name, source in sources.items():
+        (folder / f"{name}.py").write_text(textwrap.dedent(source))
+    monkeypatch.syspath_prepend(folder)
+
+
+def test_a_registry_is_filled_once_and_what_a_plain_env_has_used_up_stays_so(tmp_path, monkeypatch):
+    tasks = """
+        import itertools, numpy as np
+        NAMES, IDS, DICE = [], itertools.count(), np.random.default_rng(0)
+    """
+    reach = """
+        import tasks
+        assert "reach" not in tasks.NAMES
+        tasks.NAMES.append("reach")
+    """
+    write_modules(tmp_path, monkeypatch, tasks=tasks, reach=reach)
+
+    class Task(Counting):
+        def count(self):
+            import tasks
+
+            importlib.import_module("reach")
+            return tasks.NAMES, next(tasks.IDS), tasks.DICE.random()
+
+    draws = np.random.default_rng(0).random(4)
+    Task().reset()
+    with Recycled(Task, max_episodes=1) as env:
+        assert [env.reset()[0] for _ in range(3)] == [(["reach"], n, draws[n]) for n in (1, 2, 3)]
+
+
+def test_the_envs_log_reaches_the_trainers_handlers_once(caplog):
+    class Chatty(Counting):
+        def __init__(self):
+            logging.getLogger("maze").info("made")
+
+        def count(self):
+            logging.getLogger("maze").info("reset %d", 7)
+            logging.getLogger("maze").debug("unwanted")
+
+    caplog.set_level("INFO", "maze")
+    with Recycled(Chatty, max_episodes=1) as env:
+        for _ in range(3):
+            env.reset()
+    assert caplog.messages == ["made", *["reset 7"] * 3]
+
+
+def test_what_the_user_sets_on_a_librarys_object_that_holds_a_native_one():
+    pygame = pytest.importorskip("pygame")
+
+    class Scoring(Counting):
+        def __init__(self):
+            self.player = pygame.sprite.Sprite(pygame.sprite.Group())
+            self.player.image, self.player.score = pygame.Surface((2, 2)), 0
+
+        def count(self):
+            self.player.score += 1
+            return self.player.score
+
+    with Recycled(Scoring, max_episodes=1) as env:
+        assert [env.reset()[0] for _ in range(3)] == [1, 2, 3]
 
 
 def test_a_constant_of_an_installed_env(monkeypatch):

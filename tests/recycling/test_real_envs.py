@@ -150,6 +150,30 @@ def test_arrays_of_mujocos_that_the_trainer_holds():
     assert play(Recycled("Hopper-v5", max_episodes=2)) == play(gym.make("Hopper-v5"))
 
 
+def test_a_view_of_mujocos_data_that_a_later_reset_has_made(caplog):
+    mujoco = pytest.importorskip("mujoco")
+    scene = "<mujoco><worldbody><body><joint/><geom size='1'/></body></worldbody></mujoco>"
+
+    def factory():
+        class Reloading(gym.Env):
+            observation_space = action_space = gym.spaces.Discrete(9)
+            episodes = 0
+
+            def reset(self, *, seed=None, options=None):
+                self.episodes += 1
+                if self.episodes <= 2:
+                    self.data = mujoco.MjData(mujoco.MjModel.from_xml_string(scene))
+                    self.angle = self.data.qpos[:1]
+                self.data.qpos[0] = self.episodes
+                return int(self.angle[0]), {}
+
+        return Reloading()
+
+    with Recycled(factory, max_episodes=2) as env:
+        assert [env.reset()[0] for _ in range(4)] == [1, 2, 3, 4]
+    assert caplog.text == ""
+
+
 @slow
 def test_panda_gym():
     pytest.importorskip("panda_gym")

@@ -139,6 +139,10 @@ class Tensor(Kind):
         own.grad = parts[0]
 
 
+def is_native_view(value: Any) -> bool:
+    return type(value) is np.ndarray and type(_memory_behind(value)).__name__ == "PyCapsule"
+
+
 def _memory_behind(array: Any) -> Any:
     while isinstance(array, np.ndarray) and not array.flags.owndata:
         array = array.base
@@ -156,6 +160,8 @@ def _writable(array: Any) -> Any:
     if not was_writable and not _is_its_own(array):
         yield np.empty_like(array)  # its owner has the last word
         return
-    array.flags.writeable = True
+    if not was_writable:
+        array.flags.writeable = True
     yield np.asarray(array)
-    array.flags.writeable = was_writable
+    if not was_writable:
+        array.flags.writeable = False

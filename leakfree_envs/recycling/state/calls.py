@@ -129,6 +129,8 @@ class Calls:
             found = [
                 t for each in self.values(call.of[0], scope, depth) for t in self._called(each)
             ]
+            if call.of[0].name == "MjData":  # it goes on, but views of it can't be made anew
+                found.append(NATIVE)
             # C's generator is carried.
             is_rand = call.of[0].name in ("rand", "srand", "random", "srandom")
             self._targets[key] = call, [each for each in found if not (is_rand and each is NATIVE)]

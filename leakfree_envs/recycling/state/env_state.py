@@ -5,6 +5,7 @@ import functools
 import gc
 import inspect
 import pickle
+import sys
 import threading
 import types
 from collections.abc import Iterable
@@ -16,7 +17,7 @@ from leakfree_envs.recycling.settings import LoadState, SaveState
 from leakfree_envs.recycling.state import origins
 from leakfree_envs.recycling.state.calls import Scope, methods_of
 from leakfree_envs.recycling.state.checkpoints import PREFIX, Checkpoint, Checkpointer, Root, opened
-from leakfree_envs.recycling.state.code import caches_of_draws, functions_in
+from leakfree_envs.recycling.state.code import Globals, caches_of_draws, functions_in
 from leakfree_envs.recycling.state.graft import Graft, is_open_to_us
 from leakfree_envs.recycling.state.graph import Graph
 from leakfree_envs.recycling.state.handles import Handles
@@ -58,6 +59,7 @@ class EnvState:
         self.room = float("inf")
         self._save_state, self._load_state = save_state, load_state
         self._generators = randomness.GlobalGenerators()
+        self._modules = 0
         self._rand: bytes | None = None
         self._writes: dict[Route, bytes] = {}  # that a setter took, perhaps to the simulator
         self._volatile_paths: set[str] = set()
@@ -100,6 +102,8 @@ class EnvState:
         """An update."""
         update, self._unsent = self._unsent, {}
         update |= self.hooks_state()
+        if len(sys.modules) != self._modules:
+            self._follow_imports()
         checkpointer = self._checkpointer
         collects = gc.isenabled()
         gc.disable()  # the records would set off full collections, and they hold no cycle
@@ -225,6 +229,20 @@ class EnvState:
             with contextlib.suppress(Exception):
                 self.lent[number] = self.follow(self.routes[number])
 
+    def _follow_imports(self) -> None:
+        """No global leads to a module that is imported inside a function."""
+        self._modules = len(sys.modules)
+        modules = {
+            n: each for n, each in list(sys.modules.items()) if type(each) is types.ModuleType
+        }
+        vars(self._root)["imports"] = [
+            Globals.of(vars(module))
+            for name, module in modules.items()
+            if vars(module).get("__file__")
+            and origins.origin_of(name) is origins.Origin.USER
+            and self.handles.mentions(name)
+        ]
+
     def _rehearse(self, reset: Rehearsal, salt: int) -> tuple[dict[str, Any], bool]:
         """So that what it loaded is there. Returns the marks before it, and if its seed was new."""
         before, request, _ = reset
@@ -259,6 +277,7 @@ class EnvState:
 
     def _graft(self, saved: Checkpoint, after_loss: bool) -> Graft:
         old = opened(saved)
+        self._follow_imports()
         records, objects = self._checkpointer.walk_all()
         new = Graph(records, id(self._root), self._checkpointer.births)
         graft = Graft(

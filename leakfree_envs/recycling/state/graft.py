@@ -1,6 +1,7 @@
 """Gives a new env the state of an old one, and leaves it its own native side."""
 
 import collections
+import contextlib
 import itertools
 import os
 import pickle
@@ -9,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from leakfree_envs.recycling import files
+from leakfree_envs.recycling.state.arrays import is_native_view
 from leakfree_envs.recycling.state.assembly import Assembly, Stranded
 from leakfree_envs.recycling.state.code import Globals
 from leakfree_envs.recycling.state.graph import CODE_KINDS, Graph
@@ -66,6 +68,11 @@ class Graft(Assembly):
         self._find_registries()
 
     def whole(self) -> None:
+        # First, as an import may add to a registry that is about to be filled.
+        for key, (kind, *_, payload) in self._records.items():
+            if kind == "GlobalVariables" and payload[1] and key not in self.objects:
+                with contextlib.suppress(Stranded):
+                    self.objects[key] = self._make(key)
         self.build((self._old.root,))
 
     def losses(self) -> dict[str, str]:
@@ -112,7 +119,10 @@ class Graft(Assembly):
                 waiting.append((child, places[place]))
                 kind = KINDS[self._records[child][0]] if child in self._records else None
                 is_unmoved = self._old.births.get(child, 0) == self._new.births.get(places[place])
-                if kind is not None and (is_unmoved or kind.is_pinned or child in self._bound):
+                is_tied = child in self._bound or is_native_view(
+                    self._new_objects.get(places[place])
+                )
+                if kind is not None and (is_unmoved or kind.is_pinned or is_tied):
                     self._match(child, places[place])
 
     def _match(self, key: int, own_key: int) -> None:
@@ -220,7 +230,7 @@ class Graft(Assembly):
         if key not in self._own_keys and name not in CODE_KINDS:
             return super()._fill_now(own, key)
         if self._keeps_own_books(own, key, cls):
-            return self._fill_only_generators(key)
+            return self._fill_sparingly(key)
         own_record = self._new.records.get(self._own_keys.get(key, 0), (name, None, None, [], None))
         if attributes is not None:
             cls = own if name == "Class" else cls
@@ -341,14 +351,31 @@ class Graft(Assembly):
                     found.append(child)
         return found
 
-    def _fill_only_generators(self, key: int) -> None:
-        """Another library keeps its own books on its native objects, which must stay in step."""
+    def _fill_sparingly(self, key: int) -> None:
+        """Another library keeps its own books on its native objects, which must stay in step.
+
+        Generators go on, and so does what the user's code has put there.
+        """
         records = self._records
         below = self._below(key, lambda k: k in records and not self._is_boundary(self._old, k))
         self.generators(below)
         for each in below:
             if each in self._own_keys and records[each][0].startswith(("Mujoco", "Atari")):
                 self._value((each,))
+            elif each in self._own_keys and each in self._bound and records[each][0] == "Kind":
+                self._fill_users_attributes(each)
+
+    def _fill_users_attributes(self, key: int) -> None:
+        own, present = self.objects[key], self._new.records[self._own_keys[key]][2] or {}
+        theirs = {
+            name: ref
+            for name, ref in (self._records[key][2] or {}).items()
+            if self.handles.is_set_by_the_user(name)
+            and (type(ref) is not tuple or ref[0] not in self._bound)
+        }
+        ours = {name: present[name] for name in theirs if name in present}
+        for name, value in self._merged(key, type(own), theirs, ours).items():
+            KINDS["Kind"].assign(own, name, value)
 
 
 def _naming(entries: Iterable[tuple[Any, Ref]], objects: Collection[int]) -> set[str]:

@@ -24,7 +24,7 @@ from leakfree_envs.recycling.state.calls import (
 from leakfree_envs.recycling.state.code import Globals, functions_in
 from leakfree_envs.recycling.state.flows import Expression, Store
 from leakfree_envs.recycling.state.kind import is_class
-from leakfree_envs.recycling.state.origins import module_of
+from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of
 
 # They hand back what they are given, or what their object holds.
 _PASSING = {
@@ -72,6 +72,13 @@ class Handles:
     def is_handle(self, cls: type | None, name: str) -> bool:
         """An attribute of that class's objects, or else a global or a dict's key."""
         return self._comes_from_native(cls, name) and self._is_given_on(name)
+
+    def is_set_by_the_user(self, name: str) -> bool:
+        scopes = (scope for scope, _ in self._stores(None, name))
+        return any(origin_of(scope.function.__module__) is Origin.USER for scope in scopes)
+
+    def mentions(self, module: str) -> bool:
+        return not self._mentioning.keys().isdisjoint({module, module.rpartition(".")[2]})
 
     def is_choice(self, cls: type | None, name: str) -> bool:
         """Whether a handle is only ever picked from others that the env holds."""

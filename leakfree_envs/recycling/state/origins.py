@@ -3,7 +3,6 @@
 import enum
 import functools
 import os
-import site
 import sys
 
 
@@ -28,14 +27,7 @@ _SYSTEM = {
     *("select", "selectors", "socket", "sqlite3", "ssl", "subprocess", "tempfile", "thread"),
     *("threading", "psutil"),
 }
-_INSTALLED_IN = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        os.path.dirname(os.__file__),
-    )
-)
+_STDLIB = os.path.join(os.path.dirname(os.__file__), "")
 
 
 def module_of(definition: object) -> str:
@@ -60,7 +52,8 @@ def origin_of(module: str | None) -> Origin:
         is_an_env = module.startswith(_THEIR_ENVS) and not module.endswith(".registration")
         return Origin.INSTALLED if is_an_env else Origin.FRAMEWORK
     file = vars(sys.modules[module]).get("__file__") if module in sys.modules else None
-    is_installed = package == "leakfree_envs" or str(file).startswith(_INSTALLED_IN)
+    is_among_packages = not {"site-packages", "dist-packages"}.isdisjoint(str(file).split(os.sep))
+    is_installed = package == "leakfree_envs" or is_among_packages or str(file).startswith(_STDLIB)
     return Origin.INSTALLED if is_installed else Origin.USER
 
 
