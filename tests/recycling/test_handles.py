@@ -1,7 +1,9 @@
 """A number that names something native never goes to another process. The others do."""
 
 import ctypes
+import math
 import os
+import random
 import subprocess
 import sys
 import sysconfig
@@ -331,3 +333,31 @@ def test_handles_of_a_compiled_module(tmp_path):
     with Recycled(Counted, max_episodes=3) as env:
         assert [env.reset()[0] for _ in range(7)] == list(range(1, 8))
         assert env.stats.failures == 0
+
+
+def test_what_numpy_and_the_standard_library_compute_is_no_handle():
+    class Drawing(gym.Env):
+        observation_space = action_space = gym.spaces.Discrete(1)
+
+        def __init__(self):
+            self.dice, self.coin = np.random.default_rng(0), random.Random(0)
+            self.old = np.random.RandomState(0)
+            self.draw()
+
+        def draw(self):
+            self.a, self.b = int(self.dice.integers(999)), self.old.randint(999)
+            self.c, self.d = np.random.randint(999), self.coin.getrandbits(9)
+            self.e, self.f = np.argmax(self.dice.random(99)), math.floor(999 * self.coin.random())
+            self.g, self.h = self.dice.permutation(9), np.random.default_rng(self.a).integers(999)
+
+        def reset(self, *, seed=None, options=None):
+            last = [self.a, self.b, self.c, self.d, self.e, self.f, self.g, self.h]
+            self.draw()
+            return 0, {"last": repr(last)}
+
+    def play(make):
+        np.random.seed(0)
+        with make() as env:
+            return [env.reset() for _ in range(5)]
+
+    assert play(lambda: Recycled(Drawing, max_episodes=2)) == play(Drawing)

@@ -17,7 +17,7 @@ from leakfree_envs.recycling.state.code import CACHED, functions_in
 from leakfree_envs.recycling.state.flows import Expression, Flows, flows_of
 from leakfree_envs.recycling.state.kind import attributes_of, is_class
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of
-from leakfree_envs.recycling.state.sorting import native_base
+from leakfree_envs.recycling.state.sorting import kind_of, native_base
 
 NATIVE = object()  # stands for any function or object of a simulator's
 
@@ -287,12 +287,15 @@ def is_native_object(value: Any) -> bool:
         return is_compiled and (
             is_read(value.__name__) or origin_of(value.__name__) is Origin.SYSTEM
         )
+    if cls.__name__ in ("cython_function_or_method", "fused_cython_function"):
+        return is_read(module_of(value))  # their class is no library's
     if value is NATIVE or origin_of(module_of(cls)) is Origin.SYSTEM:
         return value is NATIVE or module_of(cls) not in ("threading", "_thread")
     if issubclass(cls, type) or cls in (Scope, _Super, _Library):
         return False
     base = native_base(cls)
-    return _is_simulators(base) and (base is cls or not any(methods_of(value)))
+    is_compiled = _is_simulators(base) and (base is cls or not any(methods_of(value)))
+    return is_compiled and kind_of(value).name != "Value"  # such as a rectangle
 
 
 def _is_simulators(base: type) -> bool:
