@@ -12,6 +12,8 @@ from leakfree_envs.recycling import fitting
 from tests.recycling.envs import MB, Walk
 from tests.support import run_python
 
+pytestmark = pytest.mark.slow
+
 LIMIT = 500 * MB
 
 

@@ -14,6 +14,8 @@ from leakfree_envs import Recycled
 from leakfree_envs.processes.memory import process_memory
 from tests.recycling.envs import MB, Walk, kill, leak, play
 
+pytestmark = pytest.mark.slow
+
 CACHE = {}
 
 

@@ -19,9 +19,16 @@ A_BIT_OF_EVERYTHING = [("play", 7), ("kill",), ("play", 2), ("kill",), ("render"
 ELSEWHERE = {"AtariPreprocessing", "ArrayConversion", "JaxToNumpy", "JaxToTorch", "NumpyToTorch"}
 
 
+@settings(seeded, max_examples=3)
+@given(programs.programs(LIGHT))
+def test_a_few_generated_programs(program):
+    assert differences(program) is None
+
+
+@pytest.mark.slow
 @settings(seeded, max_examples=12)
 @given(programs.programs(LIGHT))
-def test_generated_programs(program):
+def test_many_generated_programs(program):
     assert differences(program) is None
 
 
