@@ -16,8 +16,8 @@ from typing import Any
 
 import cloudpickle
 
-_CACHED: type = type(functools.cache(int))
-_SCRIPT = ("__main__", "__mp_main__")  # the second in a child of multiprocessing
+CACHED = type(functools.cache(int))
+SCRIPT = ("__main__", "__mp_main__")  # the second in a child of multiprocessing
 
 _filled_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
 
@@ -76,7 +76,7 @@ def pass_script_on_to_children() -> None:
     """
 
     def by_value(_: ForkingPickler, value: object) -> Any:
-        if isinstance(value, type | FunctionType) and value.__module__ in _SCRIPT:
+        if isinstance(value, type | FunctionType) and value.__module__ in SCRIPT:
             return _load_in_child, (dumps(value),)
         return NotImplemented
 
@@ -105,9 +105,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _c_function, source, prototype, None, None, _set_attributes
         if isinstance(value, type) and issubclass(value, ctypes._Pointer):
             return ctypes.POINTER, (value._type_,)
-        if type(value) is _CACHED and value.__module__ in _SCRIPT:
-            cached: Any = value
-            return _cached, (cached.__wrapped__, cached.cache_parameters())
+        if type(value) is CACHED and value.__module__ in SCRIPT:
+            return _cached, (value.__wrapped__, value.cache_parameters())
         recipe = super().reducer_override(value)
         if isinstance(value, type) and isinstance(recipe, tuple) and len(recipe) == 6:
             make_class, args, state, _, _, fill = recipe

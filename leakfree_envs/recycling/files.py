@@ -230,7 +230,8 @@ def _absolute(path: Any, folder: int | None = None) -> str:
 
 def _version_of(path: str) -> object:
     with contextlib.suppress(OSError):
-        return os.stat(path).st_mtime_ns, os.stat(path).st_size
+        found = os.stat(path)
+        return found.st_mtime_ns, found.st_size
     return None
 
 

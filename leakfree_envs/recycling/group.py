@@ -86,6 +86,7 @@ class EnvGroup:
         # Forks of one trainer would all lend the same state of NumPy's generator.
         shares = is_lone and multiprocessing.parent_process() is None
         modules, preset = frozenset(sys.modules), presets.collect()
+        log_levels = log_relay.trainers_levels()
         for index, (factory, parcel) in enumerate(zip(factories, parcels, strict=True)):
             streams = SharedStreams() if shares else DerivedStreams(self.numbers[index])
             brief = Brief(
@@ -94,7 +95,7 @@ class EnvGroup:
                 secrets.randbits(63),
                 modules,
                 preset,
-                log_relay.trainers_levels(),
+                log_levels,
                 shares,
                 settings.resume,
             )

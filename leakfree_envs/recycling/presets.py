@@ -15,11 +15,17 @@ from typing import Any, NamedTuple
 import cloudpickle
 import gymnasium as gym
 
-from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.processes.pickling import SCRIPT, dumps
 from leakfree_envs.recycling.state.code import Globals, is_definition, is_special
 from leakfree_envs.recycling.state.handles import Handles
 from leakfree_envs.recycling.state.kind import KINDS, attributes_of, is_class
-from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of, package_of
+from leakfree_envs.recycling.state.origins import (
+    Origin,
+    module_of,
+    modules_from_files,
+    origin_of,
+    package_of,
+)
 from leakfree_envs.recycling.state.sorting import ATOMS, kind_of
 
 
@@ -32,7 +38,6 @@ Settings = dict[tuple[str, str], _Print]  # by class ("" for a global) and name
 Presets = dict[str, Settings]  # by module
 
 _LARGEST = 1_000_000  # bytes
-_SCRIPTS = ("__main__", "__mp_main__")
 
 
 class _TooLarge(Exception):
@@ -75,12 +80,10 @@ def collect() -> Presets:
         waiting += type.__subclasses__(cls)
         with_envs.add(module_of(cls))
     presets = {}
-    for name, module in list(sys.modules.items()):
-        if type(module) is not types.ModuleType or not vars(module).get("__file__"):
-            continue
+    for name, module in modules_from_files().items():
         origin = origin_of(name)
         is_wanted = origin is Origin.USER or (origin is Origin.INSTALLED and name in with_envs)
-        if is_wanted and name not in _SCRIPTS and package_of(name) != "leakfree_envs":
+        if is_wanted and name not in SCRIPT and package_of(name) != "leakfree_envs":
             found = ((place, _fingerprint(value)) for place, value in _settings(module))
             presets[name] = {place: each for place, each in found if each is not None}
     return presets
@@ -127,7 +130,7 @@ def apply_on_import(presets: Presets, notes: dict[str, str]) -> None:
 def _settings(module: types.ModuleType) -> Iterator[tuple[tuple[str, str], Any]]:
     for owner, holder in _holders(module).items():
         for name, value in list(vars(holder).items()):
-            is_patch = type(value) is types.FunctionType and value.__module__ in _SCRIPTS
+            is_patch = type(value) is types.FunctionType and value.__module__ in SCRIPT
             if is_patch or not (is_special(name) or is_definition(value)):
                 yield (owner, name), value
 

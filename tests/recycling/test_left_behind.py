@@ -44,7 +44,7 @@ class Leaky(Walk):
         ("list", "Leaky.history"),
         ("global", "CACHE"),
         ("native", None),
-        pytest.param("small objects", "Leaky.history", marks=pytest.mark.slow),
+        ("small objects", "Leaky.history"),
     ],
 )
 def test_a_leak_stays_under_the_budget_and_the_rest_goes_on(where, name, caplog):

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leakfree_envs.recycling.state.code import CACHED, functions_in
+from leakfree_envs.processes.pickling import CACHED
+from leakfree_envs.recycling.state.code import functions_in
 from leakfree_envs.recycling.state.flows import Expression, Flows, flows_of
 from leakfree_envs.recycling.state.kind import attributes_of, is_class
 from leakfree_envs.recycling.state.origins import Origin, module_of, origin_of

@@ -12,12 +12,10 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.processes.pickling import CACHED, dumps
 from leakfree_envs.recycling.randomness import global_generator
 from leakfree_envs.recycling.state.kind import Kind, MakeParts, Taken, is_class
 from leakfree_envs.recycling.state.origins import is_envs_own, module_of
-
-CACHED = type(functools.cache(int))
 
 _IMPORTS_FOLLOWED = 2  # from the module of a class that the env uses
 _CODE = (type, types.FunctionType, types.ModuleType, types.BuiltinFunctionType)

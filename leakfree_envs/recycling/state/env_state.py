@@ -39,8 +39,8 @@ class EnvState:
     """Attributes:
     notes: What stays behind, by name, with the reason to give the user.
     lent: The objects that the trainer has a copy of or a proxy for, by number.
-    loading_lines: Where a reset may load something that later ones leave alone.
     routes: To those of them that attributes and items lead to, for a worker that lacks them.
+    loading_lines: Where a reset may load something that later ones leave alone.
     """
 
     def __init__(
@@ -232,15 +232,10 @@ class EnvState:
     def _follow_imports(self) -> None:
         """No global leads to a module that is imported inside a function."""
         self._modules = len(sys.modules)
-        modules = {
-            n: each for n, each in list(sys.modules.items()) if type(each) is types.ModuleType
-        }
         vars(self._root)["imports"] = [
             Globals.of(vars(module))
-            for name, module in modules.items()
-            if vars(module).get("__file__")
-            and origins.origin_of(name) is origins.Origin.USER
-            and self.handles.mentions(name)
+            for name, module in origins.modules_from_files().items()
+            if origins.origin_of(name) is origins.Origin.USER and self.handles.mentions(name)
         ]
 
     def _rehearse(self, reset: Rehearsal, salt: int) -> tuple[dict[str, Any], bool]:

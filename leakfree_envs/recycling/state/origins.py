@@ -4,6 +4,7 @@ import enum
 import functools
 import os
 import sys
+from types import ModuleType
 
 
 class Origin(enum.Enum):
@@ -38,6 +39,15 @@ def module_of(definition: object) -> str:
 
 def package_of(module: object) -> str:
     return module.partition(".")[0].lstrip("_") if isinstance(module, str) else ""
+
+
+def modules_from_files() -> dict[str, ModuleType]:
+    """Those that are loaded, less lazy ones, which a look would wake."""
+    return {
+        name: module
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType and vars(module).get("__file__")
+    }
 
 
 @functools.cache
