@@ -221,9 +221,8 @@ class BatchVecEnv(VecEnv):
         if not isinstance(env_id, str) or env_id.removeprefix("leakfree_envs:") not in batch_ids:
             raise ValueError(f"BatchVecEnv takes one of {', '.join(batch_ids)}, not {env_id!r}")
         envs: Any = gym.make_vec(env_id, n_envs, autoreset_mode="SameStep", **arguments)
-        self._envs, self._spec = envs, gym.spec(envs.spec.id)
+        self._envs = envs
         self._actions: np.ndarray[Any, Any] | None = None
-        self._was_reset = False
         super().__init__(n_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = {"render_fps": envs.metadata["render_fps"], **self.metadata}
 
@@ -231,11 +230,8 @@ class BatchVecEnv(VecEnv):
         if all(data_equivalence(each, self._options[0], exact=True) for each in self._options):
             observations, _ = self._envs.reset(seed=self._seeds, options=self._options[0])
         else:
-            if not self._was_reset:  # a reset of some needs the others to have an episode
-                self._envs.reset()
             each = enumerate(zip(self._seeds, self._options, strict=True))
-            observations = np.stack([self._reset_one(index, *given)[0] for index, given in each])
-        self._was_reset = True
+            observations = np.stack([self._envs._reset_one(index, *given) for index, given in each])
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -258,19 +254,29 @@ class BatchVecEnv(VecEnv):
     def close(self) -> None:
         self._envs.close()
 
+    def readings(self, final: bool = False) -> dict[str, Any]:
+        """The vector's: bodies, joints, the reward's terms and the endings, as arrays."""
+        found: dict[str, Any] = self._envs.readings(final)
+        return found
+
+    def set_autoreset_levels(self, levels: Any, indices: VecEnvIndices = None) -> None:
+        """The vector's. An env is reset within the step that ends it, so give the level before."""
+        everyone = range(self.num_envs)
+        self._envs.set_autoreset_levels(levels, [everyone[i] for i in self._get_indices(indices)])
+
     def get_images(self) -> Sequence[np.ndarray[Any, Any] | None]:
         if self.render_mode != "rgb_array":
             return [None] * self.num_envs
         return list(self._envs.render())
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        members = self._members(indices)
-        return [self._spec if attr_name == "spec" else getattr(env, attr_name) for env in members]
+        return [getattr(env, attr_name) for env in self._members(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if attr_name == "np_random":
+        members = self._members(indices)
+        if attr_name == "np_random" and len(members) > 1:
             raise ValueError("the envs cannot share a generator: call seed() instead")
-        for env in self._members(indices):
+        for env in members:
             setattr(env, attr_name, value)
 
     def env_method(
@@ -278,12 +284,10 @@ class BatchVecEnv(VecEnv):
     ) -> list[Any]:
         chosen = list(self._get_indices(indices))
         if method_name == "reset":  # the one way that SB3 has to reset some envs only
-            return [self._reset_one(index, *method_args, **kwargs) for index in chosen]
+            return [(self._envs._reset_one(index, *method_args, **kwargs), {}) for index in chosen]
         if method_name == "restore_state":
             self._envs.restore_state(*method_args, *kwargs.values(), indices=chosen)
             return [None] * len(chosen)
-        if method_name in ("step", "close"):
-            raise ValueError(f"call the VecEnv's own {method_name}(), not each env's")
         return [getattr(env, method_name)(*method_args, **kwargs) for env in self._members(chosen)]
 
     def env_is_wrapped(
@@ -294,14 +298,6 @@ class BatchVecEnv(VecEnv):
     def _members(self, indices: VecEnvIndices) -> list[Any]:
         everyone = range(self.num_envs)
         return [self._envs._member(everyone[index]) for index in self._get_indices(indices)]
-
-    def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Any:
-        mask = np.zeros(self.num_envs, np.bool_)
-        mask[index] = True
-        observations, _ = self._envs.reset(
-            seed=[seed] * self.num_envs, options={**(options or {}), "reset_mask": mask}
-        )
-        return observations[index], {}
 
 
 def _spread(columns: Info, infos: list[Info], **new_names: str) -> None:

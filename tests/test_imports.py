@@ -94,5 +94,5 @@ def test_no_modules_import_one_another_in_a_circle():
         }
         for importer, source in sources.items()
     }
-    assert ".envs.runner.views" in imports[".envs.runner.env"]
+    assert ".envs.views.host" in imports[".envs.runner.env"]
     graphlib.TopologicalSorter(imports).prepare()

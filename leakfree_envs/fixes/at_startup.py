@@ -45,6 +45,8 @@ def start() -> None:
 
     if os.environ.get(REPLACE_VARIABLE):
         after_import(f"{_PACKAGE}.registration", _replace_stock_ids)
+        after_import("gym.envs.registration", _watch_the_old_gym)
+        after_import("gym.envs.box2d", _say_the_old_gym_runs)
     for library, fix in FIX_OF_LIBRARY.items():
         after_import(library, functools.partial(_patch, package, fix))
 
@@ -63,6 +65,19 @@ def _patch(package: ModuleSpec, fix: str) -> None:
 
 def _replace_stock_ids() -> None:
     importlib.import_module(f"{_PACKAGE}.fixes.replacing").replace_stock_ids()
+
+
+def _watch_the_old_gym() -> None:
+    """Importing it means nothing: Stable-Baselines3 does so only to know its spaces."""
+    registration = vars(sys.modules["gym.envs.registration"])
+    if load := registration.get("load"):
+        registration["load"] = lambda name: _say_the_old_gym_runs() or load(name)
+
+
+@functools.cache
+def _say_the_old_gym_runs() -> None:
+    text = "The old gym's envs are not replaced, and are no faster: only Gymnasium's can be."
+    warnings.showwarning(text, RuntimeWarning, "leakfree run --replace", 0, line="")
 
 
 def _spec(name: str, path: str) -> ModuleSpec:

@@ -32,6 +32,9 @@ class Edits:
         _assign(owner, name, value)
         self._undo.callback(_assign, owner, name, original)
 
+    def remove(self, owner: object, name: str) -> None:
+        self.set(owner, name, _ABSENT)
+
     def on_undo(self, callback: Callable[[], object]) -> None:
         self._undo.callback(callback)
 

@@ -25,7 +25,7 @@ from leakfree_envs.recycling.state import loading, threads
 from leakfree_envs.recycling.state.calls import methods_of
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.env_state import EnvState, Route
-from leakfree_envs.recycling.state.kind import KINDS
+from leakfree_envs.recycling.state.kind import KINDS, attributes_of
 from leakfree_envs.recycling.state.origins import Origin, origin_of
 from leakfree_envs.recycling.state.simulators import Atari
 from leakfree_envs.recycling.state.sorting import kind_of
@@ -346,7 +346,9 @@ class Host:
         news["update"] = update = news.get("update", {}) | update
         self._due = None
         # Not hasattr() of the layer itself, which would run a property in every episode.
-        if any("stats" in vars(layer) or hasattr(type(layer), "stats") for layer in state.layers):
+        if any(
+            hasattr(type(e), "stats") or "stats" in (attributes_of(e) or ()) for e in state.layers
+        ):
             update[OWN_STATS] = True
         if Atari.is_sticky:
             update[ONLY_WHOLE_AT_HAND_OVER] = True

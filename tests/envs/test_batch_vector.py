@@ -293,7 +293,7 @@ def test_a_call_during_another_threads_step_is_refused():
 
     class Interrupting:
         def __index__(self):
-            for call in (envs.close, envs.reset, envs.clone_state, lambda: body.position):
+            for call in (envs.close, envs.reset, envs.clone_state, lambda: body.position.x):
                 thread = threading.Thread(target=attempt, args=[call])
                 thread.start()
                 thread.join()

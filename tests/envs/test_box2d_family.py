@@ -140,14 +140,16 @@ def test_a_view_kept_past_its_episode_raises(env_id, ending):
     env = gym.make(env_id)
     env.reset(seed=0)
     view = hull(env)
-    position, x = view.position, view.position.x
+    position, copied, x = view.position, view.position.copy(), view.position.x
     env.step(env.action_space.sample())
     assert len(motion(view)) == 6
     if ending != "drop":
         getattr(env, ending)()
     del env
     gc.collect()
-    assert position.x == x
+    assert copied.x == x
+    with pytest.raises(ReferenceError, match=r"take its copy\(\)"):
+        tuple(position)
     with pytest.raises(ReferenceError, match="episode that is over"):
         motion(view)
 

@@ -50,6 +50,7 @@ CHANGES = {
     "position": shift,
     "angle": lambda env: setattr(hull(env), "angle", 0.4),
     "velocity": lambda env: setattr(hull(env), "linearVelocity", (2.0, -1.0)),
+    "velocity in place": lambda env: hull(env).linearVelocity.Set(2.0, -1.0),
     "spin": lambda env: setattr(env.legs[1], "angularVelocity", 9.0),
     "damping": lambda env: setattr(hull(env), "linearDamping", 0.7),
     "angular damping": lambda env: setattr(hull(env), "angularDamping", 3.0),
@@ -147,9 +148,13 @@ def test_the_landers_attributes_can_be_set(engine, attributes):
 
 
 def constants():
-    for stock_id in MODULES:
+    for stock_id, module in MODULES.items():
+        stock = vars(importlib.import_module(f"gymnasium.envs.box2d.{module}"))
         with gym.make(our_id(stock_id, "batch")) as env:
-            yield from ((stock_id, *item) for item in env.unwrapped.physics.items())
+            physics = env.unwrapped.physics
+            yield from (
+                (stock_id, name, physics[name]) for name in physics if name.upper() in stock
+            )
 
 
 @both_engines
@@ -159,9 +164,9 @@ def test_physics_equals_stock_with_that_constant_changed(
 ):
     module = importlib.import_module(f"gymnasium.envs.box2d.{MODULES[stock_id]}")
     assert getattr(module, name.upper()) == default
-    physics = {name: default * 0.3}
+    physics = {name: type(default)(default * 0.3)}
     monkeypatch.setattr(module, name.upper(), physics[name])
-    limit = {"max_episode_steps": 40}
+    limit = {"max_episode_steps": 40, "disable_env_checker": True}
     with (
         gym.make(our_id(stock_id, engine), physics=physics, **limit) as ours,
         gym.make(our_id(stock_id, engine), **limit) as later,
@@ -191,11 +196,13 @@ def test_physics_can_change_in_the_middle_of_an_episode(engine, monkeypatch):
 @pytest.mark.parametrize(
     ("physics", "message"),
     [
-        ({"initial_random": 0, "power": 1}, "no physics named 'power'.*motors_torque, speed_hip"),
+        ({"initial_random": 0, "power": 1}, "no physics named 'power'.*motors_torque, pit_depth"),
         ({"friction": math.nan}, "friction must be a finite number"),
         ({"friction": -1}, "from 0 to"),
         ({"friction": "1"}, "friction must be"),
         ({"friction": [1, 2]}, "one number"),
+        ({"stair_width": 2.5}, "stair_width must be a whole number"),
+        ({"pit_width_min": 5}, "pit_width_min would be 5, above pit_width_max at 4"),
         ([1.0], "must be a dict"),
     ],
 )
@@ -237,7 +244,7 @@ def test_a_value_that_is_not_finite_is_refused(engine, bad):
 
 
 @both_engines
-def test_a_returned_vector_is_a_copy_with_box2ds_arithmetic(engine):
+def test_a_vector_has_box2ds_arithmetic_and_moves_with_its_body(engine):
     def sums(vector):
         results = [vector + (0.1, 3), vector - vector * 0.3, 0.7 * -vector / 3, vector.copy()]  # noqa: RUF005
         numbers = vector.length, vector.lengthSquared, vector.dot((0.3, 2)), vector.cross((2, 0.1))
@@ -248,8 +255,10 @@ def test_a_returned_vector_is_a_copy_with_box2ds_arithmetic(engine):
         velocity = ours.unwrapped.lander.linearVelocity
         assert sums(velocity) == sums(stock.unwrapped.lander.linearVelocity)
         assert np.array(velocity).tolist() == list(velocity)
-        velocity.x = 5
-        assert motion(ours.unwrapped.lander) == motion(stock.unwrapped.lander)
+        theirs = stock.unwrapped.lander.linearVelocity
+        velocity.x = theirs.x = 5
+        assert_same(ours.step(np.ones(2)), stock.step(np.ones(2)))
+        assert velocity == theirs == stock.unwrapped.lander.linearVelocity
 
 
 @both_engines

@@ -121,6 +121,7 @@ def test_a_copy_made_before_any_reset_keeps_what_was_set(env_id):
 def test_a_copy_of_a_vector_keeps_what_was_set():
     with vector("LunarLander-v3", 2) as envs:
         envs.set_attr("gravity", [-3.0, -4.0])
+        envs.set_attr("np_random", [np.random.default_rng(seed) for seed in range(2)])
         envs.set_attr("label", ["a", "b"])
         clone = pickle.loads(pickle.dumps(envs))
         assert clone.get_attr("label") == ("a", "b")
@@ -169,7 +170,7 @@ def test_damaged_foreign_and_newer_bytes_leave_the_env_as_it_was():
             (state[:-9], "damaged"),
             (state[:300] + bytes([state[300] ^ 1]) + state[301:], "damaged"),
             (walker.unwrapped.clone_state(), "of 'BipedalWalker', and this env is 'LunarLander'"),
-            (resealed(content[:8] + b"\2\0" + content[10:]), "format is 2"),
+            (resealed(content[:8] + b"\3\0" + content[10:]), "format is 3"),
             (resealed(content.replace(b"PCG64", b"PCG65")), "header is damaged"),
             (resealed(content[:300]), "ends too soon"),
             (resealed(content[:-1]), "cannot restore"),

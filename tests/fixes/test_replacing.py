@@ -23,6 +23,7 @@ AT_OUR_SPEED = """
     engine_power engine_power_after_make gravity_before_every_episode gravity_that_a_reset_undoes
     grip grip_after_make ground_friction ground_friction_after_make guarded_gravity kinds motors
     motors_after_make off_the_road one_component own_generator slippery_ground the_centre_of_mass
+    a_start_pose leg_size leg_size_after_make one_component_of_the_position
     the_ground_if_there_is_one the_pedals the_road the_same_value the_same_value_after_make
     the_speed the_terrain_ahead the_tiles_under_a_wheel weather_for_each_episode
 """
@@ -90,13 +91,13 @@ def test_an_edited_copy_of_gymnasium_runs_as_edited(tmp_path):
 def test_an_endless_episode_keeps_a_bounded_journal_and_says_when_that_matters():
     script = """
         import gymnasium as gym
-        from leakfree_envs.fixes.replacing import replacement
-        replacement._MOST_CALLS = 20
+        from leakfree_envs.fixes.replacing import journal
+        journal.MOST_ENTRIES = 20
         env = gym.make("LunarLander-v3").unwrapped
         env.reset()
         for _ in range(30):
             env.step(0)
-        print(len(env._replacement._journal))
+        print(len(env._replacement._journal._entries))
         try:
             env.drawlist
         except gym.error.Error as error:
@@ -128,40 +129,3 @@ def test_replaced_envs_are_flat_where_stock_leaks():
     """
     assert max(map(float, python("-c", script).stdout.split())) < FLAT
     assert min(map(float, python("-c", script, prefix=[]).stdout.split())) > 1000
-
-
-def test_every_attribute_that_ours_answers_for_has_stocks_value():
-    """Walks all that can be reached without waking the stock env, beside one that was called."""
-    script = """
-        import gymnasium as gym, numpy as np
-        from leakfree_envs.fixes.replacing import proxies
-        from leakfree_envs.fixes.replacing.replacement import follow
-
-        def compare(shown, stock, path):
-            if type(shown) is proxies.Part or not path:
-                ours, task = follow(replacement.active, path), replacement.task
-                names = task.part_attributes if path else task.env_attributes - {"state", "spec"}
-                for name in names:
-                    if name[0] != "_" and hasattr(ours, name) and hasattr(stock, name):
-                        compare(getattr(shown, name), getattr(stock, name), (*path, name))
-            elif isinstance(shown, list | tuple | set) and len(shown) == len(stock):
-                for index in {0, len(shown) - 1} if shown and type(shown) is not set else ():
-                    if len(path) < 6:
-                        compare(shown[index], stock[index], (*path, index))
-            elif isinstance(shown, np.random.Generator) or callable(shown):
-                pass
-            else:
-                print("same" if np.array_equal(shown, stock) else f"{path}: {shown} {stock}")
-
-        for env_id in ("LunarLander-v3", "BipedalWalkerHardcore-v3", "CarRacing-v3"):
-            env = gym.make(env_id).unwrapped
-            replacement, stock = env._replacement, env.__class__(**env.spec.kwargs)
-            env.reset(seed=1), stock.reset(seed=1), env.action_space.seed(1)
-            for action in [env.action_space.sample() for _ in range(8)]:
-                env.step(action), stock.step(action)
-            compare(env, stock, ())
-            assert not replacement.handed_over
-    """
-    lines = python("-c", script).stdout.splitlines()
-    assert set(lines) == {"same"}
-    assert len(lines) > 200

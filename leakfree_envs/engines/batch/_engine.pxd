@@ -91,13 +91,17 @@ cdef extern from "leakfree_envs/engines/batch/engine.h" nogil:
         void set_spin(BatchWorld*, int body, float spin) noexcept
         void set_awake(BatchWorld*, int body, int awake) noexcept
         int reset_mass(BatchWorld*, int body) noexcept
-        float ground_friction(const BatchWorld*, int ground) noexcept
+        float ground_friction(BatchWorld*, int ground) noexcept
         void set_ground_friction(BatchWorld*, int ground, float friction) noexcept
 
         void step(BatchWorld* const* worlds, size_t count, BatchScratch*) noexcept
 
         size_t save(const BatchWorld*, uint8_t* bytes, size_t capacity) noexcept
         const char* load(BatchWorld*, const uint8_t* bytes, size_t size) noexcept
+
+        void written(BatchWorld*) noexcept
+        BatchVec weigh(BatchWorld*, int body) noexcept
+        unsigned touching(const BatchWorld*) noexcept
 
 
 cdef const BatchEngine* get_engine() noexcept nogil

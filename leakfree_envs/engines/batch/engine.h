@@ -16,9 +16,9 @@ enum {
     BATCH_MAX_BODIES = 6,
     BATCH_MAX_FIXTURES = 10,
     BATCH_MAX_CORNERS = 8,        /* of a fixture */
-    BATCH_MAX_GROUND_CORNERS = 4,
+    BATCH_MAX_GROUND_CORNERS = 16,
     BATCH_MAX_GROUND = 4096,
-    BATCH_MAX_PAIRS = 1024        /* of a fixture and a piece of ground that are near each other */
+    BATCH_MAX_PAIRS = 2048        /* of a fixture and a piece of ground that are near each other */
 };
 
 #ifdef __cplusplus
@@ -31,8 +31,8 @@ typedef struct { float x, y; } BatchVec;
 typedef struct { BatchVec position; float sin, cos; } BatchPose;
 
 typedef struct {
-    BatchPose pose;
-    BatchVec velocity;
+    BatchPose pose;                        /* its position may be written, as in Box2D's body */
+    BatchVec velocity;                     /* may be written, which wakes nothing */
     float spin;
     float angle;
     BatchVec center;                       /* of mass, in the world */
@@ -76,7 +76,8 @@ typedef enum {
     BATCH_CROWDED = 4     /* more than BATCH_MAX_PAIRS */
 } BatchFault;
 
-/* Read freely; write only where it says so. Only create_world makes one, and it never moves. */
+/* Read freely. Write only where it says so, and then call `written`. Only create_world makes one,
+ * and it never moves. */
 typedef struct {
     BatchVec gravity; /* may be written */
     float time_step;
@@ -130,7 +131,7 @@ typedef struct {
     void (*set_awake)(BatchWorld*, int body, int awake);
     /* Gives 0, and changes nothing, if the densities leave no positive, finite inertia. */
     int (*reset_mass)(BatchWorld*, int body);
-    float (*ground_friction)(const BatchWorld*, int ground);
+    float (*ground_friction)(BatchWorld*, int ground);
     void (*set_ground_friction)(BatchWorld*, int ground, float friction);
 
     /* Box2D's Step(time_step, 180, 60) on each of `count` different worlds. A world's result
@@ -143,4 +144,11 @@ typedef struct {
     /* Gives NULL, or why the bytes are refused, and then the world is empty. Any bytes are safe.
      * To keep a world on failure, try them on a spare one first, and check its counts there. */
     const char* (*load)(BatchWorld*, const uint8_t* bytes, size_t size);
+
+    /* For an engine whose real state is elsewhere, as Box2D's is behind this table. */
+    void (*written)(BatchWorld*);
+    /* A body's mass as x, and its inertia about its origin as y. */
+    BatchVec (*weigh)(BatchWorld*, int body);
+    /* A bit for each body that touches the ground, sensors included. */
+    unsigned (*touching)(const BatchWorld*);
 } BatchEngine;

@@ -10,8 +10,5 @@ class Mirror:
     def capsules(self) -> tuple[object, object]:
         """The `BatchEngine` and the `BatchWorld`, which are valid while this is."""
 
-    def refresh(self) -> None:
-        """Copy the bodies' poses and velocities from Box2D. A step does so too."""
-
     def raise_failure(self) -> None:
         """Raise the exception that stopped the world, if one did."""

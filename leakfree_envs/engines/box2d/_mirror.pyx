@@ -2,8 +2,8 @@
 # distutils: language=c++
 """The real Box2D behind the batch engine's interface, so that a task's rules run on either.
 
-A task reads a struct that mirrors the world, and its calls arrive at the functions below. They
-can't raise, so the first exception is kept for `raise_failure`, and later calls do nothing.
+Tasks and views read a struct that mirrors the world, and their calls arrive at the functions below.
+Those can't raise, so the first exception is kept for `raise_failure`, and later calls do nothing.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -33,6 +33,7 @@ cdef class Mirror:
     cdef list ground, bodies, motions, joints, contacts
     cdef int ground_bodies
     cdef vector[BatchEvent] events
+    cdef int touches[<int>BATCH_MAX_BODIES]
     cdef bint has_sensors
     cdef vector[BatchVec] laid_around
 
@@ -52,13 +53,15 @@ cdef class Mirror:
             finally:
                 self.failure = None
 
-    cpdef refresh(self):
+    cdef void refresh(self) noexcept:
         cdef BatchBody* body = self.owned.world.bodies
         cdef Motion motion
         for motion in self.motions:
             memcpy(&body.pose, motion.pose, sizeof(BatchPose))
             body.velocity.x, body.velocity.y = motion.velocity.x, motion.velocity.y
-            body.spin, body.angle, body.awake = motion.velocity.spin, motion.turn[0], motion.awake()
+            body.spin, body.awake = motion.velocity.spin, motion.awake()
+            body.angle, body.center = motion.sweep.angle, BatchVec(motion.sweep.x, motion.sweep.y)
+            body.local_center = BatchVec(motion.sweep.local_x, motion.sweep.local_y)
             body += 1
 
     cdef void fail(self, error) noexcept:
@@ -85,6 +88,15 @@ cdef class Mirror:
         self.owned.world.body_count += 1
         self.refresh()
 
+    cdef add_fixture(self, str kind, tuple size, float density, float friction):
+        cdef BatchWorld* world = &self.owned.world
+        if world.fixture_count == BATCH_MAX_FIXTURES:
+            raise ValueError("the figure has too many fixtures")
+        self.assembly.add_fixture(kind, size, density, friction)
+        world.fixtures[world.fixture_count] = BatchFixture(world.body_count - 1, density, friction)
+        world.fixture_count += 1
+        self.refresh()
+
     cdef add_joint(self, BatchJoint joint):
         cdef BatchWorld* world = &self.owned.world
         joint.reference_angle = world.bodies[joint.body_b].angle - world.bodies[joint.body_a].angle
@@ -104,6 +116,23 @@ cdef class Mirror:
         hinge.motorSpeed = joint.motor_speed = speed
         if max_torque != joint.max_motor_torque:
             hinge.maxMotorTorque = joint.max_motor_torque = max_torque
+        self.owned.world.bodies[joint.body_a].awake = True
+        self.owned.world.bodies[joint.body_b].awake = True
+
+    cdef take_written(self):
+        cdef BatchWorld* world = &self.owned.world
+        cdef BatchBody* body = world.bodies
+        cdef BatchFixture* material = world.fixtures
+        cdef Motion motion
+        self.assembly.world.gravity = pair(world.gravity)
+        for motion, real in zip(self.motions, self.bodies):
+            motion.pose.x, motion.pose.y = body.pose.position.x, body.pose.position.y
+            motion.velocity.x, motion.velocity.y = body.velocity.x, body.velocity.y
+            real.linearDamping, real.angularDamping = body.linear_damping, body.angular_damping
+            body += 1
+        for real in self.assembly.fixtures:
+            real.density, real.friction = material.density, material.friction
+            material += 1
 
     cdef lay_sensors(self):
         cdef BatchWorld* world = &self.owned.world
@@ -130,6 +159,7 @@ cdef class Mirror:
         if self.contacts:
             for event.body, event.fixture, event.ground, event.began in self.contacts:
                 self.events.push_back(event)
+                self.touches[event.body] += 1 if event.began else -1
             self.contacts.clear()
         world.events, world.event_count = self.events.data(), self.events.size()
         cdef BatchBody* body
@@ -197,7 +227,7 @@ cdef void add_polygon(
     try:
         if not world.fault:
             size = (points(corners, count),)
-            mirror_of(world).assembly.add_fixture("polygon", size, density, friction)
+            mirror_of(world).add_fixture("polygon", size, density, friction)
     except BaseException as error:
         mirror_of(world).fail(error)
 
@@ -205,7 +235,7 @@ cdef void add_polygon(
 cdef void add_box(BatchWorld* world, BatchVec half_size, float density, float friction) noexcept:
     try:
         if not world.fault:
-            mirror_of(world).assembly.add_fixture("box", pair(half_size), density, friction)
+            mirror_of(world).add_fixture("box", pair(half_size), density, friction)
     except BaseException as error:
         mirror_of(world).fail(error)
 
@@ -218,31 +248,95 @@ cdef void add_joint(BatchWorld* world, const BatchJoint* joint) noexcept:
         mirror_of(world).fail(error)
 
 
-cdef void apply_force_to_center(BatchWorld* world, int body, BatchVec force, int wake) noexcept:
+cdef void on_body(BatchWorld* world, int body, str method, tuple arguments) noexcept:
+    cdef Mirror mirror = mirror_of(world)
     try:
         if not world.fault:
-            mirror_of(world).bodies[body].ApplyForceToCenter(pair(force), wake != 0)
+            getattr(mirror.bodies[body], method)(*arguments)
+            mirror.refresh()
     except BaseException as error:
-        mirror_of(world).fail(error)
+        mirror.fail(error)
+
+
+cdef void apply_force(BatchWorld* world, int body, BatchVec force, BatchVec at, int wake) noexcept:
+    on_body(world, body, "ApplyForce", (pair(force), pair(at), wake != 0))
+
+
+cdef void apply_force_to_center(BatchWorld* world, int body, BatchVec force, int wake) noexcept:
+    on_body(world, body, "ApplyForceToCenter", (pair(force), wake != 0))
 
 
 cdef void apply_torque(BatchWorld* world, int body, float torque, int wake) noexcept:
-    try:
-        if not world.fault:
-            mirror_of(world).bodies[body].ApplyTorque(torque, wake != 0)
-    except BaseException as error:
-        mirror_of(world).fail(error)
+    on_body(world, body, "ApplyTorque", (torque, wake != 0))
 
 
 cdef void apply_linear_impulse(
-    BatchWorld* world, int body, BatchVec impulse, BatchVec point, int wake
+    BatchWorld* world, int body, BatchVec impulse, BatchVec at, int wake
 ) noexcept:
+    on_body(world, body, "ApplyLinearImpulse", (pair(impulse), pair(at), wake != 0))
+
+
+cdef void apply_angular_impulse(BatchWorld* world, int body, float impulse, int wake) noexcept:
+    on_body(world, body, "ApplyAngularImpulse", (impulse, wake != 0))
+
+
+cdef void set_transform(BatchWorld* world, int body, BatchVec position, float angle) noexcept:
+    on_body(world, body, "__setattr__", ("transform", (pair(position), angle)))
+
+
+cdef void set_velocity(BatchWorld* world, int body, BatchVec velocity) noexcept:
+    on_body(world, body, "__setattr__", ("linearVelocity", pair(velocity)))
+
+
+cdef void set_spin(BatchWorld* world, int body, float spin) noexcept:
+    on_body(world, body, "__setattr__", ("angularVelocity", spin))
+
+
+cdef void set_awake(BatchWorld* world, int body, int awake) noexcept:
+    on_body(world, body, "__setattr__", ("awake", awake != 0))
+
+
+cdef int reset_mass(BatchWorld* world, int body) noexcept:
+    on_body(world, body, "ResetMassData", ())
+    return not world.fault
+
+
+cdef BatchVec weigh(BatchWorld* world, int index) noexcept:
     try:
-        if not world.fault:
-            pushed = mirror_of(world).bodies[body]
-            pushed.ApplyLinearImpulse(pair(impulse), pair(point), wake != 0)
+        body = mirror_of(world).bodies[index]
+        return BatchVec(body.mass, body.inertia)
     except BaseException as error:
         mirror_of(world).fail(error)
+
+
+cdef float ground_friction(BatchWorld* world, int ground) noexcept:
+    try:
+        return mirror_of(world).assembly.ground(ground).friction
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void set_ground_friction(BatchWorld* world, int ground, float friction) noexcept:
+    try:
+        mirror_of(world).assembly.ground(ground).friction = friction
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void written(BatchWorld* world) noexcept:
+    try:
+        mirror_of(world).take_written()
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef unsigned touching(const BatchWorld* world) noexcept:
+    cdef Mirror mirror = mirror_of(<BatchWorld*>world)
+    cdef unsigned bodies = 0
+    cdef int body
+    for body in range(world.body_count):
+        bodies |= <unsigned>(mirror.touches[body] > 0) << body
+    return bodies
 
 
 cdef void set_motor(BatchWorld* world, int joint, float speed, float max_torque) noexcept:
@@ -261,10 +355,14 @@ cdef void step(BatchWorld* const* worlds, size_t count, BatchScratch* scratch) n
         mirror_of(worlds[0]).fail(error)
 
 
-cdef BatchEngine engine  # only what tasks call: views use Box2D's own bodies
+cdef BatchEngine engine  # but for making, saving and loading a world
 engine.clear, engine.add_ground_body, engine.add_edge = clear, add_ground_body, add_edge
 engine.add_ground_polygon, engine.add_body = add_ground_polygon, add_body
 engine.add_polygon, engine.add_box, engine.add_joint = add_polygon, add_box, add_joint
 engine.apply_force_to_center, engine.apply_torque = apply_force_to_center, apply_torque
 engine.apply_linear_impulse, engine.set_motor = apply_linear_impulse, set_motor
-engine.step = step
+engine.apply_force, engine.apply_angular_impulse = apply_force, apply_angular_impulse
+engine.set_transform, engine.set_velocity, engine.set_spin = set_transform, set_velocity, set_spin
+engine.set_awake, engine.reset_mass, engine.weigh = set_awake, reset_mass, weigh
+engine.ground_friction, engine.set_ground_friction = ground_friction, set_ground_friction
+engine.written, engine.touching, engine.step = written, touching, step

@@ -6,10 +6,14 @@ cdef struct Velocity:
     float x, y, spin
 
 
+cdef struct Sweep:  # b2Sweep
+    float local_x, local_y, start_x, start_y, x, y, start_angle, angle
+
+
 cdef class Motion:
-    cdef const Pose* pose
-    cdef const Velocity* velocity
-    cdef const float* turn
+    cdef Pose* pose
+    cdef Velocity* velocity
+    cdef const Sweep* sweep
     cdef const unsigned short* flags
 
     cdef inline bint awake(self) noexcept:

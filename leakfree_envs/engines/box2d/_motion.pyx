@@ -8,7 +8,7 @@ cdef size_t address(proxy) except? 0:
     return int(proxy.this)
 
 
-cdef size_t POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET
+cdef size_t POSE_OFFSET, VELOCITY_OFFSET, SWEEP_OFFSET
 
 
 cdef class Motion:
@@ -16,9 +16,9 @@ cdef class Motion:
         if not isinstance(body, b2Body):
             raise TypeError(f"Motion reads a b2Body, not {body!r}")
         cdef size_t start = address(body)
-        self.pose = <const Pose*>(start + POSE_OFFSET)
-        self.velocity = <const Velocity*>(start + VELOCITY_OFFSET)
-        self.turn = <const float*>(start + TURN_OFFSET)
+        self.pose = <Pose*>(start + POSE_OFFSET)
+        self.velocity = <Velocity*>(start + VELOCITY_OFFSET)
+        self.sweep = <const Sweep*>(start + SWEEP_OFFSET)
         self.flags = <const unsigned short*>(start + sizeof(int))  # after the body's type
 
     @property
@@ -27,12 +27,12 @@ cdef class Motion:
 
     @property
     def angle(self):
-        return self.turn[0]
+        return self.sweep.angle
 
 
 cdef find_layout():
     """Ask this build of Box2D where a body keeps things, and check the answer on a known body."""
-    global POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET
+    global POSE_OFFSET, VELOCITY_OFFSET, SWEEP_OFFSET
     world = b2World()
     body = world.CreateDynamicBody(
         position=(1, 2), angle=0.5, linearVelocity=(3, 4), angularVelocity=5
@@ -40,14 +40,15 @@ cdef find_layout():
     cdef size_t start = address(body)
     POSE_OFFSET = address(body.transform) - start
     VELOCITY_OFFSET = address(body.linearVelocity) - start
-    TURN_OFFSET = address(body.worldCenter) + 3 * sizeof(float) - start  # b2Sweep has c, a0, a
+    SWEEP_OFFSET = address(body.localCenter) - start
     cdef Motion motion = Motion(body)
     cdef const Pose* pose = motion.pose
     cdef const Velocity* velocity = motion.velocity
     cdef bint known = (
         motion.awake()
-        and max(POSE_OFFSET, VELOCITY_OFFSET, TURN_OFFSET) < 128  # or they were copies, not members
-        and (pose.x, pose.y, motion.turn[0]) == (1, 2, 0.5)
+        and max(POSE_OFFSET, VELOCITY_OFFSET, SWEEP_OFFSET) < 128  # or they are copies, not members
+        and address(body.worldCenter) == <size_t>&motion.sweep.x
+        and (pose.x, pose.y, motion.sweep.angle) == (1, 2, 0.5)
         and (pose.sin, pose.cos) == (body.transform.q.s, body.transform.q.c)
         and (velocity.x, velocity.y, velocity.spin) == (3, 4, 5)
     )

@@ -23,7 +23,8 @@ Event = tuple[int, int, int, bool]  # body, fixture, ground, and whether the con
 
 # Laying a whole race track would be most of a reset, so a sensor is laid once a body is near.
 _LAYING_REACH = 20.0
-STRAY_LIMIT = 15.0  # a body that goes further has more laid: it is 3 m long, and moves 2 m a step
+STRAY_LIMIT = 12.0  # a body that goes further has more laid: it reaches 6 m, and moves 2 m a step
+_MOST_MAKERS = 8  # a curriculum may give each episode other densities
 
 
 class GroundShape(NamedTuple):
@@ -48,19 +49,22 @@ class Kit:
     def maker(
         self, density: float = 0.0, friction: float = 0.0, group: int = 0, sensor: bool = False
     ) -> FixtureMaker:
-        """For a material that is the same in every episode, so that there are only a few."""
+        """Valid until the next call."""
         key = density, friction, group, sensor
         if key not in self._makers:
-            self._scope.defer_always(_give_back, self._makers, key)
+            if not self._makers:
+                self._scope.defer_always(_give_back, self._makers)
+            elif len(self._makers) == _MOST_MAKERS:
+                self._makers.pop(next(iter(self._makers))).__exit__()
             self._makers[key] = fixture_maker(
                 density=density, friction=friction, groupIndex=group, isSensor=sensor
             )
         return self._makers[key]
 
 
-def _give_back(makers: dict[object, FixtureMaker], key: object) -> None:
-    if key in makers:
-        makers.pop(key).__exit__()
+def _give_back(makers: dict[object, FixtureMaker]) -> None:
+    while makers:
+        makers.popitem()[1].__exit__()
 
 
 class Assembly:
@@ -69,6 +73,7 @@ class Assembly:
     def __init__(self, scope: Scope, kit: Kit, gravity: Point) -> None:
         self.world = emptied_by(scope, b2World(gravity=gravity))
         self.bodies: list[b2Body] = []
+        self.fixtures: list[b2Fixture] = []
         self.events: list[Event] = []
         self._kit = kit
         self._ground: dict[int, b2Fixture] = {}
@@ -119,7 +124,8 @@ class Assembly:
         """Give the newest body a "polygon" or a "box"."""
         make = self._kit.maker(density, friction, group=-1)
         fixture = getattr(make, kind)(self.bodies[-1], *size)
-        self._figure_index[hash(fixture)] = len(self.bodies) - 1, len(self._figure_index)
+        self._figure_index[hash(fixture)] = len(self.bodies) - 1, len(self.fixtures)
+        self.fixtures.append(fixture)
 
     def add_hinge(
         self, bodies: tuple[int, int], anchors: tuple[Point, Point], angles: Sequence[float]
@@ -131,24 +137,12 @@ class Assembly:
         hinge.referenceAngle, hinge.lowerAngle, hinge.upperAngle = angles
         return self.world.CreateJoint(hinge)
 
-    # What views use.
-
-    def body(self, index: int) -> b2Body:
-        return self.bodies[index]
-
-    def fixtures(self, body: int) -> Sequence[b2Fixture]:
-        fixtures: Sequence[b2Fixture] = self.bodies[body].fixtures
-        return fixtures
-
     def ground(self, index: int) -> b2Fixture:
         if (shape := self._unlaid.pop(index, None)) is not None:
             fixture = self._kit.maker(sensor=True).polygon(self._sensor_body, shape.corners)
             fixture.friction = shape.friction
             self._ground[index], self._ground_index[hash(fixture)] = fixture, index
         return self._ground[index]
-
-    def set_gravity(self, gravity: Point) -> None:
-        self.world.gravity = gravity
 
 
 def _recorder(

@@ -5,5 +5,8 @@ from leakfree_envs.envs.bipedal_walker.env import (
     BipedalWalker,
     BipedalWalkerVector,
 )
+from leakfree_envs.envs.runner.stock_names import refuse_constants
 
 __all__ = ["BatchBipedalWalker", "BipedalWalker", "BipedalWalkerVector"]
+
+refuse_constants(__name__)

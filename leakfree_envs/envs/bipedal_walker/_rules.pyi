@@ -3,9 +3,7 @@ from leakfree_envs.envs.runner._batch import OwnedTask
 SCALE: float  # pixels a metre; the rest are in metres
 STEP: float  # between two points of the ground
 GROUND_LEVEL: float
-HULL_OUTLINE: list[tuple[float, float]]
-THIGH_HALF_SIZE: tuple[float, float]
-SHIN_HALF_SIZE: tuple[float, float]
+POINTS: int
 RAYS: list[tuple[float, float]]  # how far across and how far down each points, for each metre
 
 def new_task() -> OwnedTask: ...

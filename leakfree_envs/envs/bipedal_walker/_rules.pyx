@@ -11,17 +11,13 @@ cdef extern from "leakfree_envs/envs/bipedal_walker/walker.hpp" namespace "leakf
 
     Point ray_direction(int ray)
     const int rays "leakfree::bipedal_walker::RAYS"
+    const int points "leakfree::bipedal_walker::POINTS"
     const double scale "leakfree::bipedal_walker::SCALE"
     const double step "leakfree::bipedal_walker::STEP"
     const double ground_level "leakfree::bipedal_walker::GROUND_LEVEL"
-    const Point* hull_outline "leakfree::bipedal_walker::HULL_OUTLINE"
-    const Point thigh "leakfree::bipedal_walker::THIGH_HALF_SIZE"
-    const Point shin "leakfree::bipedal_walker::SHIN_HALF_SIZE"
 
 
-SCALE, STEP, GROUND_LEVEL = scale, step, ground_level
-HULL_OUTLINE = [(hull_outline[i].x, hull_outline[i].y) for i in range(5)]
-THIGH_HALF_SIZE, SHIN_HALF_SIZE = (thigh.x, thigh.y), (shin.x, shin.y)
+SCALE, STEP, GROUND_LEVEL, POINTS = scale, step, ground_level, points
 RAYS = [(ray_direction(ray).x, ray_direction(ray).y) for ray in range(rays)]
 
 

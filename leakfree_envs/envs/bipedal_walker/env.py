@@ -8,19 +8,23 @@ import numpy as np
 from gymnasium import spaces
 
 from leakfree_envs.drawing import Scene
-from leakfree_envs.envs.bipedal_walker._rules import RAYS, new_task
+from leakfree_envs.envs.bipedal_walker._rules import POINTS, RAYS, new_task
 from leakfree_envs.envs.bipedal_walker.lidar import RayView
 from leakfree_envs.envs.bipedal_walker.scenery import Scenery
-from leakfree_envs.envs.runner.env import BatchEnv, TaskField, per_episode
-from leakfree_envs.envs.runner.legged import LeggedEnv
+from leakfree_envs.envs.runner.batch_env import BatchEnv
+from leakfree_envs.envs.runner.env import TaskField
+from leakfree_envs.envs.runner.legged import FootView, LeggedEnv, SecondFootView
+from leakfree_envs.envs.runner.levels import Key
 from leakfree_envs.envs.runner.physics import Physics
 from leakfree_envs.envs.runner.vector import BatchVectorEnv
-from leakfree_envs.envs.runner.views import BodyView, FootView, GroundView, JointView, Point
+from leakfree_envs.envs.views.bodies import BodyView, JointView
+from leakfree_envs.envs.views.surroundings import GroundView, Point
+from leakfree_envs.envs.views.view import per_episode
 from leakfree_envs.stored_names import public
 
 
 @public("leakfree_envs.envs.bipedal_walker")
-class BipedalWalker(LeggedEnv):
+class BipedalWalker(LeggedEnv, stock=("bipedal_walker", "BipedalWalker")):
     """Walk a two-legged robot to the far end of rough ground.
 
     Observation:
@@ -42,6 +46,11 @@ class BipedalWalker(LeggedEnv):
         physics: Other values for Gymnasium's constants, such as `{"motors_torque": 60.0}`.
     """
 
+    _level_keys = (
+        Key("heights", (POINTS,), f"{POINTS} numbers"),
+        Key("obstacles", (None, 2), "a polygon, as a list of its corners' (x, y)", is_list=True),
+    )
+
     hardcore = TaskField()
 
     def __init__(
@@ -53,6 +62,7 @@ class BipedalWalker(LeggedEnv):
     ) -> None:
         super().__init__(new_task(), render_mode, physics, hardcore=hardcore)
         self.hardcore = bool(hardcore)
+        self.physics = physics or {}
         hull, joints = [math.pi, 5.0, 5.0, 5.0], [math.pi, 5.0] * 2
         high = np.array(hull + [*joints, 5.0] * 2 + [1.0] * len(RAYS), np.float32)
         low = -np.array(hull + [*joints, 0.0] * 2 + [1.0] * len(RAYS), np.float32)
@@ -61,51 +71,60 @@ class BipedalWalker(LeggedEnv):
 
     @per_episode
     def hull(self) -> BodyView | None:
-        return BodyView(self, 0) if self._started else None
+        return BodyView(0) if self._started else None
 
     @per_episode
     def legs(self) -> list[BodyView]:
         """A thigh, its shin, the other thigh and its shin."""
         if not self._started:
             return []
-        return [BodyView(self, 1), FootView(self, 2, 0), BodyView(self, 3), FootView(self, 4, 1)]
+        return [BodyView(1), FootView(2), BodyView(3), SecondFootView(4)]
 
     @per_episode
     def joints(self) -> list[JointView]:
-        return [JointView(self, index) for index in range(4 if self._started else 0)]
+        return [JointView(index) for index in range(4 if self._started else 0)]
 
     @per_episode
     def lidar(self) -> list[RayView]:
-        return [RayView(self, index) for index in range(len(RAYS) if self._started else 0)]
+        return [RayView(index) for index in range(len(RAYS) if self._started else 0)]
 
     @per_episode
     def terrain_x(self) -> list[float]:
-        return [x for x, _ in self._points]
+        return [x for x, _ in self._ground]
 
     @per_episode
     def terrain_y(self) -> list[float]:
-        return [y for _, y in self._points]
+        return [y for _, y in self._ground]
 
     @per_episode
     def terrain(self) -> list[GroundView]:
         """A body for each edge from right to left, and then for each block."""
-        shapes = [*self._blocks, *itertools.pairwise(self._points)]
-        return [GroundView(self, {index: corners}) for index, corners in enumerate(shapes)][::-1]
+        shapes = [*self._blocks, *itertools.pairwise(self._ground)]
+        return [GroundView({index: corners}) for index, corners in enumerate(shapes)][::-1]
 
     @per_episode
-    def _points(self) -> list[Point]:
-        points = self._slot.read("points").reshape(-1, 2).tolist()
-        return list(map(tuple, points)) if self._started else []
+    def _ground(self) -> list[Point]:
+        return self._points("points") if self._started else []
 
     @per_episode
     def _blocks(self) -> list[list[Point]]:
         """Anticlockwise from the bottom right, as Box2D has them."""
-        blocks = self._slot.read("blocks").reshape(-1, 4).tolist() if self._started else []
-        return [[(x1, y0), (x1, y1), (x0, y1), (x0, y0)] for x0, y0, x1, y1 in blocks]
+        return self._by_obstacle(self._points("obstacle_outlines"))
 
     @per_episode
     def _scenery(self) -> Scenery:
-        return Scenery(self._points, self._blocks, self._slot.read("clouds").reshape(-1, 5, 2))
+        clouds = self._slot.read("clouds").reshape(-1, 5, 2)
+        figure = self._points("hull_outline"), self._points("leg_half_sizes")
+        return Scenery(self._ground, self._blocks, clouds, *figure)
+
+    def _level(self) -> dict[str, Any]:
+        corners = self._slot.read("obstacle_corners").reshape(-1, 2).tolist()
+        heights = self._slot.read("points")[1::2].tolist()
+        return {"heights": heights, "obstacles": self._by_obstacle(corners)}
+
+    def _by_obstacle(self, corners: list[Any]) -> list[list[Any]]:
+        ends = itertools.accumulate(self._slot.read("obstacle_sizes").tolist(), initial=0)
+        return [corners[first:end] for first, end in itertools.pairwise(ends)]
 
     def _idle_action(self) -> Any:
         return np.zeros(4, np.float32)

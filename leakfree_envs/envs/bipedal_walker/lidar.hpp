@@ -41,15 +41,16 @@ public:
     void read(const Terrain& terrain, std::array<float, RAYS>& fractions) {
         const int first = point_before(left_), end = point_before(right_ + STEP);
         for (int i = first; i < end; ++i) hit_edge(terrain.points[i], terrain.points[i + 1]);
-        for (const Block& block : terrain.blocks)
-            if (block.right >= left_ && block.left <= right_) hit_block(block);
+        for (const Block& block : terrain.obstacles.blocks)
+            if (block.right >= left_ && block.left <= right_)
+                hit_block(&terrain.obstacles.outlines[block.first], block.count);
         std::copy_n(nearest_, RAYS, fractions.begin());
     }
 
     static void prefetch(const Terrain& terrain, double x, double range) {
         batch::prefetch(&terrain.points[point_before(x - MARGIN)],
                         &terrain.points[point_before(x + range + STEP)] + 1);
-        batch::prefetch(terrain.blocks);
+        batch::prefetch(terrain.obstacles.blocks);
     }
 
 private:
@@ -83,25 +84,22 @@ private:
         }
     }
 
-    void hit_block(const Block& block) {
-        const float left = float(block.left), bottom = float(block.bottom);
-        const float right = float(block.right), top = float(block.top);
-        const BatchVec corners[] = {{right, bottom}, {right, top}, {left, top}, {left, bottom}};
-        BatchVec normals[4];
-        float gaps[4];
-        for (int face = 0; face < 4; ++face) {
-            const BatchVec a = corners[face], b = corners[(face + 1) % 4];
+    void hit_block(const BatchVec* corners, int count) {
+        BatchVec normals[BATCH_MAX_GROUND_CORNERS];
+        float gaps[BATCH_MAX_GROUND_CORNERS];
+        for (int face = 0; face < count; ++face) {
+            const BatchVec a = corners[face], b = corners[face + 1 < count ? face + 1 : 0];
             normals[face] = normal_of({b.x - a.x, b.y - a.y});
             gaps[face] = normals[face].x * (a.x - eye_.x) + normals[face].y * (a.y - eye_.y);
         }
         for (int ray = 0; ray < RAYS; ++ray)
-            nearest_[ray] = std::min(nearest_[ray], entry(normals, gaps, dx_[ray], dy_[ray]));
+            nearest_[ray] = std::min(nearest_[ray], entry(normals, gaps, count, dx_[ray], dy_[ray]));
     }
 
-    static float entry(const BatchVec* normals, const float* gaps, float dx, float dy) {
+    static float entry(const BatchVec* normals, const float* gaps, int faces, float dx, float dy) {
         float enters = 0, leaves = 1;
         bool entered = false;
-        for (int face = 0; face < 4; ++face) {
+        for (int face = 0; face < faces; ++face) {
             const float gap = gaps[face], closing = normals[face].x * dx + normals[face].y * dy;
             if (closing < 0 && gap < enters * closing) {
                 enters = gap / closing;

@@ -4,15 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Layer, Scene, shapes
-from leakfree_envs.envs.bipedal_walker._rules import (
-    GROUND_LEVEL,
-    HULL_OUTLINE,
-    RAYS,
-    SCALE,
-    SHIN_HALF_SIZE,
-    STEP,
-    THIGH_HALF_SIZE,
-)
+from leakfree_envs.envs.bipedal_walker._rules import GROUND_LEVEL, RAYS, SCALE, STEP
 from leakfree_envs.envs.bipedal_walker.lidar import RayView
 from leakfree_envs.envs.runner.env import FRAME_SIZE
 
@@ -35,10 +27,12 @@ class Scenery:
         points: list[shapes.Point],
         blocks: list[list[shapes.Point]],
         clouds: NDArray[np.float64],
+        hull: list[shapes.Point],
+        leg_half_sizes: list[shapes.Point],
     ) -> None:
         self._clouds = Layer(np.concatenate(list(map(shapes.fan, clouds))), _WHITE)
         self._soil, *self._on_soil = _terrain_layers(np.array(points), blocks)
-        thigh, shin = (shapes.box(-x, -y, x, y) for x, y in (THIGH_HALF_SIZE, SHIN_HALF_SIZE))
+        thigh, shin = (shapes.box(-x, -y, x, y) for x, y in leg_half_sizes)
         self._parts = [
             shapes.outlined([outline], *colors, _PIXEL)
             for outline, colors in (
@@ -46,7 +40,7 @@ class Scenery:
                 (shin, _FAR_LEG),
                 (thigh, _NEAR_LEG),
                 (shin, _NEAR_LEG),
-                (HULL_OUTLINE, _HULL),
+                (hull, _HULL),
             )
         ]
         x, top = 3 * STEP, GROUND_LEVEL + 50 * _PIXEL
@@ -78,7 +72,7 @@ def _beam(steps: int, lidar: list[RayView]) -> list[Layer]:
 
 def _terrain_layers(points: NDArray[np.float64], blocks: list[list[shapes.Point]]) -> list[Layer]:
     starts, ends = points[:-1], points[1:]
-    bedrock = points * (1, 0) - (0, _PIXEL)
+    bedrock = points * (1, 0) + (0, min(points[:, 1].min(), 0) - _PIXEL)
     return [
         Layer(np.stack([starts, ends, bedrock[1:], bedrock[:-1]], axis=1), _SOIL),
         Layer(shapes.strokes(starts, ends, _PIXEL), _GRASS[np.arange(len(starts)) % 2]),

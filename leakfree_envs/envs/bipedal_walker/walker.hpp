@@ -1,4 +1,4 @@
-// BipedalWalker's rules: its figure, motors, observation, reward and endings.
+// BipedalWalker's rules: its motors, observation, reward and endings.
 //
 // Episodes equal Gymnasium's bit for bit, so the order and the precision of every sum and product
 // are fixed.
@@ -6,18 +6,10 @@
 
 #include <stdexcept>
 
+#include "leakfree_envs/envs/bipedal_walker/figure.hpp"
 #include "leakfree_envs/envs/bipedal_walker/lidar.hpp"
-#include "leakfree_envs/envs/runner/legged.hpp"
 
 namespace leakfree::bipedal_walker {
-
-constexpr Point HULL_OUTLINE[] = {
-    {-30 / SCALE, 9 / SCALE}, {6 / SCALE, 9 / SCALE},    {34 / SCALE, 1 / SCALE},
-    {34 / SCALE, -8 / SCALE}, {-30 / SCALE, -8 / SCALE},
-};
-constexpr double LEG_WIDTH = 8 / SCALE, LEG_LENGTH = 34 / SCALE, HIP_DROP = 8 / SCALE;
-constexpr Point THIGH_HALF_SIZE{LEG_WIDTH / 2, LEG_LENGTH / 2};
-constexpr Point SHIN_HALF_SIZE{0.8 * LEG_WIDTH / 2, LEG_LENGTH / 2};
 
 // Gymnasium's torques and reward take the type of the action. A double holds any sum or product
 // of two narrower numbers well enough that rounding it gives what that type's own would.
@@ -35,6 +27,8 @@ public:
     const char* name() const override { return "BipedalWalker"; }
     ActionSpace action_space() const override { return {MOTORS, 0}; }
     size_t observation_bytes() const override { return (14 + RAYS) * sizeof(float); }
+    const char* reward_terms() const override { return "progress tilt effort ending"; }
+    const char* endings() const override { return "finished fell backed_off"; }
 
     void fields(Fields& fields) override {
         fields.physics("motors_torque", motors_torque_, 0, 6e4);
@@ -45,26 +39,34 @@ public:
         fields.physics("friction", friction_, 0, 1e6);
         fields.state("hardcore", hardcore_);
         fields.state("fractions", fractions_, 0, 1);
-        fields.state("points", terrain_.points, -1e3, 1e3);
-        fields.list("blocks", terrain_.blocks, Terrain::MOST_BLOCKS, -1e3, 1e3);
-        fields.state("clouds", terrain_.clouds, -1e3, 1e3);
+        terrain_.fields(fields);
         contacts_.fields(fields);
         shaping_.fields(fields);
+        if (fields.format == 1) {
+            figure_ = {};
+            return;
+        }
+        fields.physics("gravity", world_gravity.y, -1e9, 1e9);
+        figure_.fields(fields);
     }
 
-    void restored(const World& world) override {
-        const size_t shapes = terrain_.blocks.size() + POINTS - 1;
+    void restored(const World& world, int format) override {
+        terrain_.obstacles.outline();
+        const size_t shapes = terrain_.obstacles.blocks.size() + POINTS - 1;
         if (!world.has_figure(5) || size_t(world.state->ground_count) != shapes)
             throw std::invalid_argument("its world is not a walker's");
+        if (format == 1) shaping_.previous_parts = potentials(world.body(HULL));
     }
 
-    void begin(World world, Random random) override {
+    void check(Level& level) const override { Terrain::check(level); }
+
+    void begin(World world, Random random, const Level& level) override {
         contacts_ = {};
         shaping_ = {};
-        terrain_.draw(random, hardcore_);
+        terrain_.draw(random, hardcore_, level);
         world.clear(world_gravity);
         terrain_.add_to(world, friction_);
-        add_figure(world);
+        figure_.add_to(world);
         world.apply_force(HULL, {random.uniform(-initial_random_, initial_random_), 0});
     }
 
@@ -85,16 +87,22 @@ public:
         contacts_.follow(world, 2, 4);
         const BatchBody& hull = world.body(HULL);
         Scan(hull.pose.position, lidar_range_).read(terrain_, fractions_);
-        const double x = hull.pose.position.x, tilt = hull.angle;
-        const double progress = shaping_.gain(130 * x / SCALE - 5.0 * std::abs(tilt));
+        const auto parts = potentials(hull);
+        outcome.reward = shaping_.gain(parts[0] + parts[1], parts, outcome.terms);
+        const double x = hull.pose.position.x;
         const bool fell = contacts_.game_over || x < 0;
-        outcome.terminated = fell || x > FINISH;
-        outcome.reward = fell ? -100 : progress;
+        if (fell) {
+            outcome.end(contacts_.game_over ? FELL : BACKED_OFF);
+            pay_only(outcome, ENDING, -100);
+        } else if (x > terrain_.finish()) {
+            outcome.end(FINISHED);
+        }
         for (int motor = 0; motor < MOTORS && !fell; ++motor) {
             const Precision precision = std::max(outcome.precision, action.precisions[motor]);
             const double cost = times_effort(0.00035 * motors_torque_, action, motor);
             outcome.reward = rounded(rounded(outcome.reward, precision) - cost, precision);
             outcome.precision = precision;
+            outcome.terms[EFFORT] -= cost;
         }
         return false;
     }
@@ -119,20 +127,13 @@ public:
 
 private:
     static constexpr int MOTORS = 4;  // hip, knee, hip, knee
+    enum { FINISHED, FELL, BACKED_OFF };
+    enum { EFFORT = 2, ENDING };  // the reward's terms, after the potentials
 
-    static void add_figure(World world) {
-        const double x = STEP * START_PAD / 2, y = GROUND_LEVEL + 2 * LEG_LENGTH;
-        const Point top{0, LEG_LENGTH / 2};
-        world.add_body({x, y}, 0);
-        world.add_polygon(HULL_OUTLINE, 5, {5.0, 0.1});
-        for (const int side : {-1, 1}) {
-            const int thigh = world.add_body({x, y - LEG_LENGTH / 2 + HIP_DROP}, side * 0.05);
-            world.add_box(THIGH_HALF_SIZE, {1.0});
-            world.add_hinge({HULL, thigh, {0, -HIP_DROP}, top, -0.8, 1.1});
-            const int shin = world.add_body({x, y - LEG_LENGTH * 3 / 2 + HIP_DROP}, side * 0.05);
-            world.add_box(SHIN_HALF_SIZE, {1.0});
-            world.add_hinge({thigh, shin, {0, -LEG_LENGTH / 2}, top, -1.6, -0.1});
-        }
+    // For being far along, and level.
+    static std::array<double, 2> potentials(const BatchBody& hull) {
+        const double x = hull.pose.position.x, tilt = hull.angle;
+        return {130 * x / SCALE, -5.0 * std::abs(tilt)};
     }
 
     double top_speed(int motor) const { return motor % 2 ? speed_knee_ : speed_hip_; }
@@ -148,8 +149,9 @@ private:
     bool hardcore_ = false;
     std::array<float, RAYS> fractions_{};
     GroundContacts contacts_;
-    Shaping shaping_;
+    Shaping<2> shaping_;
     Terrain terrain_;
+    Figure figure_;
 };
 
 }  // namespace leakfree::bipedal_walker

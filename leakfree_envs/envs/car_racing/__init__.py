@@ -1,5 +1,8 @@
 """CarRacing. Its rules and constants are those of Gymnasium's CarRacing-v3, by Oleg Klimov."""
 
 from leakfree_envs.envs.car_racing.env import BatchCarRacing, CarRacing, CarRacingVector
+from leakfree_envs.envs.runner.stock_names import refuse_constants
 
 __all__ = ["BatchCarRacing", "CarRacing", "CarRacingVector"]
+
+refuse_constants(__name__)

@@ -17,7 +17,7 @@ from leakfree_envs.drawing.digits import digits
 
 
 cdef extern from "leakfree_envs/envs/car_racing/race.hpp" namespace "leakfree::car_racing" nogil:
-    const double RADIUS "leakfree::car_racing::WHEEL_RADIUS"
+    const double UNIT "leakfree::car_racing::SIZE"
     const int BELOW_SKIDS "leakfree::car_racing::Shot::BELOW_SKIDS"
     const int DARKENING "leakfree::car_racing::Photographer::DARKENING"
     const int MAX_BYTES "leakfree::car_racing::Race::MAX_OBSERVATION_BYTES"
@@ -41,7 +41,20 @@ cdef extern from "leakfree_envs/envs/car_racing/race.hpp" namespace "leakfree::c
     cdef cppclass Paving:
         vector[Point] points
 
+    cdef cppclass Line:
+        pass
+
+    cdef cppclass Seam "std::array<double, 2>":
+        double& operator[](size_t)
+
+    cdef cppclass Track:
+        Line centre_line
+        int tiles()
+
+    Seam seam_of(const Line&)
+
     cdef cppclass Road:
+        Track track
         Paving paving
         vector[int32_t] polygon_of_tile
 
@@ -59,7 +72,7 @@ cdef extern from "leakfree_envs/envs/car_racing/race.hpp" namespace "leakfree::c
     Point set_score(const NativeDigits&, double score, GrayImage&) except +
 
 
-WHEEL_RADIUS = RADIUS
+SIZE = UNIT
 LAYERS_BELOW_SKIDS = BELOW_SKIDS
 PICTURE_DARKENING = DARKENING
 MAX_OBSERVATION_BYTES = MAX_BYTES
@@ -123,6 +136,14 @@ def road_polygons(Slot slot not None):
     cdef Road* road = &race_in(slot).road
     points = (<char*>road.paving.points.data())[:road.paving.points.size() * sizeof(Point)]
     return np.frombuffer(points).reshape(-1, 4, 2), road.polygon_of_tile
+
+
+def seam(Slot slot not None):
+    cdef Track* track = &race_in(slot).road.track
+    if not track.tiles():
+        raise ValueError("there is no track")
+    cdef Seam skews = seam_of(track.centre_line)
+    return skews[0], skews[1]
 
 
 def skid_segments(Slot slot not None):

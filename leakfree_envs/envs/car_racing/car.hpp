@@ -11,7 +11,6 @@
 namespace leakfree::car_racing {
 
 constexpr double SIZE = 0.02;  // metres in a unit of the outlines
-constexpr double WHEEL_RADIUS = 27 * SIZE, WHEEL_HALF_WIDTH = 14 * SIZE;
 constexpr int HULL = 0, FIRST_WHEEL = 1;  // bodies; wheel n is on joint n, and 0 and 1 are in front
 
 struct HullPart {
@@ -25,16 +24,36 @@ constexpr HullPart HULL_PARTS[] = {
     {8, {{25, 20}, {50, -10}, {50, -40}, {20, -90}, {-20, -90}, {-50, -40}, {-50, -10}, {-25, 20}}},
     {4, {{-50, -120}, {50, -120}, {50, -90}, {-50, -90}}},
 };
-constexpr Point WHEEL_OUTLINE[] = {{-WHEEL_HALF_WIDTH, WHEEL_RADIUS},
-                                   {WHEEL_HALF_WIDTH, WHEEL_RADIUS},
-                                   {WHEEL_HALF_WIDTH, -WHEEL_RADIUS},
-                                   {-WHEEL_HALF_WIDTH, -WHEEL_RADIUS}};
+constexpr int HULL_CORNERS = 8;  // of the part that has most
 
 constexpr Point in_metres(Point units) { return {units.x * SIZE, units.y * SIZE}; }
+
+// Larger ones would outreach the tiles that engines/box2d/assembly.py lays.
+struct Sizes {
+    using Scalar = double;
+    double hull_scale_x = 1, hull_scale_y = 1;
+    double wheel_r = 27, wheel_w = 14;  // in units: the radius, and half the width
+
+    double radius() const { return wheel_r * SIZE; }
+    double half_width() const { return wheel_w * SIZE; }
+    Point on_hull(Point units) const {
+        return in_metres({units.x * hull_scale_x, units.y * hull_scale_y});
+    }
+    // A part's last corner repeats, to make up their number.
+    void outline(const HullPart& part, Point (&corners)[HULL_CORNERS]) const {
+        for (int k = 0; k < HULL_CORNERS; k++)
+            corners[k] = on_hull(part.outline[std::min(k, part.corners - 1)]);
+    }
+    std::array<Point, 4> wheel_outline() const {
+        const double x = half_width(), y = radius();
+        return {{{-x, y}, {x, y}, {x, -y}, {-x, -y}}};
+    }
+};
 
 class Car {
 public:
     EachWheel<double> omega{}, phase{};
+    Sizes built;  // this episode's
     Skids skids;
 
     void fields(Fields& fields) {
@@ -47,22 +66,35 @@ public:
         fields.state("brake", brake_);
         fields.state("steer", steer_);
         skids.fields(fields);
+        if (fields.format == 1) {
+            built = sizes_ = {};
+            hull_density_ = 1, wheel_density_ = 0.1;
+            return;
+        }
+        fields.physics("hull_scale_x", sizes_.hull_scale_x, 0.25, 2);
+        fields.physics("hull_scale_y", sizes_.hull_scale_y, 0.25, 2);
+        fields.physics("wheel_r", sizes_.wheel_r, 5, 100);
+        fields.physics("wheel_w", sizes_.wheel_w, 2, 100);
+        fields.physics("hull_density", hull_density_, 1e-2, 1e3);
+        fields.physics("wheel_density", wheel_density_, 1e-2, 1e3);
+        fields.state("built_sizes", built, 0.25, 100);
     }
 
     void build(World world, Point position, double angle) {
         omega = phase = gas_ = brake_ = steer_ = {};
         skids = {};
+        built = sizes_;
         world.add_body(position, angle);
         for (const HullPart& part : HULL_PARTS) {
-            Point corners[8];
-            std::transform(part.outline, part.outline + part.corners, corners, in_metres);
-            world.add_polygon(corners, part.corners, {1.0});
+            Point corners[HULL_CORNERS];
+            built.outline(part, corners);
+            world.add_polygon(corners, part.corners, {hull_density_});
         }
         for (Point units : AXLES) {
             // The offset is not turned with the hull: the hinge pulls the wheel into place.
-            const Point axle = in_metres(units);
+            const Point axle = built.on_hull(units);
             const int wheel = world.add_body({position.x + axle.x, position.y + axle.y}, angle);
-            world.add_polygon(WHEEL_OUTLINE, 4, {0.1});
+            world.add_polygon(built.wheel_outline().data(), 4, {wheel_density_});
             world.add_hinge(
                 {HULL, wheel, axle, {0, 0}, -STEERING_LOCK, STEERING_LOCK, 0, STEERING_TORQUE});
         }
@@ -96,7 +128,7 @@ public:
         const BatchBody& body = world.body(FIRST_WHEEL + wheel);
         const double c = body.pose.cos, s = body.pose.sin;
         const double vx = body.velocity.x, vy = body.velocity.y;
-        double forward = (spin * WHEEL_RADIUS - (c * vy - s * vx)) * STIFFNESS;
+        double forward = (spin * built.radius() - (c * vy - s * vx)) * STIFFNESS;
         double sideways = -(c * vx + s * vy) * STIFFNESS;
         const double force = std::sqrt(forward * forward + sideways * sideways);
         const double grip = friction_limit_ * std::max(GRASS_FRICTION, friction);
@@ -104,7 +136,7 @@ public:
         else skids.grip(wheel);
         if (force > grip) forward = forward / force * grip, sideways = sideways / force * grip;
 
-        omega[wheel] = spin - TIME_STEP * forward * WHEEL_RADIUS / wheel_inertia_;
+        omega[wheel] = spin - TIME_STEP * forward * built.radius() / wheel_inertia_;
         world.apply_force(FIRST_WHEEL + wheel,
                           {sideways * c - forward * s, sideways * s + forward * c});
     }
@@ -123,6 +155,8 @@ private:
     double wheel_inertia_ = 4000 * SIZE * SIZE;
     double friction_limit_ = 1'000'000 * SIZE * SIZE;
     EachWheel<double> gas_{}, brake_{}, steer_{};
+    Sizes sizes_;
+    double hull_density_ = 1, wheel_density_ = 0.1;
 };
 
 }  // namespace leakfree::car_racing

@@ -10,27 +10,25 @@ from leakfree_envs.drawing import Scene
 from leakfree_envs.drawing.scene import Image
 from leakfree_envs.envs.arguments import finite_number
 from leakfree_envs.envs.car_racing import _rules
+from leakfree_envs.envs.car_racing.colors import ColorField
 from leakfree_envs.envs.car_racing.pixels import PICTURE_SIZE, checked_pixels
 from leakfree_envs.envs.car_racing.scenery import scene_with_skids
-from leakfree_envs.envs.car_racing.views import CarView, Color, ColorField, RoadPlan, TileView
-from leakfree_envs.envs.runner.env import (
-    FPS,
-    FRAME_SIZE,
-    BatchEnv,
-    TaskEnv,
-    TaskField,
-    per_episode,
-)
+from leakfree_envs.envs.car_racing.views import CarView, Color, TileView, road_polygons, tiles
+from leakfree_envs.envs.runner.batch_env import BatchEnv
+from leakfree_envs.envs.runner.env import FPS, FRAME_SIZE, TaskEnv, TaskField
+from leakfree_envs.envs.runner.levels import Key
 from leakfree_envs.envs.runner.physics import Physics
 from leakfree_envs.envs.runner.vector import BatchVectorEnv
-from leakfree_envs.envs.runner.views import Point
+from leakfree_envs.envs.views.surroundings import Point
+from leakfree_envs.envs.views.view import per_episode, read_only
 from leakfree_envs.stored_names import public
 
 _FRAME_DARKENING = 1  # pygame's shrinking filter turns a flat 102 into 101 at 600×400
+_SEAM_DIGITS = 12  # short of rounding's, so that a level reads back as it was given
 
 
 @public("leakfree_envs.envs.car_racing")
-class CarRacing(TaskEnv):
+class CarRacing(TaskEnv, stock=("car_racing", "CarRacing")):
     """Drive one lap of a random track, seen from above.
 
     Observation:
@@ -61,6 +59,9 @@ class CarRacing(TaskEnv):
     """
 
     metadata = {"render_modes": ["human", "rgb_array", "state_pixels"], "render_fps": FPS}  # noqa: RUF012
+
+    _level_keys = (Key("points", (None, 2), "a list of (x, y)"), Key("seam", (2,), "two angles"))
+    _own_options = ("randomize",)
 
     continuous = TaskField()
     verbose = TaskField()
@@ -111,6 +112,7 @@ class CarRacing(TaskEnv):
         self.lap_complete_percent = finite_number("lap_complete_percent", lap_complete_percent)
         self.domain_randomize = bool(domain_randomize)
         self.continuous = bool(continuous)
+        self.physics = physics or {}
         self.observation_space = spaces.Box(0, 255, pixels.shape, np.uint8)
         if continuous:
             self.action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
@@ -130,24 +132,25 @@ class CarRacing(TaskEnv):
 
     @per_episode
     def car(self) -> CarView | None:
-        return CarView(self) if self._started else None
+        return CarView() if self._started else None
 
     @per_episode
     def track(self) -> list[tuple[float, ...]]:
         """The bearing, heading, x and y of each tile's point on the centre line."""
         return list(map(tuple, self._slot.read("centre_line").reshape(-1, 4).tolist()))
 
-    @property
+    @read_only
     def road(self) -> list[TileView]:
-        return self._road_plan.tiles
-
-    @property
-    def road_poly(self) -> tuple[tuple[list[Point], Color], ...]:
-        return self._road_plan.polygons()
+        return tiles(self._host)
 
     @per_episode
-    def _road_plan(self) -> RoadPlan:
-        return RoadPlan(self)
+    def road_poly(self) -> list[tuple[list[Point], Color]]:
+        return road_polygons(self._host)
+
+    def _level(self) -> dict[str, Any]:
+        points = self._slot.read("centre_line").reshape(-1, 4)[:, 2:].tolist()
+        seam = [round(turn, _SEAM_DIGITS) + 0.0 for turn in _rules.seam(self._slot)]
+        return {"points": points, "seam": seam} if any(seam) else {"points": points}
 
     def _idle_action(self) -> None:
         return None
@@ -169,11 +172,11 @@ class CarRacing(TaskEnv):
 class BatchCarRacing(BatchEnv, CarRacing):
     """CarRacing on the batch engine."""
 
-    # A vector's step or a snapshot can replace the observation too, so `state` keeps none.
-    step = TaskEnv.step
+    step = TaskEnv.step  # which keeps no `state`
 
-    @property
+    @read_only
     def state(self) -> Image:
+        """Drawn anew, since a vector's step or a snapshot can replace the observation too."""
         return _rules.observe(self._slot, self._pixels.shape)
 
 

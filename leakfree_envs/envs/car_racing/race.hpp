@@ -2,6 +2,7 @@
 #pragma once
 
 #include "leakfree_envs/drawing/frames.hpp"
+#include "leakfree_envs/envs/car_racing/layout.hpp"
 #include "leakfree_envs/envs/car_racing/road.hpp"
 #include "leakfree_envs/envs/runner/task.hpp"
 
@@ -35,6 +36,8 @@ public:
     const char* name() const override { return "CarRacing"; }
     const char* info_key() const override { return "lap_finished"; }
     size_t observation_bytes() const override { return pixels_.stack * format_->bytes(); }
+    const char* reward_terms() const override { return "tiles time ending"; }
+    const char* endings() const override { return "lap_finished left_field"; }
 
     ActionSpace action_space() const override {
         return {continuous_ ? 3 : 0, int(std::size(DISCRETE_CONTROLS)), true};
@@ -62,9 +65,18 @@ public:
         fields.state("stack_format", stack_format_);
         fields.list("stack", stack_, MAX_OBSERVATION_BYTES);
         fields.state("newest_frame", newest_, 0, MAX_OBSERVATION_BYTES);
+        if (fields.format == 1) {
+            layout_ = {};
+            road.track.sharp_turn = layout_.sharp_turn();
+            lap_share_ = lap_complete_percent_;
+            return;
+        }
+        layout_.fields(fields);
+        fields.state("sharp_turn", road.track.sharp_turn);
+        fields.state("lap_share", lap_share_);
     }
 
-    void restored(const World& world) override {
+    void restored(const World& world, int) override {
         if (!world.has_figure(1 + WHEELS)) throw std::invalid_argument("its car is incomplete");
         road.restored(world);
         starting_ = false, repeats_ = owed_frames_ = 0;
@@ -76,14 +88,18 @@ public:
                 "grayscale, observation_size or frame_stack");
     }
 
-    void begin(World world, Random random) override {
+    void check(Level& level) const override { check_track(level); }
+
+    void begin(World world, Random random, const Level& level) override {
         if (domain_randomize_ && !keep_colors_) randomize_colors(random);
         keep_colors_ = false;
         road.reserve();
-        int failures = 0;
-        while (!road.track.try_random(random)) failures++;
+        const int failures = draw_track(random, layout_, road.track.centre_line);
+        if (level[POINTS].given) follow_level(level, layout_, road.track.centre_line);
         if (verbose_) report_(failures, road.track.tiles());
         road.track.half_width = track_width_;
+        road.track.sharp_turn = layout_.sharp_turn();
+        lap_share_ = lap_complete_percent_;
         world.clear(world_gravity);
         road.lay(world, road_color_);
         const Waypoint start = road.track.centre_line[0];
@@ -157,6 +173,9 @@ public:
     static constexpr int MAX_OBSERVATION_BYTES = 1 << 24;
 
 private:
+    enum { LAP_FINISHED, LEFT_FIELD };
+    enum { TILES, TIME, ENDING };  // the reward's terms
+
     struct Controls {
         double left, gas, brake;
     };
@@ -173,17 +192,21 @@ private:
             reached_first |= event.ground == 0;
         }
         // Of the tiles reached in one step, a new Gymnasium env counts the first tile last.
-        if (reached_first && double(visits_) / road.track.tiles() > lap_complete_percent_)
-            new_lap_ = true;
+        if (reached_first && double(visits_) / road.track.tiles() > lap_share_) new_lap_ = true;
     }
 
     void judge(BatchVec position, Outcome& outcome) {
+        const double reached = reward_ - paid_;
         reward_ -= 0.1;
         const double earned = reward_ - std::exchange(paid_, reward_);
         const bool left_field =
             std::abs(position.x) > PLAYFIELD || std::abs(position.y) > PLAYFIELD;
         outcome.reward += left_field ? -100 : earned;
-        outcome.terminated = left_field || new_lap_ || visits_ == road.track.tiles();
+        outcome.terms[TILES] += left_field ? 0 : reached;
+        outcome.terms[TIME] -= left_field ? 0 : 0.1;
+        outcome.terms[ENDING] -= left_field ? 100 : 0;
+        if (left_field) outcome.end(LEFT_FIELD);
+        else if (new_lap_ || visits_ == road.track.tiles()) outcome.end(LAP_FINISHED);
         if (outcome.terminated) outcome.info = !left_field;
     }
 
@@ -203,7 +226,8 @@ private:
 
     bool continuous_ = true, verbose_ = false, domain_randomize_ = false;
     bool keep_colors_ = false;  // for the next reset only
-    double lap_complete_percent_ = 0.95;
+    double lap_complete_percent_ = 0.95, lap_share_ = 0.95;  // as set, and as this episode began
+    Layout layout_;
     double track_width_ = 40 / SCALE;  // on each side of the centre line
     Rgb road_color_{102, 102, 102}, ground_color_{102, 204, 102}, grass_color_{102, 230, 102};
 

@@ -66,9 +66,8 @@ public:
              0,
              false});
         for (int wheel = 0; wheel < WHEELS; wheel++)
-            add_wheel(wheels_[wheel], world.body(FIRST_WHEEL + wheel), car.phase[wheel]);
-        static const std::vector<drawing::Point> parts = hull_parts();
-        add_on(hull, parts.data(), HULL_COLORS, std::size(HULL_PARTS), 8);
+            add_wheel(wheels_[wheel], world.body(FIRST_WHEEL + wheel), car.phase[wheel], car.built);
+        add_hull(hull, car.built);
         add_dashboard(world, car);
     }
 
@@ -105,15 +104,14 @@ private:
         return patches;
     }
 
-    static std::vector<drawing::Point> hull_parts() {
-        std::vector<drawing::Point> points;
+    void add_hull(const BatchBody& hull, const Sizes& sizes) {
+        drawing::Point* next = hull_;
         for (const HullPart& part : HULL_PARTS) {
-            for (int k = 0; k < 8; k++) {
-                const Point corner = in_metres(part.outline[std::min(k, part.corners - 1)]);
-                points.push_back({corner.x, corner.y});
-            }
+            Point corners[HULL_CORNERS];
+            sizes.outline(part, corners);
+            for (const auto [x, y] : corners) *next++ = {x, y};
         }
-        return points;
+        add_on(hull, hull_, HULL_COLORS, std::size(HULL_PARTS), HULL_CORNERS);
     }
 
     void add(const drawing::Layer& layer) { layers_[scene.layer_count++] = layer; }
@@ -125,18 +123,20 @@ private:
     }
 
     // A tyre, and its stripe unless that is all beneath it.
-    void add_wheel(drawing::Point (&points)[8], const BatchBody& body, double phase) {
+    void add_wheel(drawing::Point (&points)[8], const BatchBody& body, double phase,
+                   const Sizes& sizes) {
         constexpr double STRIPE_ARC = 1.2;  // radians of the tyre
         bool shows = false;
         auto edge = [&](double turned) {
             const bool beneath = std::sin(turned) > 0;
             shows |= !beneath;
-            return WHEEL_RADIUS * (beneath ? std::copysign(1, std::cos(turned)) : std::cos(turned));
+            const double along = std::cos(turned);
+            return sizes.radius() * (beneath ? std::copysign(1, along) : along);
         };
         const double start = edge(phase), end = edge(phase + STRIPE_ARC);
-        const Quad stripe = box(-WHEEL_HALF_WIDTH, start, WHEEL_HALF_WIDTH, end);
-        for (int k = 0; k < 4; k++)
-            points[k] = {WHEEL_OUTLINE[k].x, WHEEL_OUTLINE[k].y}, points[4 + k] = stripe[k];
+        const Quad stripe = box(-sizes.half_width(), start, sizes.half_width(), end);
+        const std::array<Point, 4> tyre = sizes.wheel_outline();
+        for (int k = 0; k < 4; k++) points[k] = {tyre[k].x, tyre[k].y}, points[4 + k] = stripe[k];
         add_on(body, points, WHEEL_COLORS, shows ? 2 : 1, 4);
     }
 
@@ -171,7 +171,8 @@ private:
 
     drawing::Layer layers_[BELOW_SKIDS + WHEELS + 2];
     drawing::Color ground_, grass_[PATCHES], gauge_colors_[GAUGES];
-    drawing::Point wheels_[WHEELS][8], gauges_[4 * GAUGES];
+    drawing::Point hull_[std::size(HULL_PARTS) * HULL_CORNERS], wheels_[WHEELS][8];
+    drawing::Point gauges_[4 * GAUGES];
 };
 
 // Writes the score as the dashboard shows it, and gives its top left corner in the window.

@@ -1,4 +1,4 @@
-"""The car, the road and the colours as wrappers use them, under the names of Gymnasium's."""
+"""The car and the road as wrappers use them, under the names of Gymnasium's."""
 
 from typing import Any
 
@@ -7,190 +7,148 @@ from numpy.typing import NDArray
 
 from leakfree_envs.envs.arguments import checked
 from leakfree_envs.envs.car_racing import _rules
-from leakfree_envs.envs.runner._batch import Slot
-from leakfree_envs.envs.runner.env import TaskEnv, TaskField
-from leakfree_envs.envs.runner.views import (
-    BodyView,
-    GroundFixtureView,
-    GroundView,
-    JointView,
-    Point,
-    Source,
-    View,
-)
+from leakfree_envs.envs.views.bodies import BodyView, JointView
+from leakfree_envs.envs.views.host import Host
+from leakfree_envs.envs.views.surroundings import GroundView, Point
+from leakfree_envs.envs.views.values import Live
+from leakfree_envs.envs.views.view import View, per_episode
 
 Color = NDArray[np.float64] | tuple[int, int, int]
 _KERB_COLORS = ((255, 255, 255), (255, 0, 0))
 
 
-class _Item:
-    """The view's own item of the task's array of the same name."""
+def _item(name: str, kind: type = float, first: int = 0) -> Any:
+    """The view's own item of the task's array. The first item is that of the index `first`."""
 
-    def __init__(self, kind: type = float) -> None:
-        self._kind = kind
+    def get(view: View) -> Any:
+        return kind(view._slot.read(name)[view._index - first])
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, view: Any, owner: type | None = None) -> Any:
-        return self if view is None else self._kind(view._live.read(self._name)[view._item])
-
-    def __set__(self, view: Any, value: Any) -> None:
-        item = bool(value) if self._kind is bool else checked(self._name, value)
-        items = view._live.read(self._name)
-        items[view._item] = item
+    def assign(view: View, value: Any) -> None:
+        item = bool(value) if kind is bool else checked(name, value)
+        items = view._slot.read(name)
+        items[view._index - first] = item
         try:
-            view._live.write(self._name, items)
+            view._slot.write(name, items)
         except ValueError:
-            raise ValueError(f"{self._name} cannot be {value!r}") from None
+            raise ValueError(f"{name} cannot be {value!r}") from None
+
+    return property(get, assign)
 
 
-class TileView(View):
-    """A body of the road. Two views of one tile are equal."""
+def tiles(host: Host) -> list["TileView"]:
+    def make(_: None) -> list[TileView]:
+        return list(map(TileView, range(len(host.slot.read("road_friction")))))
 
-    __slots__ = ("_item",)
+    road: list[TileView] = host.part(("road",), make, None)
+    return road
 
-    road_friction = _Item()
-    road_visited = _Item(bool)
-    angle, position = GroundView.angle, GroundView.position
 
-    def __init__(self, source: Source, index: int) -> None:
-        super().__init__(source)
-        self._item = index
+def road_polygons(host: Host) -> list[tuple[list[Point], Color]]:
+    """Each tile's corners and colour, and then its kerb's if it has one."""
+    corners, polygon_of_tile = _plan(host)
+    outlines = [[(x, y) for x, y in polygon] for polygon in corners.tolist()]
+    tile_colors, colors = _tile_colors(host), list[Color]()
+    for tile, end in enumerate([*polygon_of_tile, len(outlines)][1:]):
+        colors.append(tile_colors[tile])
+        if len(colors) < end:
+            colors.append(_KERB_COLORS[tile % 2])
+    return list(zip(outlines, colors, strict=True))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, TileView) and self._identity == other._identity
 
-    def __hash__(self) -> int:
-        return self._item
+def _plan(host: Host) -> Any:
+    return host.part(("_plan",), _rules.road_polygons, host.slot)
 
-    @property
-    def _identity(self) -> tuple[Slot, int, int]:
-        return self._slot, self._episode, self._item
 
-    @property
-    def fixtures(self) -> list[GroundFixtureView]:
-        polygons, polygon_of_tile = _rules.road_polygons(self._live)
-        corners = polygons[polygon_of_tile[self._item]].tolist()
-        return [GroundFixtureView(self, self._item, corners)]
+def _tile_colors(host: Host) -> Any:
+    """An array that is kept up to date until the episode is over."""
 
-    @property
-    def idx(self) -> int:
-        return self._item
+    def make(_: None) -> NDArray[np.float64]:
+        slot, episode = host.slot, host.slot.episode
+        colors = slot.read("tile_colors")
 
-    @property
-    def color(self) -> NDArray[np.float64]:
-        color: NDArray[np.float64] = self._live.read("tile_colors").reshape(-1, 3)[self._item]
-        color.flags.writeable = False
-        return color
+        def refresh() -> bool:
+            if slot.episode == episode:
+                colors[:] = slot.read("tile_colors")
+            return slot.episode == episode
+
+        host.turn.chores[slot.index, "tile_colors"] = refresh
+        shown: NDArray[np.float64] = colors.reshape(-1, 3)
+        return shown
+
+    return host.part(("_tile_colors",), make, None)
+
+
+class TileView(GroundView):
+    __slots__ = ()
+
+    road_friction = _item("road_friction")
+    road_visited = _item("road_visited", bool)
+    idx = property(lambda self: self._index)
+
+    @per_episode
+    def color(self) -> Any:
+        return _tile_colors(self._host)[self._index]
+
+    def _shapes(self) -> Any:
+        corners, polygon_of_tile = _plan(self._host)
+        return {self._index: corners[polygon_of_tile[self._index]].tolist()}
+
+
+class TilesUnder(Live):
+    """The set of the tiles under a wheel, which is empty on grass."""
+
+    __slots__ = ()
+    _plain_type = set
+
+    def _read(self) -> set[TileView]:
+        road = tiles(self._host)
+        return {road[index] for index in self._slot.read(f"under_{self._index}").tolist()}
 
 
 class WheelView(BodyView):
-    __slots__ = ("_item", "_joint")
+    """Its index is its body's, which come after the hull."""
 
-    wheel_rad = _rules.WHEEL_RADIUS
-    omega = _Item()
-    phase = _Item()
-    gas = _Item()
-    brake = _Item()
-    steer = _Item()
+    __slots__ = ()
 
-    def __init__(self, source: View, wheel: int) -> None:
-        super().__init__(source, 1 + wheel)
-        self._item, self._joint = wheel, JointView(source, wheel)
+    omega = _item("omega", first=1)
+    phase = _item("phase", first=1)
+    gas = _item("gas", first=1)
+    brake = _item("brake", first=1)
+    steer = _item("steer", first=1)
 
     @property
+    def wheel_rad(self) -> float:
+        _, _, radius, _ = self._slot.read("built_sizes")
+        return float(radius * _rules.SIZE)
+
+    @per_episode
     def joint(self) -> JointView:
-        return self._joint
+        return JointView(self._index - 1)
 
-    @property
-    def tiles(self) -> frozenset[TileView]:
-        """The tiles under the wheel; empty on grass."""
-        under = self._live.read(f"under_{self._item}").tolist()
-        return frozenset(TileView(self, index) for index in under)
+    @per_episode
+    def tiles(self) -> TilesUnder:
+        return TilesUnder(self._index - 1)
 
 
 class CarView(View):
     """The bodies, and the controls that the next `step(None)` drives with."""
 
-    __slots__ = ("hull", "wheels")
+    __slots__ = ()
+    _stands_for = "Car"
 
-    def __init__(self, env: TaskEnv) -> None:
-        super().__init__(env)
-        self.hull = BodyView(self, 0)
-        self.wheels = [WheelView(self, wheel) for wheel in range(4)]
+    @per_episode
+    def hull(self) -> BodyView:
+        return BodyView(0)
+
+    @per_episode
+    def wheels(self) -> list[WheelView]:
+        return list(map(WheelView, range(1, 5)))
 
     def gas(self, gas: float) -> None:
-        _rules.gas(self._live, checked("gas", gas))
+        _rules.gas(self._slot, checked("gas", gas))
 
     def brake(self, b: float) -> None:
-        _rules.brake(self._live, checked("brake", b))
+        _rules.brake(self._slot, checked("brake", b))
 
     def steer(self, s: float) -> None:
-        _rules.steer(self._live, checked("steer", s))
-
-
-class RoadPlan:
-    """One episode's tiles and kerbs."""
-
-    def __init__(self, env: TaskEnv) -> None:
-        corners, polygon_of_tile = _rules.road_polygons(env._slot)
-        outlines = [[(x, y) for x, y in polygon] for polygon in corners.tolist()]
-        self.tiles = [TileView(env, tile) for tile in range(len(polygon_of_tile))]
-        self._slot = env._slot
-        self._tile_colors = np.empty((len(self.tiles), 3))
-        shown = self._tile_colors.view()
-        shown.flags.writeable = False
-        colors: list[Color] = []
-        for tile, end in enumerate([*polygon_of_tile, len(outlines)][1:]):
-            colors.append(shown[tile])
-            if len(colors) < end:
-                colors.append(_KERB_COLORS[tile % 2])
-        # A tuple, since a polygon that was added to it would not be drawn.
-        self._polygons = tuple(zip(outlines, colors, strict=True))
-
-    def polygons(self) -> tuple[tuple[list[Point], Color], ...]:
-        """Each one's corners, and its colour as it is now."""
-        self._tile_colors[:] = self._slot.read("tile_colors").reshape(-1, 3)
-        return self._polygons
-
-
-class _LiveColor(np.ndarray):
-    """A colour that changes the env's when it is changed in place. Its copies don't."""
-
-    field: tuple[Slot, str] | None = None
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        super().__setitem__(index, value)
-        self._write()
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        if array is self:  # the result of `+=` or the like
-            self._write()
-            return self
-        plain = np.asarray(array)
-        return plain[()] if plain.ndim == 0 else plain
-
-    def __reduce__(self) -> Any:
-        return np.array(self).__reduce__()
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
-
-    def _write(self) -> None:
-        if self.field is not None:
-            slot, name = self.field
-            slot.write(name, self)
-
-
-class ColorField(TaskField):
-    """An RGB array: of whole numbers, as Gymnasium's defaults are, where it can be."""
-
-    def __get__(self, env: TaskEnv | None, owner: type | None = None) -> Any:
-        if env is None:
-            return self
-        levels = env._slot.read(self._name)
-        whole = levels.astype(int)
-        color = (whole if (whole == levels).all() else levels).view(_LiveColor)
-        color.field = env._slot, self._name
-        return color
+        _rules.steer(self._slot, checked("steer", s))

@@ -2,7 +2,7 @@
 # distutils: language=c++
 """The task of lander.hpp, and the dimensions that its picture shares."""
 
-from leakfree_envs.envs.runner._batch cimport Point, Task, own_task
+from leakfree_envs.envs.runner._batch cimport Task, own_task
 
 
 cdef extern from "leakfree_envs/envs/lunar_lander/lander.hpp" namespace "leakfree::lunar_lander":
@@ -13,13 +13,9 @@ cdef extern from "leakfree_envs/envs/lunar_lander/lander.hpp" namespace "leakfre
     const double width "leakfree::lunar_lander::WIDTH"
     const double height "leakfree::lunar_lander::HEIGHT"
     const double spark_radius "leakfree::lunar_lander::SPARK_RADIUS"
-    const Point* hull_outline "leakfree::lunar_lander::HULL_OUTLINE"
-    const Point leg_half_size "leakfree::lunar_lander::LEG_HALF_SIZE"
 
 
 SCALE, WIDTH, HEIGHT, SPARK_RADIUS = scale, width, height, spark_radius
-HULL_OUTLINE = [(hull_outline[i].x, hull_outline[i].y) for i in range(6)]
-LEG_HALF_SIZE = leg_half_size.x, leg_half_size.y
 
 
 def new_task():

@@ -13,20 +13,20 @@ from leakfree_envs.drawing import Scene
 from leakfree_envs.envs.arguments import finite_number
 from leakfree_envs.envs.lunar_lander import scenery
 from leakfree_envs.envs.lunar_lander._rules import HEIGHT, WIDTH, new_task
-from leakfree_envs.envs.runner.env import (
-    BatchEnv,
-    TaskField,
-    per_episode,
-)
-from leakfree_envs.envs.runner.legged import LeggedEnv
+from leakfree_envs.envs.runner.batch_env import BatchEnv
+from leakfree_envs.envs.runner.env import TaskField
+from leakfree_envs.envs.runner.legged import FootView, LeggedEnv, SecondFootView
+from leakfree_envs.envs.runner.levels import Key
 from leakfree_envs.envs.runner.physics import Physics
 from leakfree_envs.envs.runner.vector import BatchVectorEnv
-from leakfree_envs.envs.runner.views import BodyView, FootView, GroundView, Point
+from leakfree_envs.envs.views.bodies import BodyView
+from leakfree_envs.envs.views.surroundings import GroundView, Point
+from leakfree_envs.envs.views.view import per_episode
 from leakfree_envs.stored_names import public
 
 
 @public("leakfree_envs.envs.lunar_lander")
-class LunarLander(LeggedEnv):
+class LunarLander(LeggedEnv, stock=("lunar_lander", "LunarLander")):
     """Land between the flags.
 
     Observation:
@@ -53,6 +53,7 @@ class LunarLander(LeggedEnv):
     """
 
     _keeps_its_world = False
+    _level_keys = (Key("heights", (11,), "11 numbers"), Key("helipad", (2,), "its x and its y"))
 
     continuous = TaskField()
     gravity = TaskField()
@@ -62,7 +63,8 @@ class LunarLander(LeggedEnv):
     wind_idx = TaskField()
     torque_idx = TaskField()
     helipad_y = TaskField()
-    helipad_x1, helipad_x2 = WIDTH / 10 * 4, WIDTH / 10 * 6
+    helipad_x1 = TaskField()
+    helipad_x2 = TaskField()
 
     def __init__(
         self,
@@ -90,10 +92,11 @@ class LunarLander(LeggedEnv):
         self.continuous = bool(continuous)
         self._slot.write("sparking", render_mode is not None)
         self.gravity = gravity
-        self.world.gravity = (0.0, gravity)
         self.enable_wind = bool(enable_wind)
         self.wind_power = _advise_range("wind_power", wind_power, 20.0)
         self.turbulence_power = _advise_range("turbulence_power", turbulence_power, 2.0)
+        self.physics = physics or {}
+        self._slot.write("world_gravity", (0.0, self.gravity))
 
         motion = [2.5, 2.5, 10.0, 10.0, 2 * math.pi, 10.0]
         self.observation_space = spaces.Box(
@@ -104,16 +107,16 @@ class LunarLander(LeggedEnv):
 
     @per_episode
     def lander(self) -> BodyView | None:
-        return BodyView(self, 0) if self._started else None
+        return BodyView(0) if self._started else None
 
     @per_episode
     def legs(self) -> list[FootView]:
-        return [FootView(self, 1 + foot, foot) for foot in range(2)] if self._started else []
+        return [FootView(1), SecondFootView(2)] if self._started else []
 
     @per_episode
     def moon(self) -> GroundView | None:
         edges = [((0.0, 0.0), (WIDTH, 0.0)), *itertools.pairwise(self._skyline)]
-        return GroundView(self, dict(enumerate(edges))) if self._started else None
+        return GroundView(dict(enumerate(edges))) if self._started else None
 
     @per_episode
     def sky_polys(self) -> list[list[Point]]:
@@ -122,8 +125,11 @@ class LunarLander(LeggedEnv):
 
     @per_episode
     def _skyline(self) -> list[Point]:
-        points = self._slot.read("skyline").reshape(-1, 2).tolist()
-        return list(map(tuple, points)) if self._started else []
+        return self._points("skyline") if self._started else []
+
+    def _level(self) -> dict[str, Any]:
+        heights = [y for _, y in self._skyline]
+        return {"heights": heights, "helipad": [self._slot.read("helipad_x"), self.helipad_y]}
 
     def _idle_action(self) -> Any:
         return np.zeros(2) if self.continuous else 0
@@ -134,7 +140,8 @@ class LunarLander(LeggedEnv):
     def _scene(self) -> Scene:
         sparks = self._slot.read("sparks").reshape(-1, 5)[:, :3]
         pad = (self.helipad_x1, self.helipad_x2, self.helipad_y)
-        return scenery.scene(self._skyline, pad, self._slot.poses(), sparks)
+        hull, (leg,) = self._points("hull_outline"), self._points("leg_half_size")
+        return scenery.scene(self._skyline, pad, hull, leg, self._slot.poses(), sparks)
 
 
 @public("leakfree_envs.envs.lunar_lander")

@@ -1,4 +1,4 @@
-// LunarLander's rules: its figure, engines, wind, observation, reward and endings.
+// LunarLander's rules: its engines, wind, observation, reward and endings.
 //
 // Episodes equal Gymnasium's bit for bit, so the order of every sum, product and draw is fixed.
 #pragma once
@@ -6,16 +6,9 @@
 #include <stdexcept>
 
 #include "leakfree_envs/envs/lunar_lander/exhaust.hpp"
-#include "leakfree_envs/envs/runner/legged.hpp"
+#include "leakfree_envs/envs/lunar_lander/figure.hpp"
 
 namespace leakfree::lunar_lander {
-
-constexpr Point HULL_OUTLINE[] = {
-    {-14 / SCALE, 17 / SCALE}, {-17 / SCALE, 0}, {-17 / SCALE, -10 / SCALE},
-    {17 / SCALE, -10 / SCALE}, {17 / SCALE, 0},  {14 / SCALE, 17 / SCALE},
-};
-constexpr Point LEG_HALF_SIZE{2 / SCALE, 8 / SCALE};
-constexpr double LEG_SPREAD = 20 / SCALE, LEG_DROP = 18 / SCALE;
 
 class Lander final : public Task {
 public:
@@ -23,6 +16,10 @@ public:
     const char* name() const override { return "LunarLander"; }
     ActionSpace action_space() const override { return {continuous_ ? 2 : 0, 4}; }
     size_t observation_bytes() const override { return 8 * sizeof(float); }
+    const char* endings() const override { return "at_rest crashed left_screen"; }
+    const char* reward_terms() const override {
+        return "distance speed tilt legs main_engine side_engine ending";
+    }
 
     void fields(Fields& fields) override {
         fields.option("continuous", continuous_);
@@ -34,10 +31,10 @@ public:
         fields.physics("side_engine_height", side_engine_height_, -1e3, 1e3);
         fields.physics("side_engine_away", side_engine_away_, -1e3, 1e3);
         fields.physics("main_engine_y_location", main_engine_y_location_, -1e3, 1e3);
-        fields.state("gravity", gravity_, -1e9, 1e9);
-        fields.state("enable_wind", enable_wind_);
-        fields.state("wind_power", wind_power_, -1e9, 1e9);
-        fields.state("turbulence_power", turbulence_power_, -1e9, 1e9);
+        fields.physics("gravity", gravity_, -1e9, 1e9);
+        fields.physics("enable_wind", enable_wind_, 0, 1);
+        fields.physics("wind_power", wind_power_, -1e9, 1e9);
+        fields.physics("turbulence_power", turbulence_power_, -1e9, 1e9);
         fields.state("wind_idx", wind_idx_);
         fields.state("torque_idx", torque_idx_);
         fields.state("helipad_y", helipad_y_, -1e9, 1e9);
@@ -45,23 +42,39 @@ public:
         fields.list("sparks", exhaust_.sparks, Exhaust::MOST_SPARKS);
         contacts_.fields(fields);
         shaping_.fields(fields);
+        if (fields.format == 1) {
+            engine_noise_ = roughness_ = 1;
+            place_helipad(USUAL_HELIPAD.x);
+            figure_ = {};
+            return;
+        }
+        fields.physics("engine_noise", engine_noise_, 0, 100);
+        fields.physics("terrain_roughness", roughness_, 0, 2);
+        fields.state("helipad_x", helipad_x_, 0, WIDTH);
+        fields.state("helipad_x1", left_flag_, -1e6, 1e6);
+        fields.state("helipad_x2", right_flag_, -1e6, 1e6);
+        figure_.fields(fields);
     }
 
-    void restored(const World& world) override {
+    void restored(const World& world, int format) override {
         if (!world.has_figure(3) || world.state->ground_count != SLOPES + 1)
             throw std::invalid_argument("its world is not a lander's");
+        if (format == 1) shaping_.previous_parts = potentials(world);
     }
 
-    void begin(World world, Random random) override {
+    void check(Level& level) const override { Moon::check(level); }
+
+    void begin(World world, Random random, const Level& level) override {
         contacts_ = {};
         shaping_ = {};
         exhaust_.sparks.clear();
-        helipad_y_ = PAD_HEIGHT;
+        place_helipad(Moon::helipad(level).x);
+        helipad_y_ = Moon::helipad(level).y;
         world_gravity = {0, gravity_};
-        moon_.draw(random);
+        moon_.draw(random, roughness_, level);
         world.clear(world_gravity);
         moon_.add_to(world);
-        add_figure(world);
+        figure_.add_to(world, leg_spring_torque_);
         const double push_x = random.uniform(-initial_random_, initial_random_);
         const double push_y = random.uniform(-initial_random_, initial_random_);
         world.apply_force(HULL, {push_x, push_y});
@@ -77,8 +90,8 @@ public:
             world.apply_torque(HULL, gust(torque_idx_++) * turbulence_power_);
         }
         // Drawn whether or not an engine fires.
-        const double scatter_a = random.uniform(-1, 1) / SCALE;
-        const double scatter_b = random.uniform(-1, 1) / SCALE;
+        const double scatter_a = random.uniform(-1, 1) / SCALE * engine_noise_;
+        const double scatter_b = random.uniform(-1, 1) / SCALE * engine_noise_;
         const auto [main, side] = throttles(action);
         if (main == 0 && side == 0) return;
 
@@ -103,16 +116,21 @@ public:
     bool react(const World& world, const Action& action, Outcome& outcome) override {
         contacts_.follow(world, 1, 2);
         if (!exhaust_.sparks.empty()) exhaust_.advance(moon_, world_gravity.y);
-        const auto [x, y, vx, vy, angle, spin, left, right] = instruments(world);
-        const double progress =
-            shaping_.gain(-100 * std::sqrt(x * x + y * y) - 100 * std::sqrt(vx * vx + vy * vy) -
-                          100 * std::abs(angle) + 10 * left + 10 * right);
+        const std::array<double, 4> parts = potentials(world);
+        const auto [left, right] = contacts_.feet_down;
+        const double potential = parts[0] + parts[1] + parts[2] + 10 * left + 10 * right;
+        const double progress = shaping_.gain(potential, parts, outcome.terms);
         const auto [main, side] = throttles(action);
-        const bool at_rest = !world.body(HULL).awake;
-        const bool lost = contacts_.game_over || std::abs(x) >= 1;
+        outcome.terms[MAIN_ENGINE] -= main * 0.30;
+        outcome.terms[SIDE_ENGINE] -= std::abs(side) * 0.03;
         outcome.reward = progress - main * 0.30 - std::abs(side) * 0.03;
-        outcome.terminated = at_rest || lost;
-        if (outcome.terminated) outcome.reward = at_rest ? 100 : -100;
+
+        const BatchBody& hull = world.body(HULL);
+        if (!hull.awake) outcome.end(AT_REST);
+        else if (contacts_.game_over) outcome.end(CRASHED);
+        else if (std::abs((hull.pose.position.x - WIDTH / 2) / (WIDTH / 2)) >= 1)
+            outcome.end(LEFT_SCREEN);
+        if (outcome.terminated) pay_only(outcome, ENDING, hull.awake ? -100 : 100);
         return false;
     }
 
@@ -122,20 +140,24 @@ public:
     }
 
 private:
+    enum { AT_REST, CRASHED, LEFT_SCREEN };
+    enum { MAIN_ENGINE = 4, SIDE_ENGINE, ENDING };  // the reward's terms, after the potentials
+
     struct Throttles {
         double main, side;  // the side's is signed
     };
 
-    void add_figure(World world) const {
-        world.add_body({WIDTH / 2, HEIGHT}, 0);
-        world.add_polygon(HULL_OUTLINE, 6, {5.0, 0.1});
-        for (const int side : {-1, 1}) {
-            const int leg = world.add_body({WIDTH / 2 - side * LEG_SPREAD, HEIGHT}, side * 0.05);
-            world.add_box(LEG_HALF_SIZE, {1.0});
-            const double lower = side < 0 ? 0.9 - 0.5 : -0.9, upper = side < 0 ? 0.9 : -0.9 + 0.5;
-            world.add_hinge({HULL, leg, {0, 0}, {side * LEG_SPREAD, LEG_DROP}, lower, upper,
-                             0.3 * side, leg_spring_torque_});
-        }
+    void place_helipad(double x) {
+        helipad_x_ = x;
+        left_flag_ = x - SLOPE_WIDTH;
+        right_flag_ = x + SLOPE_WIDTH;
+    }
+
+    // For being near, slow, upright and on its legs.
+    std::array<double, 4> potentials(const World& world) const {
+        const auto [x, y, vx, vy, angle, spin, left, right] = instruments(world);
+        return {-100 * std::sqrt(x * x + y * y), -100 * std::sqrt(vx * vx + vy * vy),
+                -100 * std::abs(angle), 10 * (left + right)};
     }
 
     // The wind's strength at a time, between -1 and 1. It never repeats.
@@ -163,8 +185,8 @@ private:
 
     std::array<double, 8> instruments(const World& world) const {
         const BatchBody& hull = world.body(HULL);
-        return {(hull.pose.position.x - WIDTH / 2) / (WIDTH / 2),
-                (hull.pose.position.y - (helipad_y_ + LEG_DROP)) / (HEIGHT / 2),
+        return {(hull.pose.position.x - helipad_x_) / (WIDTH / 2),
+                (hull.pose.position.y - (helipad_y_ + figure_.leg_down / SCALE)) / (HEIGHT / 2),
                 hull.velocity.x * (WIDTH / 2) / FPS,
                 hull.velocity.y * (HEIGHT / 2) / FPS,
                 hull.angle,
@@ -177,11 +199,15 @@ private:
     double main_engine_power_ = 13, side_engine_power_ = 0.6;
     double initial_random_ = 1000, leg_spring_torque_ = 40;
     double side_engine_height_ = 14, side_engine_away_ = 12, main_engine_y_location_ = 4;  // pixels
-    double gravity_ = -10, wind_power_ = 15, turbulence_power_ = 1.5, helipad_y_ = PAD_HEIGHT;
+    double gravity_ = -10, wind_power_ = 15, turbulence_power_ = 1.5;
+    double engine_noise_ = 1, roughness_ = 1;
+    double helipad_x_ = WIDTH / 2, helipad_y_ = PAD_HEIGHT;
+    double left_flag_ = WIDTH / 2 - SLOPE_WIDTH, right_flag_ = WIDTH / 2 + SLOPE_WIDTH;
     int32_t wind_idx_ = 0, torque_idx_ = 0;
     GroundContacts contacts_;
-    Shaping shaping_;
+    Shaping<4> shaping_;
     Exhaust exhaust_;
+    Figure figure_;
     Moon moon_;
 };
 

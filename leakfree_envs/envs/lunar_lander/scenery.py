@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakfree_envs.drawing import Layer, Scene, shapes
-from leakfree_envs.envs.lunar_lander._rules import HULL_OUTLINE, LEG_HALF_SIZE, SCALE, SPARK_RADIUS
+from leakfree_envs.envs.lunar_lander._rules import SCALE, SPARK_RADIUS
 from leakfree_envs.envs.runner.env import FRAME_SIZE
 
 _SKY, _DUST, _FLAG = (0, 0, 0), (255, 255, 255), (204, 204, 0)
@@ -19,14 +19,16 @@ _CAMERA = (SCALE, 0.0, 0.5, 0.5)  # pygame puts a point in the middle of its pix
 def scene(
     skyline: list[shapes.Point],
     pad: tuple[float, float, float],
+    hull: list[shapes.Point],
+    leg_half_size: shapes.Point,
     poses: list[tuple[float, float, float]],
     sparks: NDArray[np.float64],
 ) -> Scene:
     """`pad` is its left, right and height; each of `sparks` is its x, y and heat."""
-    half_width, half_height = LEG_HALF_SIZE
+    half_width, half_height = leg_half_size
     leg = shapes.box(-half_width, -half_height, half_width, half_height)
     parts = []
-    for pose, outline in zip(poses, [HULL_OUTLINE, leg, leg], strict=True):
+    for pose, outline in zip(poses, [hull, leg, leg], strict=True):
         parts.append(shapes.outlined([outline], _PAINT, _TRIM, _PIXEL))
         parts[-1].place(*pose)
     return Scene(

@@ -7,6 +7,13 @@ from leakfree_envs.engines.batch._engine import Storage
 from leakfree_envs.engines.box2d._mirror import Mirror
 
 Array = NDArray[Any]
+LevelPart = tuple[Array, list[int]] | None  # its numbers, and each polygon's count of corners
+
+SNAPSHOT_FORMAT: int
+
+class CheckedLevel:
+    @property
+    def parts(self) -> tuple[LevelPart, ...]: ...
 
 class OwnedTask:
     """A compiled task, from its module's `new_task()`."""
@@ -14,7 +21,7 @@ class OwnedTask:
 class Batch:
     """`count` copies of a task. While one thread is in a call, another's raises `RuntimeError`."""
 
-    def __init__(self, task: OwnedTask, count: int, time_limit: int = 0) -> None: ...
+    def __init__(self, task: OwnedTask, count: int) -> None: ...
     @property
     def count(self) -> int: ...
     @property
@@ -33,9 +40,13 @@ class Batch:
     def stop(self) -> None:
         """End every episode and thread, and let go of the worlds. The tasks' fields stay."""
 
-    def reset(self, chosen: NDArray[np.uint8]) -> Array:
-        """Reset the chosen envs, and return the observations of all."""
+    def release(self) -> None:
+        """Stop for good, and free the tasks, whoever still holds a slot."""
 
+    def reset(self, chosen: NDArray[np.uint8], observe_all: bool) -> Array:
+        """Reset the chosen envs. Unless `observe_all`, the others' rows are left unset."""
+
+    def readings(self, final: bool) -> dict[str, Any]: ...
     def step(
         self, actions: Any, autoreset: bool, same_step: bool
     ) -> tuple[Array, Array, Array, Array, Array | None, list[tuple[int, Array]]]:
@@ -47,6 +58,7 @@ class Slot:
     """One env of a batch. What needs an episode raises `ResetNeeded` without one."""
 
     generator: Any  # a Generator, a RandomState or None
+    seed: int | None  # that made it
 
     @property
     def batch(self) -> Batch: ...
@@ -77,15 +89,20 @@ class Slot:
     def poses(self) -> list[tuple[float, float, float]]:
         """Each body's x, y and angle."""
 
-    def joint(self, index: int) -> tuple[float, float, float, float]:
-        """Its angle, speed, motor speed and greatest motor torque."""
+    def check_level(self, parts: tuple[LevelPart, ...]) -> CheckedLevel:
+        """Raise `ValueError` unless the task can play these parts, whose shapes must be right."""
 
-    def set_motor(self, index: int, speed: float, max_torque: float) -> None: ...
+    def set_level(self, level: CheckedLevel | None, for_autoresets: bool) -> None:
+        """For the next reset that is asked for, or for all that the env makes by itself."""
+
+    def readings(self) -> dict[str, Any]:
+        """As the batch's, with one row."""
+
     def save(self) -> bytes: ...
-    def rehearse_load(self, state: bytes) -> None:
+    def rehearse_load(self, state: bytes, format: int) -> None:
         """Raise `ValueError` if `load` would, which by then has ended the episode."""
 
-    def load(self, state: bytes) -> None: ...
+    def load(self, state: bytes, format: int) -> None: ...
 
 class TaskField:
     """An env's attribute that lives in its compiled task, under the same name."""

@@ -17,17 +17,20 @@ from leakfree_envs.engines.batch._engine cimport (
 import os
 
 import numpy as np
-from gymnasium.error import ResetNeeded
+from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
 from leakfree_envs.envs.actions import BadAction, continuous_action, discrete_action
 
 cdef object ndarray = np.ndarray, new_array = np.empty, getpid = os.getpid
 cdef object FLAG = np.dtype(np.bool_), BYTE = np.dtype(np.int8)
 cdef tuple REWARD_TYPES = (float, np.float16, np.float32, np.float64)  # by Precision
+cdef tuple PLAIN_NUMBERS = (float, int, type(True))
 cdef size_t WORTH_THE_GIL = 1024  # an observation of more bytes than this is a picture
 
 include "_actions.pxi"
 include "_slot.pxi"
+
+SNAPSHOT_FORMAT = LATEST_FORMAT
 
 
 cdef OwnedTask own_task(Task* task, tuple shape, dtype):
@@ -53,15 +56,22 @@ cdef void* data_of(array) except? NULL:
     return data
 
 
+cdef void* add_array(dict arrays, str name, tuple shape, dtype) except? NULL:
+    arrays[name] = array = new_array(shape, dtype)
+    return data_of(array)
+
+
 cdef class Batch:
-    def __cinit__(self, OwnedTask task not None, Py_ssize_t count, int32_t time_limit=0):
+    def __cinit__(self, OwnedTask task not None, Py_ssize_t count):
         if not task.task or count < 1:
             raise ValueError("a batch needs a task, and at least one env")
         self.native = new Envs(task.task.get()[0], count)
-        self.native.time_limit = time_limit
         self.shape, self.dtype = task.shape, task.dtype
         self.rows_shape = (count, *self.shape)
         self.count, self.generators = count, [(None, None)] * count
+        self.seeds, self.env_of_generator = [None] * count, {}
+        self.terms = task.task.get().reward_terms().decode().split()
+        self.endings = [*task.task.get().endings().decode().split(), "time_limit"]
         cdef const char* key = task.task.get().info_key()
         self.info_key = key.decode() if key else None
 
@@ -94,25 +104,32 @@ cdef class Batch:
         self.box2d = mirror
 
     def stop(self):
+        if self.released:
+            return
         self.require_idle()
         self.leave_parents_threads()
         self.native.stop()
         self.storage = self.box2d = None
         self.spare = NULL
 
+    def release(self):
+        self.stop()
+        self.native.release()
+        self.released, self.generators, self.env_of_generator = True, [], {}
+
     @property
     def has_storage(self):
         return self.storage is not None
 
-    def reset(self, const uint8_t[::1] chosen not None):
+    def reset(self, const uint8_t[::1] chosen not None, bint observe_all):
         self.require_idle()
         if self.storage is None or chosen.shape[0] != self.count:
             raise ValueError("a reset needs storage, and a flag for each env")
         cdef Py_ssize_t i
         for i in range(self.count):
-            if not chosen[i]:
+            if observe_all and not chosen[i]:
                 self.require_running(i)
-            elif not self.native.envs[i].random.bits:
+            elif chosen[i] and not self.native.envs[i].random.bits:
                 raise ValueError(f"env {i} has no random generator")
         observations = new_array(self.rows_shape, self.dtype)
         cdef uint8_t* rows = <uint8_t*>data_of(observations)
@@ -120,11 +137,12 @@ cdef class Batch:
         self.busy = True
         try:
             with nogil:
-                self.native.reset(<const bool*>&chosen[0], rows)
+                self.native.reset(<const bool*>&chosen[0], observe_all, rows)
         finally:
             self.busy = False
         for i in range(self.count):
-            self.report_failure(i)
+            if chosen[i]:
+                self.report_failure(i)
         return observations
 
     def step(self, actions, bint autoreset, bint same_step):
@@ -166,6 +184,37 @@ cdef class Batch:
                 ended.append((i, finals[i].copy()))
         return observations, rewards, terminated, truncated, infos if informed else None, ended
 
+    def readings(self, bint final):
+        return self.read(0, self.count, final)
+
+    cdef dict read(self, Py_ssize_t first, Py_ssize_t count, bint final):
+        self.require_idle()
+        self.require_running(first)
+        cdef Readings out
+        out.bodies = self.native.envs[first].world.state.body_count
+        out.terms, out.endings = len(self.terms), len(self.endings) - 1
+        each_body, each_joint = (count, out.bodies), (count, out.bodies - 1)
+        pairs = (count, out.bodies, 2)
+        found = {}
+        out.position = <BatchVec*>add_array(found, "position", pairs, SINGLE)
+        out.angle = <float*>add_array(found, "angle", each_body, SINGLE)
+        out.velocity = <BatchVec*>add_array(found, "linear_velocity", pairs, SINGLE)
+        out.spin = <float*>add_array(found, "angular_velocity", each_body, SINGLE)
+        out.touching = <bool*>add_array(found, "contact", each_body, FLAG)
+        out.joint_angle = <float*>add_array(found, "joint_angle", each_joint, SINGLE)
+        out.joint_speed = <float*>add_array(found, "joint_speed", each_joint, SINGLE)
+        out.reward_terms = <double*>add_array(found, "reward_terms", (out.terms, count), DOUBLE)
+        out.ended = <bool*>add_array(found, "endings", (out.endings + 1, count), FLAG)
+        self.require_idle()  # making an array can run the collector, and so any code
+        cdef Py_ssize_t i
+        for i in range(first, first + count):
+            self.require_running(i)
+        self.native.read(first, count, final, out)
+        for key, names in (("reward_terms", self.terms), ("endings", self.endings)):
+            rows = found[key]
+            found[key] = {name: rows[i] for i, name in enumerate(names)}
+        return found
+
     cdef int take_actions(self, actions) except -1:
         if isinstance(actions, ndarray) or not isinstance(actions, (list, tuple)):
             actions = np.asarray(actions)
@@ -189,6 +238,8 @@ cdef class Batch:
     cdef int require_idle(self) except -1:
         if self.busy:
             raise RuntimeError("another thread is in the middle of a call on this env")
+        if self.released:
+            raise ClosedEnvironmentError("the vector that this env is part of was closed")
         return 0
 
     cdef int require_running(self, Py_ssize_t index) except -1:

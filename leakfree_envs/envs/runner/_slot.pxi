@@ -13,8 +13,6 @@ cdef class Slot:
     cdef World world(self) except *:
         self.batch.require_idle()
         self.batch.require_running(self.index)
-        if self.batch.box2d is not None:
-            self.batch.box2d.refresh()  # a view may have moved a body
         return self.env.world
 
     @property
@@ -33,7 +31,16 @@ cdef class Slot:
         return own_task(self.task().copy().release(), self.batch.shape, self.batch.dtype)
 
     @property
+    def seed(self):
+        return self.batch.seeds[self.index]
+
+    @seed.setter
+    def seed(self, seed):
+        self.batch.seeds[self.index] = seed
+
+    @property
     def generator(self):
+        self.batch.require_idle()
         return self.batch.generators[self.index][0]
 
     @generator.setter
@@ -50,8 +57,15 @@ cdef class Slot:
                 f"np_random must be a NumPy Generator or RandomState, not {generator!r}"
             )
         cdef void* state = NULL
+        cdef dict owners = self.batch.env_of_generator
+        if owners.get(bits, self.index) != self.index:
+            raise ValueError(
+                f"env {owners[bits]} has this generator, and envs that step together cannot share "
+                "one: give each its own, or seed them with reset(seed=...)"
+            )
+        owners.pop(self.batch.generators[self.index][1], None)
         if bits is not None:
-            state = PyCapsule_GetPointer(bits.capsule, "BitGenerator")
+            state, owners[bits] = PyCapsule_GetPointer(bits.capsule, "BitGenerator"), self.index
         self.env.random.bits = <BitGenerator*>state
         self.batch.generators[self.index] = generator, bits
 
@@ -68,7 +82,7 @@ cdef class Slot:
             raise ValueError("the env has no world")
         self.batch.busy = True
         try:
-            self.env.begin()
+            self.env.begin(False)
         finally:
             self.batch.busy = False
         self.batch.report_failure(self.index)
@@ -106,20 +120,17 @@ cdef class Slot:
 
     def write(self, str name not None, value):
         cdef Field field
-        if type(value) is type(True):  # as a reset's are: NumPy would be most of their cost
-            self.batch.require_idle()
-            field = field_named(self.env[0], name.encode())
-            if field.type == c"?" and field.count == 1:
-                put_number(field, 0, value)
-                self.env.space = self.task().action_space()
-                return
-        given = np.asarray(value)
-        if given.dtype.kind not in "fiub":
-            raise ValueError(f"{name} cannot be {value!r}")
-        cdef double[::1] numbers = given.astype(np.float64).reshape(-1)
+        cdef vector[double] numbers
+        if type(value) in PLAIN_NUMBERS and -1e300 < value < 1e300:  # NumPy would be most of the cost
+            numbers.push_back(value)
+        else:
+            given = np.asarray(value)
+            if given.dtype.kind not in "fiub":
+                raise ValueError(f"{name} cannot be {value!r}")
+            numbers = given.reshape(-1).tolist()
         self.batch.require_idle()
         field = field_named(self.env[0], name.encode())
-        if numbers.shape[0] != <Py_ssize_t>field.count:
+        if numbers.size() != field.count:
             raise ValueError(f"{name} takes {field.count} numbers, not {value!r}")
         cdef size_t i
         for i in range(field.count):
@@ -130,6 +141,8 @@ cdef class Slot:
         for i in range(field.count):
             put_number(field, i, numbers[i])
         self.env.space = self.task().action_space()
+        if self.env.running:
+            self.env.world.set_gravity(self.task().world_gravity)
 
     def physics(self):
         self.batch.require_idle()
@@ -140,24 +153,23 @@ cdef class Slot:
             if field.role == Role.physics
         }
 
-    cdef BatchWorld* world_with_joint(self, int joint) except NULL:
-        cdef BatchWorld* world = self.world().state
-        if not 0 <= joint < world.joint_count:
-            raise IndexError(f"there is no joint {joint}")
-        return world
+    def check_level(self, tuple parts):
+        cdef CheckedLevel level = CheckedLevel(parts)
+        self.task().check(level.native.get()[0])
+        return level
 
-    def joint(self, int index):
-        cdef BatchWorld* world = self.world_with_joint(index)
-        return (
-            self.env.world.joint_angle(index),
-            self.env.world.joint_speed(index),
-            world.joints[index].motor_speed,
-            world.joints[index].max_motor_torque,
-        )
+    def set_level(self, CheckedLevel level, bint for_autoresets):
+        self.batch.require_idle()
+        cdef shared_ptr[Level] native
+        if level is not None:
+            native = level.native
+        if for_autoresets:
+            self.env.autoreset_level = native
+        else:
+            self.env.reset_level = native
 
-    def set_motor(self, int index, float speed, float max_torque):
-        cdef BatchWorld* world = self.world_with_joint(index)
-        self.env.world.engine.set_motor(world, index, speed, max_torque)
+    def readings(self):
+        return self.batch.read(self.index, 1, False)
 
     def poses(self):
         cdef BatchWorld* world = self.world().state
@@ -173,17 +185,33 @@ cdef class Slot:
             raise TypeError("a Box2D world cannot be saved")
         return <bytes>save(self.env[0])
 
-    def rehearse_load(self, bytes state not None):
+    def rehearse_load(self, bytes state not None, int format):
         self.batch.require_idle()
         if self.batch.storage is None:
             raise TypeError("the env has no storage to load into")
-        rehearse_load(self.env[0], self.batch.spare, state, len(state))
+        rehearse_load(self.env[0], self.batch.spare, state, len(state), format)
 
-    def load(self, bytes state not None):
+    def load(self, bytes state not None, int format):
         self.batch.require_idle()
         if self.batch.storage is None:
             raise TypeError("the env has no storage to load into")
-        load(self.env[0], state, len(state))
+        load(self.env[0], state, len(state), format)
+
+
+cdef class CheckedLevel:
+    def __cinit__(self, tuple parts not None):
+        cdef const double[::1] numbers
+        cdef LevelPart* part
+        self.parts = parts
+        self.native.reset(new Level())
+        for index in range(min(len(parts), self.native.get().size())):
+            if parts[index] is not None:
+                part = &self.native.get()[0][index]
+                numbers, part.corner_counts = parts[index]
+                part.given = True
+                part.numbers.resize(numbers.shape[0])
+                if numbers.shape[0]:
+                    memcpy(part.numbers.data(), &numbers[0], numbers.shape[0] * sizeof(double))
 
 
 cdef class TaskField:
@@ -197,6 +225,9 @@ cdef class TaskField:
 
     def __set__(self, env, value):
         env._slot.write(self._name, value)
+
+    def __delete__(self, env):
+        raise AttributeError(f"{self._name} cannot be deleted: assign to it")
 
 
 cdef object read_field(Slot slot, str name):

@@ -119,22 +119,25 @@ inline std::string save(Env& env) {
 }
 
 // Leaves `env` stopped and half filled if it throws: `rehearse_load` first.
-inline void load(Env& env, const uint8_t* bytes, size_t size) {
+inline void load(Env& env, const uint8_t* bytes, size_t size, int format) {
     env.stop();
     Reader reader(bytes, size);
+    reader.format = format;
     env.fields(reader);
     if (const char* why = env.world.engine->load(env.world.state, reader.next, reader.left))
         throw std::invalid_argument(why);
-    env.task->restored(env.world);
+    env.task->restored(env.world, format);
+    env.outcome = {};
     env.running = true;
 }
 
 // Throws if `load` would refuse these bytes, and changes nothing but the spare world.
-inline void rehearse_load(const Env& env, BatchWorld* spare, const uint8_t* bytes, size_t size) {
+inline void rehearse_load(const Env& env, BatchWorld* spare, const uint8_t* bytes, size_t size,
+                          int format) {
     Env understudy;
     understudy.task = env.task->copy();
     understudy.world = {env.world.engine, spare};
-    load(understudy, bytes, size);
+    load(understudy, bytes, size, format);
 }
 
 }  // namespace leakfree

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "leakfree_envs/engines/batch/prefetch.hpp"
-#include "leakfree_envs/envs/runner/task.hpp"
+#include "leakfree_envs/envs/runner/readings.hpp"
 #include "leakfree_envs/envs/runner/workers.hpp"
 
 namespace leakfree {
@@ -18,11 +18,23 @@ struct Env {
     Action action;
     Outcome outcome;
     int32_t steps = 0;     // not counting the one that a reset takes
+    int32_t time_limit = 0;  // none
     bool ended = false;
     bool running = false;  // the world holds a sound episode
     uint64_t episode = 0;  // changes whenever the episode is replaced or given up
+    std::shared_ptr<const Level> reset_level, autoreset_level;  // null for a generated one
+
+    // What an autoreset in the same step has replaced.
+    struct {
+        uint64_t next_episode = 0;
+        Reading reading;
+        Outcome outcome;
+    } replaced;
+
+    bool was_just_replaced() const { return replaced.next_episode == episode && steps == 0; }
 
     void fields(Fields& fields) {
+        fields.option("time_limit", time_limit);
         fields.state("steps", steps, -1);
         fields.state("ended", ended);
         fields.state("world_gravity", task->world_gravity);
@@ -35,16 +47,19 @@ struct Env {
     }
 
     // A reset is this, and then a step with the action that it leaves.
-    void begin() {
+    void begin(bool by_itself) {
+        static const Level generated;
+        const std::shared_ptr<const Level> asked = std::move(reset_level);
+        const Level* level = (by_itself ? autoreset_level : asked).get();
         stop();
-        task->begin(world, random);
+        task->begin(world, random, level ? *level : generated);
         action = {};
         steps = -1;
         ended = false;
         running = world.state->fault == BATCH_SOUND;
     }
 
-    void count_step(int32_t time_limit) {
+    void count_step() {
         steps += steps < std::numeric_limits<int32_t>::max();
         if (time_limit > 0 && steps >= time_limit) outcome.truncated = true;
         if (steps == 0) outcome = {};
@@ -72,7 +87,6 @@ public:
 
     std::vector<Env> envs;
     size_t row_bytes;
-    int32_t time_limit = 0;  // none
 
     void use(const BatchEngine* engine, BatchWorld* const* worlds, BatchScratch* const* scratches,
              size_t threads) {
@@ -98,11 +112,21 @@ public:
         advance(list, 1, scratches_[0]);
     }
 
-    // Resets the chosen envs, and observes them all.
-    void reset(const bool* chosen, uint8_t* observations) {
+    // Frees the tasks. Each env can then say only that it isn't running.
+    void release() {
+        stop();
+        for (Env& env : envs) {
+            env.task.reset();
+            env.autoreset_level.reset();
+        }
+    }
+
+    // Resets the chosen envs, and observes them, or all.
+    void reset(const bool* chosen, bool observe_all, uint8_t* observations) {
         in_spans([&](size_t first, size_t last, BatchScratch* scratch) {
-            restart(first, last, scratch, [&](size_t i) { return chosen[i]; });
-            for (size_t i = first; i < last; ++i) observe(i, observations);
+            restart(first, last, scratch, false, [&](size_t i) { return chosen[i]; });
+            for (size_t i = first; i < last; ++i)
+                if (observe_all || chosen[i]) observe(i, observations);
         });
     }
 
@@ -111,7 +135,7 @@ public:
         in_spans([&](size_t first, size_t last, BatchScratch* scratch) {
             Env* list[SPAN];
             for (size_t i = first; i < last; ++i) {
-                if (envs[i].ended) envs[i].begin();
+                if (envs[i].ended) envs[i].begin(true);
                 list[i - first] = &envs[i];
             }
             advance(list, last - first, scratch);
@@ -121,13 +145,26 @@ public:
                 results.terminated[i] = outcome.terminated;
                 results.truncated[i] = outcome.truncated;
                 results.infos[i] = outcome.info;
-                if (results.final_observations && envs[i].ended)
+                if (results.final_observations && envs[i].ended && envs[i].running) {
                     observe(i, results.final_observations);
+                    envs[i].replaced = {envs[i].episode + 1, Reading(envs[i].world), outcome};
+                }
             }
             if (results.final_observations)
-                restart(first, last, scratch, [&](size_t i) { return envs[i].ended; });
+                restart(first, last, scratch, true, [&](size_t i) { return envs[i].ended; });
             for (size_t i = first; i < last; ++i) observe(i, results.observations);
         });
+    }
+
+    // Of `count` running envs from `first`. With `final`, the bodies that an autoreset replaced.
+    void read(size_t first, size_t count, bool final, const Readings& readings) const {
+        for (size_t row = 0; row < count; ++row) {
+            const Env& env = envs[first + row];
+            if (row + 2 < count) prefetch_world(envs[first + row + 2]);
+            const bool replaced = env.was_just_replaced();
+            readings.put(row, replaced && final ? env.replaced.reading : Reading(env.world));
+            readings.put(row, count, replaced ? env.replaced.outcome : env.outcome);
+        }
     }
 
 private:
@@ -153,12 +190,12 @@ private:
     }
 
     template <class Chosen>
-    void restart(size_t first, size_t last, BatchScratch* scratch, Chosen chosen) {
+    void restart(size_t first, size_t last, BatchScratch* scratch, bool by_itself, Chosen chosen) {
         Env* list[SPAN];
         size_t count = 0;
         for (size_t i = first; i < last; ++i) {
             if (!chosen(i)) continue;
-            envs[i].begin();
+            envs[i].begin(by_itself);
             list[count++] = &envs[i];
         }
         advance(list, count, scratch);
@@ -188,7 +225,7 @@ private:
                 else if (env.task->react(env.world, env.action, env.outcome))
                     list[repeating++] = &env;
                 else
-                    env.count_step(time_limit);
+                    env.count_step();
             }
             count = repeating;
         }

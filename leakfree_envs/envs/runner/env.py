@@ -4,8 +4,8 @@ import abc
 import functools
 import types
 import weakref
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import gymnasium as gym
 from gymnasium.error import DependencyNotInstalled, ResetNeeded
@@ -13,61 +13,52 @@ from gymnasium.utils import EzPickle
 
 from leakfree_envs.drawing import Scene
 from leakfree_envs.drawing.scene import Image
-from leakfree_envs.engines.batch import lend_storage
 from leakfree_envs.engines.pyglet import Window, acquire_window
-from leakfree_envs.envs.runner import snapshots
-from leakfree_envs.envs.runner._batch import Batch, OwnedTask, Slot
+from leakfree_envs.envs.runner._batch import Batch, CheckedLevel, OwnedTask, Slot
 from leakfree_envs.envs.runner._batch import TaskField as TaskField
-from leakfree_envs.envs.runner._handles import Vector
 from leakfree_envs.envs.runner._turn import Turn
+from leakfree_envs.envs.runner.levels import Key, checked_levels
 from leakfree_envs.envs.runner.physics import Physics, apply_physics, checked_physics
-from leakfree_envs.envs.runner.views import WorldView
+from leakfree_envs.envs.runner.stock_names import Guarded
+from leakfree_envs.envs.runner.time_limit import rewind_callers
+from leakfree_envs.envs.views.host import Host
+from leakfree_envs.envs.views.surroundings import LastingWorldView, WorldView
+from leakfree_envs.envs.views.view import per_episode
 from leakfree_envs.pooling import PooledEnv, Scope
 
 FPS = 50
 FRAME_SIZE = (600, 400)
 
 # A copy of an env makes these for itself.
-_NOT_COPIED = {
-    "_slot",
-    "_turn",
-    "_vector",
-    "_kept",
-    "_kept_episode",
-    "_window",
-    "_env_scopes",
-    "_pixels",
-}
-
-T = TypeVar("T")
+_NOT_COPIED = {"_slot", "_turn", "_host", "_window", "_env_scopes", "_pixels"}
 
 
-def per_episode(make: Callable[[Any], T]) -> T:
-    """A property that is made when first asked for, and kept until the episode is replaced."""
+class ResetOptions(NamedTuple):
+    """Checked, and with an item for each env."""
 
-    @functools.wraps(make)
-    def kept(env: "TaskEnv") -> Any:
-        if env._kept_episode != env._slot.episode:
-            env._kept, env._kept_episode = {}, env._slot.episode
-        if make not in env._kept:
-            env._kept[make] = make(env)
-        return env._kept[make]
+    physics: dict[str, list[float]]
+    levels: list[CheckedLevel | None]
+    fields: dict[str, Any]
 
-    def refuse(env: "TaskEnv", value: object) -> None:
-        raise AttributeError(
-            f"{make.__name__} cannot be assigned, as the episode would not follow. To replace it,"
-            " use Gymnasium's env with leakfree_envs.patch()"
-        )
-
-    return property(kept, refuse)  # type: ignore[return-value]
+    def give(self, slot: Slot, index: int = 0) -> None:
+        apply_physics(slot, self.physics, index)
+        slot.set_level(self.levels[index], False)
+        for name, value in self.fields.items():
+            slot.write(name, value)
 
 
-class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
+class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
     """Runs a compiled task on Box2D, in a new world for each episode."""
 
     metadata: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": FPS}  # noqa: RUF012
 
     _keeps_its_world: ClassVar[bool] = True  # whether stock's does, and so its gravity
+
+    _level_keys: ClassVar[Sequence[Key]]  # in the order of the task's parts
+    _own_options: ClassVar[Sequence[str]] = ()  # of a reset
+    _path = ()  # to it from the env, as a view has
+    _limit_is_behind = False  # whether no time limit has stepped it since a restore
+    _left_episode = False  # whether it is a copy, made in the middle of one
 
     _of_this_process: ClassVar[frozenset[str]] = frozenset(_NOT_COPIED)  # for a recycled worker
 
@@ -82,12 +73,10 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
         self.render_mode = render_mode
         self._slot = Batch(task, 1).slot(0)
         self._turn = Turn()
-        self._vector = self._vector_type()
-        self._kept: dict[object, Any] = {}
-        self._kept_episode = self._slot.episode
+        self._host = Host(self._slot, self._turn, self._vector_type())
         self._window: Window | None = None
         if physics is not None:
-            self.physics = physics
+            checked_physics([self._slot], physics)
             arguments["physics"] = dict(physics)
         EzPickle.__init__(self, render_mode, **arguments)
 
@@ -98,11 +87,29 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
 
     @physics.setter
     def physics(self, values: Physics) -> None:
-        apply_physics(self._slot, checked_physics(self._slot, values))
+        apply_physics(self._slot, checked_physics([self._slot], values))
+
+    @property
+    def level(self) -> dict[str, Any] | None:
+        """A new copy of this episode's level, for `reset(options={"level": ...})` or for JSON."""
+        return self._level() if self._started else None
+
+    @level.setter
+    def level(self, level: Any) -> NoReturn:
+        raise AttributeError('level cannot be assigned: call reset(options={"level": level})')
+
+    def readings(self) -> dict[str, Any]:
+        """The bodies, the joints, and the terms and the ending of the last step."""
+        if not self._slot.running:
+            raise self._reset_needed()
+        return {
+            name: {key: row[0] for key, row in each.items()} if type(each) is dict else each[0]
+            for name, each in self._slot.readings().items()
+        }
 
     @per_episode
     def world(self) -> WorldView:
-        return WorldView(self, self._keeps_its_world)
+        return LastingWorldView() if self._keeps_its_world else WorldView()
 
     @property
     def _started(self) -> bool:
@@ -117,22 +124,30 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
     def _np_random(self, generator: Any) -> None:
         self._slot.generator = generator
 
+    @property
+    def _np_random_seed(self) -> int | None:
+        return self._slot.seed
+
+    @_np_random_seed.setter
+    def _np_random_seed(self, seed: int | None) -> None:
+        self._slot.seed = seed
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        slot, given = self._slot, options if options and isinstance(options, Mapping) else {}
-        physics = checked_physics(slot, given.get("physics"))
-        fields = self._fields_for_reset(given)
+        slot = self._slot
+        checked = self._checked_options([slot], options)
         super().reset(seed=seed)
-        apply_physics(slot, physics)
-        for name, value in fields.items():
-            slot.write(name, value)
+        checked.give(slot)
         self.np_random  # noqa: B018 - seeds it, if nothing has
         self._lend_world()
         slot.begin()
         return self.step(self._idle_action())[0], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._limit_is_behind:
+            steps = self._slot.read("steps")  # -1 in a reset, which restarts any limit
+            self._limit_is_behind = steps >= 0 and not rewind_callers(self, steps)
         try:
             with self._turn:
                 result = self._slot.step(action)
@@ -148,7 +163,8 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
             return None
         if not self._slot.running:
             raise self._reset_needed()
-        scene = self._scene()
+        with self._turn:
+            scene = self._scene()
         if self.render_mode != "human":
             return self._frame(scene)
         if self._window is None:
@@ -161,15 +177,61 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
     def close(self) -> None:
         with self._turn:
             self._slot.batch.stop()
+            self._host.close()
             super().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Box2D's world can't be copied, so the episode is left behind, as Gymnasium's is."""
+        settings = {"settings": self._settings(self._slot), "left_episode": self._slot.running}
+        return super().__getstate__() | settings
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        apply_settings(self._slot, state.get("settings", {}))
+        self._left_episode = state.get("left_episode", False)
+
+    def _settings(self, slot: Slot) -> dict[str, Any]:
+        """What users can set in the task, of this env or of another in its vector."""
+        with self._turn:
+            names = ("world_gravity", *_field_names(type(self)), *slot.physics())
+            return {name: slot.read(name) for name in names}
+
+    @classmethod
+    def _settable(cls) -> list[str]:
+        return _field_names(cls)
 
     def _native_settings(self) -> dict[str, Any]:
         """What the task keeps from one episode to the next."""
-        names = ("world_gravity", *_field_names(type(self)), *self._slot.physics())
-        return {name: self._slot.read(name) for name in names} | {"np_random": self._np_random}
+        return self._settings(self._slot) | random_settings(self._slot)
 
     def _set_native_settings(self, settings: Mapping[str, Any]) -> None:
         apply_settings(self._slot, settings)
+
+    def _checked_options(
+        self, slots: Sequence[Slot], options: Any, in_vector: bool = False
+    ) -> ResetOptions:
+        if options is None:
+            return ResetOptions({}, [None] * len(slots), self._fields_for_reset({}))
+        if not isinstance(options, Mapping):
+            raise ValueError(f"reset's options must be a dict, not {options!r:.60}")
+        known = ("level", "physics", *self._own_options, *["reset_mask"] * in_vector)
+        if unknown := [name for name in options if name not in known]:
+            raise ValueError(
+                f"{slots[0].name} has no reset option {unknown[0]!r}; it has {', '.join(known)}. "
+                "A wrapper or a subclass must take its own options out before it passes them on"
+            )
+        return ResetOptions(
+            checked_physics(slots, options.get("physics")),
+            checked_levels(slots, self._level_keys, options.get("level"), in_vector),
+            self._fields_for_reset(options),
+        )
+
+    def _points(self, field: str) -> list[tuple[float, float]]:
+        return list(map(tuple, self._slot.read(field).reshape(-1, 2).tolist()))
+
+    @abc.abstractmethod
+    def _level(self) -> dict[str, Any]:
+        """That of the latest episode."""
 
     @abc.abstractmethod
     def _scene(self) -> Scene:
@@ -212,7 +274,13 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, abc.ABC):
 
     def _reset_needed(self) -> ResetNeeded:
         state = "was closed" if self.lifetime_scope.closed else "has no episode"
-        return ResetNeeded(f"{type(self).__name__} {state}: call reset() first")
+        message = f"{type(self).__name__} {state}: call reset() first"
+        if self._left_episode and not self._started:
+            message += (
+                ". It is a copy, and an episode on Box2D cannot be copied. One of "
+                f'"LeakFreeBatch/{self._slot.name}-v3" can, and is the same episode'
+            )
+        return ResetNeeded(message)
 
 
 def _in_turn(reset: Callable[..., Any]) -> Callable[..., Any]:
@@ -228,79 +296,16 @@ def _in_turn(reset: Callable[..., Any]) -> Callable[..., Any]:
 TaskEnv.reset = _in_turn(TaskEnv.reset)  # type: ignore[method-assign]
 
 
-class BatchEnv(TaskEnv):
-    """Put before a task's env class, this runs it on the batch engine, which has snapshots."""
-
-    def clone_state(self) -> bytes:
-        """The episode as it stands, its physics and its random stream, for `restore_state`."""
-        if not self._slot.running:
-            raise self._reset_needed()
-        with self._turn:
-            return snapshots.take(self._slot)
-
-    def restore_state(self, state: bytes) -> None:
-        """Continue from a snapshot of any env of this task. A bad one raises `ValueError`."""
-        if self.lifetime_scope.closed:
-            raise self._reset_needed()
-        with self._turn:
-            self._lend_world()
-            snapshots.restore([self._slot], [state])
-        self._np_random_seed = -1  # Gymnasium's mark for an unknown seed
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            **super().__getstate__(),
-            "attributes": self._attributes(),
-            "settings": self._settings(self._slot),
-            "spec": self.spec,
-            "physics": dict(self.physics),
-            "snapshot": self.clone_state() if self._slot.running else None,
-            "seed": self._np_random_seed,
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self.spec, self.physics = state["spec"], state["physics"]
-        vars(self).update(state["attributes"])
-        apply_settings(self._slot, state["settings"])
-        if state["snapshot"] is not None:
-            self.restore_state(state["snapshot"])
-            self._np_random_seed = state["seed"]
-
-    def _attributes(self) -> dict[str, Any]:
-        """What Python keeps of the env: its spaces, and all that a subclass or a user has set."""
-        return {name: value for name, value in vars(self).items() if name not in _NOT_COPIED}
-
-    @classmethod
-    def _settings(cls, slot: Slot) -> dict[str, Any]:
-        """What users can set in the task. No snapshot has it all, or is taken before a reset."""
-        names = ("world_gravity", *_field_names(cls))
-        settings = {name: slot.read(name) for name in names}
-        return settings if slot.running else {**settings, "np_random": slot.generator}
-
-    def _sibling(self, slot: Slot) -> "BatchEnv":
-        """An env like this one, which shows another slot of its batch."""
-        sibling = object.__new__(type(self))
-        vars(sibling).update(vars(self), _slot=slot, _kept={}, _window=None)
-        vars(sibling).pop("_env_scopes", None)
-        return sibling
-
-    def _vector_type(self) -> Any:
-        return Vector
-
-    def _lend_world(self, threads: int = 1) -> None:
-        batch, scope = self._slot.batch, self.lifetime_scope
-        if not batch.has_storage:
-            # The spare world is for trying snapshots on.
-            storage = lend_storage(scope, worlds=batch.count + 1, threads=threads)
-            scope.defer_always(batch.stop)
-            batch.use_storage(storage)
+def random_settings(slot: Slot) -> dict[str, Any]:
+    return {"np_random": slot.generator, "np_random_seed": slot.seed}
 
 
 def apply_settings(slot: Slot, settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
         if name == "np_random":
             slot.generator = value
+        elif name == "np_random_seed":
+            slot.seed = value
         else:
             slot.write(name, value)
 

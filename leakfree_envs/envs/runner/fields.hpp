@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "leakfree_envs/engines/batch/engine.h"
+
 namespace leakfree {
 
 enum class Role {
@@ -33,6 +35,7 @@ template <class T> struct ScalarOf<T, std::enable_if_t<std::is_arithmetic_v<T>>>
     using type = T;
 };
 template <class T, size_t N> struct ScalarOf<std::array<T, N>> : ScalarOf<T> {};
+template <> struct ScalarOf<BatchVec> { using type = float; };
 
 constexpr char letter_of(bool*) { return '?'; }
 constexpr char letter_of(uint8_t*) { return 'B'; }
@@ -42,6 +45,10 @@ constexpr char letter_of(double*) { return 'd'; }
 
 class Fields {
 public:
+    // Of snapshots. A task lists an older one's fields too, and then resets those that it lacks.
+    static constexpr int LATEST_FORMAT = 2;
+    int format = LATEST_FORMAT;
+
     template <class T> void option(const char* name, T& value) {
         offer(name, Role::option, &value, 1, !std::is_arithmetic_v<T>, -DBL_MAX, DBL_MAX);
     }
@@ -59,7 +66,12 @@ public:
         offer(name, Role::state, values.data(), values.size(), true, lowest, highest);
     }
 
-    void physics(const char* name, double& value, double lowest, double highest) {
+    // What follows from the state, for Python to read.
+    template <class T> void derived(const char* name, std::vector<T>& values) {
+        offer(name, Role::option, values.data(), values.size(), true, -DBL_MAX, DBL_MAX);
+    }
+
+    template <class T> void physics(const char* name, T& value, double lowest, double highest) {
         offer(name, Role::physics, &value, 1, false, lowest, highest);
     }
 

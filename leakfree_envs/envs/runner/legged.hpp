@@ -1,6 +1,8 @@
 // What LunarLander and BipedalWalker share: a hull on two feet, and a shaped reward.
 #pragma once
 
+#include <algorithm>
+
 #include "leakfree_envs/envs/runner/task.hpp"
 
 namespace leakfree {
@@ -26,22 +28,35 @@ struct GroundContacts {
     }
 };
 
-// Rewards a rise in a potential.
-struct Shaping {
+// Rewards a rise in a potential, which is a sum of parts.
+template <size_t PARTS> struct Shaping {
     bool known = false;
     double previous = 0;
+    std::array<double, PARTS> previous_parts{};
 
     void fields(Fields& fields) {
         fields.state("shaping_known", known);
         fields.state("prev_shaping", previous);
+        if (fields.format > 1) fields.state("shaping_parts", previous_parts);
     }
 
-    double gain(double now) {
-        const double gained = known ? now - previous : 0;
+    // Writes each part's share to `terms`. The first's is what the others leave, since users can
+    // set the previous sum.
+    double gain(double now, const std::array<double, PARTS>& parts, double* terms) {
+        const double gained = terms[0] = known ? now - previous : 0;
+        for (size_t i = 1; i < PARTS && known; ++i)
+            terms[0] -= terms[i] = parts[i] - previous_parts[i];
         known = true;
         previous = now;
+        previous_parts = parts;
         return gained;
     }
 };
+
+// An ending's reward stands in the place of the step's.
+inline void pay_only(Outcome& outcome, int term, double reward) {
+    std::fill_n(outcome.terms, Outcome::MAX_TERMS, 0);
+    outcome.terms[term] = outcome.reward = reward;
+}
 
 }  // namespace leakfree

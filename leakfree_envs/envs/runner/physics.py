@@ -1,6 +1,6 @@
 """The `physics` argument: a task's constants by name, for one env or for each of a vector."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,43 @@ from leakfree_envs.envs.runner._batch import Slot
 Physics = Mapping[str, Any]
 
 
-def checked_physics(slot: Slot, physics: Physics | None, count: int = 1) -> dict[str, list[float]]:
-    """Each named constant's value for each of `count` envs of `slot`'s task."""
+def checked_physics(slots: Sequence[Slot], physics: Physics | None) -> dict[str, list[float]]:
+    """Each named constant's value for each of the envs."""
     if physics is None:
         return {}
     if not isinstance(physics, Mapping):
         raise ValueError(f"physics must be a dict of names and numbers, not {physics!r}")
-    known = slot.physics()
+    known, count = slots[0].physics(), len(slots)
     values = {}
     for name, value in physics.items():
         if name not in known:
             raise ValueError(
-                f"{slot.name} has no physics named {name!r}; it has {', '.join(sorted(known))}"
+                f"{slots[0].name} has no physics named {name!r}; it has {', '.join(sorted(known))}"
             )
-        _, lowest, highest = known[name]
-        if not isinstance(value, list | tuple) and np.ndim(value) == 0:
-            values[name] = [checked(name, value, lowest, highest)] * count
+        if not is_for_each_env(value):
+            values[name] = [_checked(name, value, *known[name])] * count
         elif len(value) == count:
-            values[name] = [checked(name, each, lowest, highest) for each in value]
+            values[name] = [_checked(name, each, *known[name]) for each in value]
         else:
             raise ValueError(f"{name} must be one number, or {count}, one an env, not {len(value)}")
+    for stem in {name[:-4] for name in values if name.endswith(("_min", "_max"))}:
+        names = f"{stem}_min", f"{stem}_max"
+        ends = (values.get(name) or [slot.read(name) for slot in slots] for name in names)
+        for least, most in zip(*ends, strict=True):
+            if least > most:
+                raise ValueError(f"{names[0]} would be {least:g}, above {names[1]} at {most:g}")
     return values
+
+
+def is_for_each_env(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0
+
+
+def _checked(name: str, value: Any, present: float, lowest: float, highest: float) -> float:
+    number = checked(name, value, lowest, highest)
+    if isinstance(present, int) and not number.is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    return number
 
 
 def apply_physics(slot: Slot, values: dict[str, list[float]], index: int = 0) -> None:

@@ -17,9 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leakfree_envs.envs.runner._batch import Slot
+from leakfree_envs.envs.runner._batch import SNAPSHOT_FORMAT, Slot
 
-VERSION = 1
 _MAGIC = b"LEAKFREE"
 _PREFIX, _CHECKSUM = struct.Struct("<8sHI"), struct.Struct("<I")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -30,6 +29,7 @@ class _Opened(NamedTuple):
     kind: Any  # of bit generator
     random: Any
     state: bytes
+    version: int
 
 
 def take(slot: Slot) -> bytes:
@@ -37,7 +37,7 @@ def take(slot: Slot) -> bytes:
     if type(bits).__name__ not in _BIT_GENERATORS:
         raise TypeError(f"a snapshot can hold only NumPy's own bit generators, not {bits!r}")
     header = _to_json({"task": slot.name, "random": bits.state}).encode()
-    content = _PREFIX.pack(_MAGIC, VERSION, len(header)) + header + state
+    content = _PREFIX.pack(_MAGIC, SNAPSHOT_FORMAT, len(header)) + header + state
     return content + _CHECKSUM.pack(zlib.crc32(content))
 
 
@@ -52,11 +52,12 @@ def restore(slots: Sequence[Slot], snapshots: Sequence[bytes]) -> None:
                 whose = f" for env {slot.index}" if slot.batch.count > 1 else ""
                 raise ValueError(f"cannot restore the snapshot{whose}: {error}") from None
     for slot, snapshot in zip(slots, snapshots, strict=True):
-        kind, random, state = opened[id(snapshot)]
-        slot.load(state)
+        kind, random, state, version = opened[id(snapshot)]
+        slot.load(state, version)
         if type(slot.bit_generator) is not kind:
             slot.generator = np.random.Generator(kind(0))
         slot.bit_generator.state = random
+        slot.seed = -1  # Gymnasium's mark for an unknown one
 
 
 def _open(slot: Slot, snapshot: bytes) -> _Opened:
@@ -69,8 +70,10 @@ def _open(slot: Slot, snapshot: bytes) -> _Opened:
     content = snapshot[: -_CHECKSUM.size]
     if _CHECKSUM.unpack_from(snapshot, len(content)) != (zlib.crc32(content),):
         raise ValueError("it is damaged: its checksum is wrong")
-    if version != VERSION:
-        raise ValueError(f"its format is {version}, and this release reads {VERSION}: upgrade")
+    if not 1 <= version <= SNAPSHOT_FORMAT:
+        raise ValueError(
+            f"its format is {version}, and this release reads up to {SNAPSHOT_FORMAT}: upgrade"
+        )
     state_start = _PREFIX.size + header_size
     try:
         header = json.loads(content[_PREFIX.size : state_start])
@@ -80,8 +83,8 @@ def _open(slot: Slot, snapshot: bytes) -> _Opened:
         raise ValueError(f"its header is damaged ({error!r})") from None
     if task != slot.name:
         raise ValueError(f"it is of {task!r}, and this env is {slot.name!r}")
-    slot.rehearse_load(content[state_start:])
-    return _Opened(kind, random, content[state_start:])
+    slot.rehearse_load(content[state_start:], version)
+    return _Opened(kind, random, content[state_start:], version)
 
 
 def _bit_generator_for(random: Any) -> Any:

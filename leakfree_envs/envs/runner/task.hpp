@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "leakfree_envs/envs/runner/fields.hpp"
+#include "leakfree_envs/envs/runner/level.hpp"
 #include "leakfree_envs/envs/runner/random.hpp"
 #include "leakfree_envs/envs/runner/world.hpp"
 
@@ -34,10 +35,15 @@ struct ActionSpace {
 };
 
 struct Outcome {
+    static constexpr int MAX_TERMS = 7;
     double reward = 0;
+    double terms[MAX_TERMS] = {};  // which add up to it, but for rounding
     Precision precision = Precision::python;  // the reward's type, where one env returns it
     bool terminated = false, truncated = false;
-    int8_t info = -1;  // the value under `info_key`, 0 or 1, or -1 for none
+    int8_t info = -1;    // the value under `info_key`, 0 or 1, or -1 for none
+    int8_t ending = -1;  // why it terminated
+
+    void end(int cause) { terminated = true, ending = int8_t(cause); }
 };
 
 class Task {
@@ -45,19 +51,25 @@ public:
     virtual ~Task() = default;
     virtual std::unique_ptr<Task> copy() const = 0;
 
-    // Names the task in snapshots. A change to `fields` needs a new snapshot version.
+    // Names the task in snapshots. A change to `fields` needs a new `Fields::LATEST_FORMAT`.
     virtual const char* name() const = 0;
     virtual void fields(Fields&) = 0;
     // After a snapshot has filled the fields and the world: rebuild what follows from them, and
     // throw std::invalid_argument if they don't fit each other or this env's options.
-    virtual void restored(const World&) = 0;
+    virtual void restored(const World&, int format) = 0;
 
     virtual ActionSpace action_space() const = 0;
     virtual size_t observation_bytes() const = 0;
     virtual const char* info_key() const { return nullptr; }
 
-    // Clear the world and lay out a new episode in it.
-    virtual void begin(World, Random) = 0;
+    // The names of an outcome's terms and of its endings, in order, with spaces between.
+    virtual const char* reward_terms() const = 0;
+    virtual const char* endings() const = 0;
+
+    // Tidy a user's level, or throw std::invalid_argument if it can't be played.
+    virtual void check(Level&) const = 0;
+    // Clear the world and lay out a new episode in it. Draw all that a generated level would.
+    virtual void begin(World, Random, const Level&) = 0;
     virtual void act(World, const Action&, Random) = 0;
     // `react` comes soon: a chance to fetch what it will read into the CPU's cache.
     virtual void prefetch(const World&) const {}

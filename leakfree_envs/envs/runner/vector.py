@@ -1,11 +1,13 @@
 """A Gymnasium vector env whose envs are stepped together, by the batch engine."""
 
+import dataclasses
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 from gymnasium.utils import seeding
 from gymnasium.vector.utils import batch_space
@@ -13,17 +15,29 @@ from numpy.typing import NDArray
 
 from leakfree_envs.envs.arguments import whole_number
 from leakfree_envs.envs.runner import snapshots
-from leakfree_envs.envs.runner._batch import Batch, Slot
-from leakfree_envs.envs.runner.env import BatchEnv, apply_settings
-from leakfree_envs.envs.runner.physics import Physics, apply_physics, checked_physics
+from leakfree_envs.envs.runner._batch import Batch, CheckedLevel, Slot
+from leakfree_envs.envs.runner.batch_env import BatchEnv
+from leakfree_envs.envs.runner.env import apply_settings
+from leakfree_envs.envs.runner.infos import Array, Infos, infos_from
+from leakfree_envs.envs.runner.levels import Level, checked_levels
+from leakfree_envs.envs.runner.members import (
+    OWN_RULES,
+    Member,
+    member_like,
+    set_generators,
+    time_limit,
+)
+from leakfree_envs.envs.runner.physics import (
+    Physics,
+    apply_physics,
+    checked_physics,
+    is_for_each_env,
+)
 
 MAX_ENVS = 65_536
 MAX_THREADS = 256
 _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
-_ONLY_FOR_ALL = ("reset", "step", "close", "restore_state")
-
-Array = NDArray[Any]
-Infos = dict[str, Any]
+_ENVS_WORTH_A_TRIM = 128  # they take megabytes, which malloc would keep
 
 
 class BatchVectorEnv(gym.vector.VectorEnv):
@@ -33,13 +47,19 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         num_envs: From 1 to 65,536.
         num_threads: How many threads share each call. The results are the same for any number.
         autoreset_mode: A `gymnasium.vector.AutoresetMode`, or "NextStep", "SameStep" or "Disabled".
-        max_episode_steps: The time limit. None or -1 for none.
+        max_episode_steps: The time limit. None is the id's, and -1 is none.
         physics: Constants by name, each one number or a number for each env.
         arguments: Those of the task's env.
     """
 
-    env_class: ClassVar[type[BatchEnv]]
+    env_class: ClassVar[Any]  # a task's BatchEnv
     closed = True  # until __init__ has succeeded, for Gymnasium's __del__
+    _spec: EnvSpec | None = None
+    _compiled: ClassVar[tuple[Any, Any] | None] = None  # the `step` and `reset` that it stands for
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._compiled = cls._compiled or (cls.env_class.step, cls.env_class.reset)
 
     def __init__(
         self,
@@ -53,32 +73,12 @@ class BatchVectorEnv(gym.vector.VectorEnv):
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self.num_threads = whole_number("num_threads", num_threads, 1, MAX_THREADS)
-        time_limit = 0
-        if max_episode_steps not in (None, -1):
-            time_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
+        limit = time_limit(max_episode_steps)
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         if mode not in _AUTORESET_MODES:
             raise ValueError(f"autoreset_mode must be one of {_AUTORESET_MODES}, not {mode!r}")
         self._autoreset, self._same_step = mode != "Disabled", mode == "SameStep"
         self.autoreset_mode = getattr(gym.vector, "AutoresetMode", str)(mode)  # none in 1.0
-
-        # This env checks the arguments, is what the members are copied from, and owns the storage.
-        self._pattern = pattern = self.env_class(**arguments)
-        values = checked_physics(pattern._slot, physics, self.num_envs)
-        self._batch = Batch(pattern._slot.copy_task(), self.num_envs, time_limit)
-        self._slots = [self._batch.slot(index) for index in range(self.num_envs)]
-        for slot in self._slots:
-            apply_physics(slot, values, slot.index)
-        pattern._slot = self._slots[0]
-        self._members: dict[int, BatchEnv] = {}
-        self._seeds: list[int | None] = [None] * self.num_envs
-
-        self.metadata = {**pattern.metadata, "autoreset_mode": self.autoreset_mode}
-        self.render_mode = pattern.render_mode
-        self.single_observation_space = pattern.observation_space
-        self.single_action_space = pattern.action_space
-        self.observation_space = batch_space(pattern.observation_space, self.num_envs)
-        self.action_space = batch_space(pattern.action_space, self.num_envs)
         self._arguments = {
             **arguments,
             "num_envs": num_envs,
@@ -86,7 +86,42 @@ class BatchVectorEnv(gym.vector.VectorEnv):
             "autoreset_mode": mode,
             "max_episode_steps": max_episode_steps,
         }
+
+        arguments.pop("disable_env_checker", None)  # a batch has no checker
+        self.render_mode = arguments.get("render_mode")
+        self._frames: dict[int, tuple[int, list[Any]]] | None = None  # each env's episode, and them
+        if str(self.render_mode).endswith("_list"):
+            arguments["render_mode"], self._frames = str(self.render_mode)[: -len("_list")], {}
+        for_each = self._take_those_for_each_env(arguments)
+        # This env checks the arguments, is what the members are copied from, and owns the storage.
+        pattern: BatchEnv = self.env_class(**arguments)
+        self._pattern = pattern
+        self._batch = Batch(pattern._slot.copy_task(), self.num_envs)
+        self._slots = [self._batch.slot(index) for index in range(self.num_envs)]
+        self._set_time_limits([limit] * self.num_envs)
+        self._set_physics(for_each)
+        self._set_physics(physics)
+        pattern._slot = self._slots[0]
+        self._members: dict[int, Member] = {}
+        self._autoreset_levels: dict[int, CheckedLevel | None] = {}
+
+        self.metadata = {**pattern.metadata, "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = pattern.observation_space
+        self.single_action_space = pattern.action_space
+        self.observation_space = batch_space(pattern.observation_space, self.num_envs)
+        self.action_space = batch_space(pattern.action_space, self.num_envs)
         self.closed = False
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        """This is where a vector learns its id, and so that id's time limit."""
+        if spec is not None and self._spec is None and self._arguments["max_episode_steps"] is None:
+            self._set_time_limits([time_limit(spec.max_episode_steps)] * self.num_envs)
+        self._spec = spec
 
     def reset(
         self,
@@ -98,43 +133,53 @@ class BatchVectorEnv(gym.vector.VectorEnv):
 
         A whole number as `seed` gives the envs that number and the ones after it.
         """
-        self._require_open()
-        options = options or {}
-        chosen = self._reset_mask(options)
-        seeds = self._each_seed(seed)
-        physics = checked_physics(self._slots[0], options.get("physics"), self.num_envs)
-        fields = self._pattern._fields_for_reset(options)
-        slots = [self._slots[index] for index in np.flatnonzero(chosen).tolist()]
-        generators = [
-            (slot, *seeding.np_random(seeds[slot.index]))
-            for slot in slots
-            if seeds[slot.index] is not None or slot.generator is None
-        ]
-        with self._pattern._turn:
-            self._lend_worlds()
-            for slot, generator, used_seed in generators:
-                slot.generator, self._seeds[slot.index] = generator, used_seed
-            for slot in slots:
-                apply_physics(slot, physics, slot.index)
-                apply_settings(slot, fields)
-            observations = self._batch.reset(chosen.astype(np.uint8))
-        if self.render_mode == "human":
-            self.render()
-        return observations, {}
+        self._require_steppable()
+        chosen = self._reset_mask(options if isinstance(options, Mapping) else {})
+        return self._reset(self._slots, chosen, self._each_seed(seed), options), {}
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Infos]:
-        self._require_open()
+        self._require_steppable()
         with self._pattern._turn:
             observations, rewards, terminated, truncated, flags, ended = self._batch.step(
                 actions, self._autoreset, self._same_step
             )
-        infos = {} if flags is None and not ended else self._infos(flags, ended)
-        if self.render_mode == "human":
-            self.render()
+        infos = {}
+        if flags is not None or ended:
+            infos = infos_from(self.num_envs, self._batch.info_key, flags, ended)
+        if self.render_mode is not None:
+            self._draw(self._slots)
         return observations, rewards, terminated, truncated, infos
 
     def render(self) -> tuple[Any, ...]:
-        return self.call("render")
+        if self._frames is None:
+            return self.call("render")
+        self._require_open()
+        drawn, self._frames = self._frames, {}
+        return tuple(drawn.get(index, (0, []))[1] for index in range(self.num_envs))
+
+    def readings(self, final: bool = False) -> dict[str, Any]:
+        """Every env's bodies and joints, and the terms and the ending of its last step, as arrays.
+
+        An env that was reset within that step shows its new bodies, or with `final` its old ones.
+        """
+        self._require_open()
+        return self._batch.readings(final)
+
+    def set_autoreset_levels(
+        self, levels: Level | Sequence[Level | None] | None, indices: Iterable[int] | None = None
+    ) -> None:
+        """Give each env, or those at `indices`, the level that its autoresets play from now on.
+
+        A single level goes to them all, and None brings back generated ones.
+        """
+        self._require_open()
+        if not self._autoreset:
+            raise ValueError('autoreset is disabled: pass options={"level": ...} to reset()')
+        slots = self._slots_at(indices)
+        checked = checked_levels(slots, self._pattern._level_keys, levels, in_vector=True)
+        for slot, level in zip(slots, checked, strict=True):
+            slot.set_level(level, True)
+            self._autoreset_levels[slot.index] = level
 
     def clone_state(self, indices: Iterable[int] | None = None) -> list[bytes]:
         """A snapshot of each env, or of those at `indices`."""
@@ -161,13 +206,9 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         with self._pattern._turn:
             self._lend_worlds()
             snapshots.restore(slots, states)
-        for slot in slots:
-            self._seeds[slot.index] = -1  # Gymnasium's mark for an unknown seed
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call each env's method, or read its attribute."""
-        if name in _ONLY_FOR_ALL:
-            raise ValueError(f"call the vector's own {name}(), not each env's")
         found = (getattr(self._member(index), name) for index in range(self.num_envs))
         return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
 
@@ -175,69 +216,149 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Set each env's attribute: to its own item of a list or tuple, or else to `values`."""
-        if name == "np_random":
-            raise ValueError("threads cannot share generators: seed the envs with reset(seed=...)")
+        """Set each env's attribute: to its own item of a list or tuple, or else to `values`.
+
+        For one that is also in `physics`, an array has an item for each env too.
+        """
+        self._require_open()
+        if isinstance(values, np.ndarray) and name in self._slots[0].physics():
+            values = values.tolist()
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"there must be {self.num_envs} values, not {len(values)}")
-        for index, value in enumerate(values):
-            setattr(self._member(index), name, value)
+        members = [self._member(index) for index in range(self.num_envs)]
+        if name == "np_random":
+            set_generators(self._slots, values)
+        for member, value in zip(members, values, strict=True):
+            setattr(member, name, value)
 
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
-        for slot in self._slots:
-            if slot.generator is None:
-                slot.generator, self._seeds[slot.index] = seeding.np_random()
-        return tuple(slot.generator for slot in self._slots)
+        return self.call("np_random")
 
     @property
     def np_random_seed(self) -> tuple[int | None, ...]:  # type: ignore[override]
-        self.np_random  # noqa: B018 - seeds those that nothing has
-        return tuple(self._seeds)
+        return self.call("np_random_seed")
 
     def close_extras(self, **kwargs: Any) -> None:
-        for member in (self._pattern, *self._members.values()):
-            member.close()
+        for env in (self._pattern, *self._members.values()):
+            self.env_class.close(env)
+        self._pattern._turn.chores.clear()
+        self._batch.release()
+        self._members, self._autoreset_levels, self._slots, self._frames = {}, {}, [], None
+        if self.num_envs >= _ENVS_WORTH_A_TRIM:
+            from leakfree_envs.allocators import trim_heap  # which imports psutil
+
+            trim_heap()
 
     def __getstate__(self) -> dict[str, Any]:
-        running = {slot.index: snapshots.take(slot) for slot in self._slots if slot.running}
-        each = [slot.physics() for slot in self._slots]
-        physics = {name: [constants[name][0] for constants in each] for name in each[0]}
+        self._require_open()
+        running = [slot.index for slot in self._slots if slot.running]
         return {
-            "arguments": {**self._arguments, "physics": physics},
+            "arguments": self._arguments,
             "spec": self.spec,
-            "snapshots": running,
-            "seeds": dict(enumerate(self._seeds)),
-            "settings": [self.env_class._settings(slot) for slot in self._slots],
+            "snapshots": dict(zip(running, self.clone_state(running), strict=True)),
+            "seeds": {slot.index: slot.seed for slot in self._slots},
+            "settings": list(map(self._pattern._copied_settings, self._slots)),
+            "time_limits": [slot.read("time_limit") for slot in self._slots],
+            "levels": {i: level.parts for i, level in self._autoreset_levels.items() if level},
             "attributes": {index: env._attributes() for index, env in self._members.items()},
             "action_space": self.action_space,  # which has a random stream
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__init__(**state["arguments"])  # type: ignore[misc]
-        self.spec = state["spec"]
-        self.action_space = state["action_space"]
+        # Past the setter: in a pickle that has no limits, None meant none.
+        self._spec, self.action_space = state["spec"], state["action_space"]
+        self._set_time_limits(state.get("time_limits", ()))
         for slot, settings in zip(self._slots, state["settings"], strict=True):
             apply_settings(slot, settings)
+        for index, parts in state.get("levels", {}).items():
+            level = self._autoreset_levels[index] = self._slots[index].check_level(parts)
+            self._slots[index].set_level(level, True)
         for index, attributes in state["attributes"].items():
-            vars(self._member(index)).update(attributes)
+            vars(self._member(index)).update(attributes, spec=self._member(index).spec)
         if running := state["snapshots"]:
             self.restore_state(list(running.values()), running)
         for index, seed in state["seeds"].items():
-            self._seeds[index] = seed
+            self._slots[index].seed = seed
 
-    def _member(self, index: int) -> BatchEnv:
+    def _reset(
+        self, given: Sequence[Slot], chosen: Array, seeds: Sequence[int | None], options: Any
+    ) -> Array:
+        """Reset the `chosen` envs. Seeds, options and observations are the `given` ones'."""
+        checked = self._pattern._checked_options(given, options, in_vector=True)
+        resets = [(item, slot) for item, slot in enumerate(given) if chosen[slot.index]]
+        generators = [
+            (slot, *seeding.np_random(seeds[item]))
+            for item, slot in resets
+            if seeds[item] is not None or slot.generator is None
+        ]
+        with self._pattern._turn:
+            self._lend_worlds()
+            for slot, generator, seed in generators:
+                slot.generator, slot.seed = generator, seed
+            for item, slot in resets:
+                checked.give(slot, item)
+            observations = self._batch.reset(chosen.astype(np.uint8), given is self._slots)
+        self._draw([slot for _, slot in resets])
+        return observations
+
+    def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Array:
+        """For Stable-Baselines3. The others need have no episode."""
+        self._require_steppable()
+        slot = self._slots[index]
+        seeds = self._each_seed([seed] * self.num_envs)
+        chosen = np.arange(self.num_envs) == slot.index
+        observation: Array = self._reset([slot], chosen, seeds, options)[slot.index].copy()
+        return observation
+
+    def _draw(self, slots: Sequence[Slot]) -> None:
+        """What a render mode does by itself, after a step or a reset."""
+        for slot in slots if self._frames is not None or self.render_mode == "human" else ():
+            frame = self._member(slot.index).render()
+            if self._frames is not None:
+                if self._frames.get(slot.index, (None,))[0] != slot.episode:
+                    self._frames[slot.index] = slot.episode, []
+                self._frames[slot.index][1].append(frame)
+
+    def _member(self, index: int) -> Member:
         """One env, for its attributes and its picture."""
         self._require_open()
         if index not in self._members:
-            self._members[index] = self._pattern._sibling(self._slots[index])
-        member = self._members[index]
-        if self._slots[index].generator is None:
-            member.np_random, self._seeds[index] = seeding.np_random()
-        member._np_random_seed = self._seeds[index]
-        return member
+            member = self._members[index] = member_like(self._pattern, self._slots[index])
+            if self.spec is not None:
+                member.spec = self._spec_of(member, self.spec)
+        return self._members[index]
+
+    def _spec_of(self, member: Member, spec: EnvSpec) -> EnvSpec:
+        """From which `gym.make` would make that env alone."""
+        arguments = dict(self._pattern._ezpickle_kwargs, render_mode=self._pattern.render_mode)
+        known, now = spec.kwargs.keys(), member.physics
+        kwargs = {name: now.get(name, value) for name, value in arguments.items() if name in known}
+        if physics := spec.kwargs.get("physics"):
+            kwargs["physics"] = {name: now[name] for name in physics}
+        return dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=member._max_episode_steps)
+
+    def _take_those_for_each_env(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """An argument that is also in `physics`, as `gravity` is, may have a number for each."""
+        listed = [name for name, value in arguments.items() if is_for_each_env(value)]
+        constants = self.env_class().physics if listed else {}
+        taken = {name: arguments.pop(name) for name in listed if name in constants}
+        for name, values in taken.items():
+            for extreme in (min, max) if len(values) else ():
+                self.env_class(**{name: extreme(values)})  # which has its own limits
+        return taken
+
+    def _set_physics(self, physics: Physics | None) -> None:
+        if values := checked_physics(self._slots, physics):
+            for slot in self._slots:
+                apply_physics(slot, values, slot.index)
+
+    def _set_time_limits(self, limits: Iterable[int]) -> None:
+        for slot, limit in zip(self._slots, limits, strict=False):
+            slot.write("time_limit", limit)
 
     def _lend_worlds(self) -> None:
         self._pattern._lend_world(min(self.num_threads, self.num_envs))
@@ -245,6 +366,11 @@ class BatchVectorEnv(gym.vector.VectorEnv):
     def _require_open(self) -> None:
         if self.closed:
             raise ClosedEnvironmentError(f"{type(self).__name__} was closed")
+
+    def _require_steppable(self) -> None:
+        if self.closed or (self.env_class.step, self.env_class.reset) != self._compiled:
+            self._require_open()
+            raise TypeError(f"{self.env_class.__name__} has another step or reset, but {OWN_RULES}")
 
     def _slots_at(self, indices: Iterable[int] | None) -> list[Slot]:
         if indices is None:
@@ -276,21 +402,3 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         if not isinstance(seed, Iterable) or len(seeds := list(seed)) != self.num_envs:
             raise ValueError(f"seed must be a whole number or {self.num_envs} of them: {seed!r}")
         return [int(each) if isinstance(each, numbers.Integral) else each for each in seeds]
-
-    def _infos(self, flags: Array | None, ended: list[tuple[int, Array]]) -> Infos:
-        """As Gymnasium has them: beside each key, `_key` marks the envs that have it."""
-
-        def among(flags: Array | None, envs: Array) -> Infos:
-            if flags is None or not (marked := envs & (flags >= 0)).any():
-                return {}
-            key = self._batch.info_key
-            return {f"{key}": marked & (flags == 1), f"_{key}": marked}
-
-        was_reset, finals = np.zeros(self.num_envs, np.bool_), np.full(self.num_envs, None)
-        for index, observation in ended:
-            was_reset[index], finals[index] = True, observation
-        infos = among(flags, ~was_reset)
-        if ended:
-            infos["final_obs"], infos["_final_obs"] = finals, was_reset
-            infos["final_info"], infos["_final_info"] = among(flags, was_reset), was_reset.copy()
-        return infos

@@ -15,6 +15,8 @@ struct Point {
     double x, y;
 };
 
+inline BatchVec single(Point point) { return {float(point.x), float(point.y)}; }
+
 struct Material {
     double density, friction = 0.2;
 };
@@ -36,8 +38,14 @@ struct World {
     void add_edge(Point from, Point to, double friction) {
         engine->add_edge(state, single(from), single(to), float(friction));
     }
-    void add_block(const Point (&corners)[4], double friction) { add_quad(corners, friction, 0); }
-    void add_sensor(const Point (&corners)[4]) { add_quad(corners, 0.2, 1); }
+    void add_block(const BatchVec* corners, int count, double friction) {
+        engine->add_ground_polygon(state, corners, count, float(friction), 0);
+    }
+    void add_sensor(const Point (&corners)[4]) {
+        const BatchVec singles[] = {single(corners[0]), single(corners[1]), single(corners[2]),
+                                    single(corners[3])};
+        engine->add_ground_polygon(state, singles, 4, 0.2f, 1);
+    }
     int add_body(Point position, double angle) {
         engine->add_body(state, single(position), float(angle));
         return state->body_count - 1;
@@ -77,6 +85,13 @@ struct World {
         set_motor(joint, speed, state->joints[joint].max_motor_torque);
     }
 
+    void set_gravity(Point gravity) {
+        const BatchVec now = state->gravity, wanted = single(gravity);
+        if (now.x == wanted.x && now.y == wanted.y) return;
+        state->gravity = wanted;
+        engine->written(state);
+    }
+
     // Reading.
     const BatchBody& body(int index) const { return state->bodies[index]; }
     double joint_angle(int index) const {
@@ -98,15 +113,6 @@ struct World {
     };
     // The contacts that began or ended in the last step, in order.
     Events events() const { return {state->events, state->events + state->event_count}; }
-
-private:
-    static BatchVec single(Point point) { return {float(point.x), float(point.y)}; }
-
-    void add_quad(const Point (&corners)[4], double friction, int sensor) {
-        const BatchVec singles[] = {single(corners[0]), single(corners[1]), single(corners[2]),
-                                    single(corners[3])};
-        engine->add_ground_polygon(state, singles, 4, float(friction), sensor);
-    }
 };
 
 }  // namespace leakfree

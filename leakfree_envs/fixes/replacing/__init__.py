@@ -1,18 +1,20 @@
 """`leakfree run --replace`: our envs play the episodes of Gymnasium's Box2D ids, while they can.
 
 `gym.make` builds the stock env, which then lies dormant behind a `stand_in`. `stock` tells what the
-program has changed in Gymnasium's modules, and `proxies` stand for bodies and lists. When the
-program needs something that ours can't give, the `replacement` wakes the stock env.
+program has changed in Gymnasium and Box2D. When the program needs something that ours can't give,
+the `replacement` wakes the stock env, and takes it through the `journal` of the episode.
 """
 
 import sys
 from typing import Any
 
+import gymnasium as gym
 from gymnasium.envs import registration
 
 from leakfree_envs.fixes.import_hook import ImportHook
+from leakfree_envs.fixes.replacing.notices import say
 from leakfree_envs.fixes.replacing.stand_in import creator_for
-from leakfree_envs.fixes.replacing.stock import PACKAGE, TASKS
+from leakfree_envs.fixes.replacing.stock import PACKAGE, TASKS, box2d_as_imported
 
 
 def replace_stock_ids() -> None:
@@ -22,8 +24,13 @@ def replace_stock_ids() -> None:
     def load_env_creator(name: str) -> Any:
         creator = load(name)
         # Any other caller may want the class itself, to subclass it.
-        if name in TASKS and sys._getframe(1).f_globals is vars(registration):
+        if sys._getframe(1).f_globals is not vars(registration):
+            return creator
+        if name in TASKS:
             return creator_for(creator, TASKS[name])
+        is_wrapper = isinstance(creator, type) and issubclass(creator, gym.Wrapper)
+        if not (is_wrapper or name.startswith("leakfree_envs.")):
+            say(f"{name} is not replaced: only Gymnasium's three Box2D classes can be.")
         return creator
 
     def remember() -> None:
@@ -31,7 +38,8 @@ def replace_stock_ids() -> None:
             task.remember_as_imported()
 
     registration.load_env_creator = load_env_creator
-    if PACKAGE in sys.modules:
-        remember()
-    else:
-        ImportHook(PACKAGE, remember).install()
+    for module, callback in (("Box2D", box2d_as_imported), (PACKAGE, remember)):
+        if module in sys.modules:
+            callback()
+        else:
+            ImportHook(module, callback).install()

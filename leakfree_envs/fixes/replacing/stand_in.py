@@ -8,19 +8,27 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from leakfree_envs.fixes.replacing import proxies
-from leakfree_envs.fixes.replacing.replacement import Call, Replacement, say_stock_runs
+from leakfree_envs.fixes.replacing.notices import say, say_stock_runs
+from leakfree_envs.fixes.replacing.replacement import Replacement
 from leakfree_envs.fixes.replacing.stock import PACKAGE, Task
 
 # The stand-in keeps these itself, as no episode depends on them.
-_OWN = ("observation_space", "action_space", "metadata", "spec")
+_OWN = (
+    "observation_space",
+    "action_space",
+    "metadata",
+    "spec",
+    "_ezpickle_args",
+    "_ezpickle_kwargs",
+)
 
 
 def creator_for(stock_class: Any, task: Task) -> Callable[..., Any]:
     """What `gym.make` calls in place of `stock_class`."""
 
     def create(**arguments: Any) -> Any:
-        env = stock_class(**arguments)  # which checks the arguments, in its own words
+        with task.making():
+            env = stock_class(**arguments)  # which checks the arguments, in its own words
         reason = task.reason_to_distrust
         if arguments.get("render_mode") == "human":
             reason = "human mode shows pygame's window, which keyboard play needs"
@@ -31,9 +39,11 @@ def creator_for(stock_class: Any, task: Task) -> Callable[..., Any]:
                 reason = f"ours refuses its arguments ({error})"
             else:
                 if (reason := replacement.take_changes()) is None:
+                    if differences := task.differences(env.render_mode):
+                        say(f"{task.name} runs on our env: {differences}.")
                     return _stand_in_for(env, replacement)
-                replacement.active.close()
-        say_stock_runs(task, reason)
+                replacement.ours.close()
+        say_stock_runs(task.name, reason)
         return env
 
     create.metadata = stock_class.metadata  # type: ignore[attr-defined]
@@ -44,14 +54,49 @@ def _stand_in_for(env: Any, replacement: Replacement) -> Any:
     # The object stays the same, so that it can turn back under the wrappers that hold it.
     own = {name: value for name, value in vars(env).items() if name in (*_OWN, "render_mode")}
     env.__dict__ = {**own, "_replacement": replacement}
-    env.__class__ = _named_as(env.__class__)
+    env.__class__ = _standing_for(env.__class__)
     return env
 
 
+class _Alias(type):
+    """`type(env)` is not the stock class, but what a program does to it is done to that one."""
+
+    def __new__(mcs, name: str, bases: tuple[type, ...], *args: Any, **kwargs: Any) -> Any:
+        if StandIn in bases:
+            return super().__new__(mcs, name, bases, *args, **kwargs)
+        return type(name, tuple(map(_stock_of, bases)), *args, **kwargs)
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return _stock_of(cls)(*args, **kwargs)
+
+    def __getattribute__(cls, name: str) -> Any:
+        if name.startswith("__") and name not in ("__dict__", "__init__", "__doc__"):
+            return super().__getattribute__(name)
+        return getattr(_stock_of(cls), name)
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        setattr(_stock_of(cls), name, value)
+
+    def __delattr__(cls, name: str) -> None:
+        delattr(_stock_of(cls), name)
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, _stock_of(cls))
+
+    def __eq__(cls, other: object) -> bool:
+        return _stock_of(cls) is _stock_of(other)
+
+    def __hash__(cls) -> int:
+        return hash(_stock_of(cls))
+
+
+def _stock_of(cls: Any) -> Any:
+    return cls.__bases__[-1] if type(cls) is _Alias else cls
+
+
 @functools.cache
-def _named_as(stock_class: Any) -> type:
-    members = {"__module__": __name__, "metadata": stock_class.metadata}
-    return type(stock_class.__name__, (StandIn,), members)
+def _standing_for(stock_class: Any) -> Any:
+    return _Alias(stock_class.__name__, (StandIn, stock_class), {"__module__": __name__})
 
 
 def _or_stock(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,7 +104,7 @@ def _or_stock(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def dispatch(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if issubclass(type(self), StandIn):
+        if type(type(self)) is _Alias:
             return method(self, *args, **kwargs)
         return getattr(type(self), method.__name__)(self, *args, **kwargs)
 
@@ -67,7 +112,7 @@ def _or_stock(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class StandIn(gym.Env[Any, Any]):
-    """Passes on to a `Replacement` all that the program does."""
+    """Put before a stock class, it passes on to a `Replacement` all that the program does."""
 
     _replacement: Replacement
 
@@ -85,41 +130,48 @@ class StandIn(gym.Env[Any, Any]):
 
     @_or_stock
     def close(self) -> None:
-        self._replacement.attempt(Call((), "close"), "closed it")
+        replacement = self._replacement
+        env = replacement.for_this_moment()
+        (replacement if env is replacement.ours else env).close()
 
     @property  # type: ignore[misc]
     def np_random(self) -> Any:
         self._replacement.generator_is_shared = True
-        return self._replacement.active.np_random
+        return self._replacement.ours.np_random
 
     _np_random = np_random
 
     @property
     def _np_random_seed(self) -> Any:  # type: ignore[override]
-        return self._replacement.active.np_random_seed
+        return self._replacement.ours.np_random_seed
 
     def __getattr__(self, name: str) -> Any:
-        replacement = self._replacement
-        is_stock = name in replacement.task.env_attributes or hasattr(replacement.stock_class, name)
-        if name.startswith("__") or not (is_stock or name.startswith("_ezpickle")):
-            raise AttributeError(f"{replacement.task.name!r} object has no attribute {name!r}")
-        if name.startswith("_"):
-            replacement.hand_over(f"the program asked for {name}")
-        return proxies.read(replacement, (name,))
+        task = self._replacement.task
+        if name not in task.env_attributes:
+            raise AttributeError(f"{task.name!r} object has no attribute {name!r}")
+        return self._replacement.get(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        replacement, task = self._replacement, self._replacement.task
+        replacement = self._replacement
         if name in ("np_random", "_np_random") and isinstance(value, np.random.Generator):
             replacement.generator_is_shared = True
-            setattr(replacement.active, name, value)
-        elif name in task.settings:
-            replacement.attempt(Call((), "__setattr__", (name, value)), f"set {name}")
-        elif name not in _OWN and (
-            name in task.env_attributes or hasattr(replacement.stock_class, name)
-        ):
-            setattr(replacement.hand_over(f"the program set {name}"), name, value)
+            setattr(replacement.ours, name, value)
+        elif self._is_stocks(name):
+            replacement.set(name, value)
         else:
             super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if self._is_stocks(name):
+            self._replacement.hand_over(f"the program deleted {name}")
+        object.__delattr__(self, name)
+
+    def _is_stocks(self, name: str) -> bool:
+        replacement = self._replacement
+        is_stocks = name in replacement.task.env_attributes or hasattr(
+            replacement.stock_class, name
+        )
+        return is_stocks and name not in _OWN
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:

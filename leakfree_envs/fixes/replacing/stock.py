@@ -1,73 +1,41 @@
-"""Gymnasium's Box2D modules, and what a program has changed in them."""
+"""Gymnasium's Box2D classes, and whether the program has left them as they were."""
 
 import base64
 import contextlib
-import copy
 import dataclasses
 import functools
 import hashlib
 import importlib.metadata
 import inspect
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from leakfree_envs.fixes.fix import Edits, UnrecognisedLibrary
+from gymnasium.envs.registration import load_env_creator
+
+from leakfree_envs.fixes.fix import UnrecognisedLibrary
 from leakfree_envs.fixes.gymnasium import FIX
+from leakfree_envs.fixes.replacing.namespaces import Namespaces, with_classes
+from leakfree_envs.fixes.replacing.notices import say_stock_runs
 
 PACKAGE = "gymnasium.envs.box2d"
-_OUR_FOLDER = str(Path(__file__).parents[2])
-_ABSENT = object()
+# Box2D's classes whose members a stock step uses. The rest are looked at on each reset.
+_STEPPED = "b2World b2Body b2Fixture b2Joint b2RevoluteJoint b2Contact b2Vec2"
 
 
-class Namespaces:
-    """What some modules and their classes held at one moment."""
+def _box2d() -> list[Any]:
+    return with_classes([sys.modules["Box2D"], sys.modules["Box2D.Box2D"]])
 
-    def __init__(self, modules: list[ModuleType]) -> None:
-        classes = [
-            value
-            for module in modules
-            for value in vars(module).values()
-            if inspect.isclass(value) and value.__module__ == module.__name__
-        ]
-        self._held: list[tuple[Any, dict[str, Any]]] = [
-            (owner, {name: _copied(value) for name, value in vars(owner).items()})
-            for owner in (*modules, *classes)
-        ]
-        self._now = [vars(owner) for owner, _ in self._held]  # views, which follow any change
-        self._then = [held for _, held in self._held]
 
-    def still_current(self) -> bool:
-        """Quick enough for every step."""
-        try:
-            return self._now == self._then
-        except ValueError:  # a constant has become an array
-            return False
+@functools.cache
+def box2d_as_imported() -> Namespaces:
+    return Namespaces(_box2d())
 
-    def changes(self) -> list[tuple[Any, str]]:
-        """The owner and name of all that is different now, and could matter to an episode."""
-        return [
-            (owner, name)
-            for owner, held in self._held
-            for name in dict.fromkeys([*held, *vars(owner)])
-            if _matters(owner, name, held.get(name, _ABSENT), vars(owner).get(name, _ABSENT))
-        ]
 
-    @contextlib.contextmanager
-    def restored(self) -> Iterator[None]:
-        """Put the old values back for the length of a block."""
-        held = dict(self._held)
-        edits = Edits()
-        try:
-            for owner, name in self.changes():
-                if name in held[owner]:
-                    edits.set(owner, name, held[owner][name])
-            yield
-        finally:
-            edits.undo()
+def named(owner: Any, name: str) -> str:
+    return f"{owner.__name__.rpartition('.')[2]}.{name}"
 
 
 @dataclasses.dataclass
@@ -76,23 +44,61 @@ class Task:
 
     Attributes:
         modules: Those in Gymnasium's package that its episodes depend on, its own first.
-        settings: Attributes that a program can set on ours, with the same effect as on stock.
-        kept: Other attributes that last from one episode to the next.
+        always_differs: What our env does otherwise, whatever the program does.
     """
 
     name: str
     modules: tuple[str, ...]
-    settings: frozenset[str]
-    kept: frozenset[str] = frozenset()
+    always_differs: str = ""
+
+    _making = 0  # how many of its envs `gym.make` is building
 
     def remember_as_imported(self) -> None:
-        self.as_imported = self._latest = Namespaces(self._modules())
+        self._announce_other_ways_to_make()
+        self._as_imported = Namespaces(with_classes(self._modules()))
+        self._latest: Namespaces | None = None
+        self._changed: tuple[Namespaces | None, dict[tuple[Any, str], Any]] = None, {}
         self._definitions = self._read_definitions()
 
     def namespaces(self) -> Namespaces:
-        if not self._latest.still_current():
-            self._latest = Namespaces(self._modules())
+        """Gymnasium's and Box2D's, as they are now."""
+        if self._latest is None or not self._latest.still_current():
+            own, box2d = with_classes(self._modules()), _box2d()
+            stepped = [each for each in box2d if each.__name__ in _STEPPED.split()]
+            self._latest = Namespaces(own + box2d, busy=own + stepped)
         return self._latest
+
+    def changed_constants(self) -> dict[tuple[Any, str], Any]:
+        """And functions: all that is not as it was imported, by its owner and name."""
+        latest = self.namespaces()
+        if self._changed[0] is not latest:
+            changes = self._as_imported.changes() + box2d_as_imported().changes()
+            self._changed = (
+                latest,
+                {(owner, name): vars(owner).get(name) for owner, name in changes},
+            )
+        return self._changed[1]
+
+    def differences(self, render_mode: str | None) -> str:
+        if render_mode is None or "pixels" in self.always_differs:
+            return self.always_differs
+        pictures = "its rendered frames are nearly Gymnasium's, not identical"
+        return "; and ".join(filter(None, [self.always_differs, pictures]))
+
+    @contextlib.contextmanager
+    def making(self) -> Iterator[None]:
+        self._making += 1
+        try:
+            yield
+        finally:
+            self._making -= 1
+
+    def has_constant(self, name: str) -> bool:
+        return any(name in vars(module) for module in self._modules())
+
+    def class_named(self, name: str) -> type | None:
+        modules = sys.modules["Box2D"], *self._modules()
+        return next((vars(module)[name] for module in modules if name in vars(module)), None)
 
     def changed_definition(self) -> str | None:
         """The name of a module's `b2FixtureDef` that has been changed in place."""
@@ -119,24 +125,35 @@ class Task:
     @functools.cached_property
     def read_at_make(self) -> tuple[str, ...]:
         """Constants that the constructor reads, on which a later change has no effect."""
-        names: tuple[str, ...] = getattr(self._modules()[0], self.name).__init__.__code__.co_names
+        constructor = inspect.unwrap(getattr(self._modules()[0], self.name).__init__)
+        names: tuple[str, ...] = constructor.__code__.co_names
         return names
+
+    @functools.cached_property
+    def our_class(self) -> Any:
+        return load_env_creator(f"leakfree_envs.envs.{self.modules[0]}:{self.name}")
 
     @functools.cached_property
     def env_attributes(self) -> frozenset[str]:
         """Every name that the stock env can come to have."""
-        source = inspect.getsource(getattr(self._modules()[0], self.name))
-        return frozenset(re.findall(r"(?:self\.|def )(\w+)", source))
+        return frozenset(self.our_class._stock_names)
 
     @functools.cached_property
-    def part_attributes(self) -> frozenset[str]:
-        """Every name that one of its bodies, joints or other parts can come to have."""
-        import Box2D
+    def settings(self) -> frozenset[str]:
+        """Those that can be set on ours."""
+        return self.env_attributes.intersection(self.our_class._settable())
 
-        source = "".join(file.read_text("utf-8") for file in self._files())
-        classes = (Box2D.b2World, Box2D.b2Body, Box2D.b2Fixture, Box2D.b2RevoluteJoint)
-        names = [name for cls in classes for name in dir(cls)]
-        return frozenset(["this", *names, *re.findall(r"(?:\.|def )(\w+)", source)])
+    def _announce_other_ways_to_make(self) -> None:
+        stock_class = getattr(self._modules()[0], self.name)
+        stock_init = stock_class.__init__
+
+        @functools.wraps(stock_init)
+        def __init__(env: Any, *args: Any, **kwargs: Any) -> None:
+            if not self._making:
+                say_stock_runs(self.name, "the program calls or subclasses that class itself")
+            stock_init(env, *args, **kwargs)
+
+        stock_class.__init__ = __init__
 
     def _modules(self) -> list[ModuleType]:
         return [sys.modules[f"{PACKAGE}.{name}"] for name in self.modules]
@@ -156,46 +173,20 @@ class Task:
         }
 
 
-def _task(name: str, modules: str, settings: str, kept: str = "") -> tuple[str, Task]:
-    task = Task(name, tuple(modules.split()), frozenset(settings.split()), frozenset(kept.split()))
-    return f"{PACKAGE}.{task.modules[0]}:{name}", task
-
-
-TASKS = dict(
-    [
-        _task(
-            "LunarLander",
-            "lunar_lander",
-            "gravity enable_wind wind_power turbulence_power wind_idx torque_idx helipad_y "
-            "game_over prev_shaping",
+TASKS = {
+    f"{PACKAGE}.{task.modules[0]}:{task.name}": task
+    for task in (
+        Task("LunarLander", ("lunar_lander",)),
+        Task(
+            "BipedalWalker",
+            ("bipedal_walker",),
+            "each episode is that of a newly made env, where Gymnasium's later ones can depend on "
+            "those before",
         ),
-        _task("BipedalWalker", "bipedal_walker", "hardcore game_over prev_shaping"),
-        _task(
+        Task(
             "CarRacing",
-            "car_racing car_dynamics",
-            "verbose reward prev_reward t tile_visited_count new_lap",
-            kept="road_color bg_color grass_color",
+            ("car_racing", "car_dynamics"),
+            "the pixels of its observations are nearly Gymnasium's, not identical",
         ),
-    ]
-)
-
-
-def _copied(value: Any) -> Any:
-    return copy.deepcopy(value) if isinstance(value, list) else value
-
-
-def _matters(owner: Any, name: str, then: Any, now: Any) -> bool:
-    if name in ("metadata", "__warningregistry__", "__slotnames__", "__annotations__", "__doc__"):
-        return False
-    if then is _ABSENT and inspect.ismodule(owner):  # new, and so unused, unless it hides a builtin
-        return name in vars(sys.modules["builtins"])
-    then, now = _without_our_fixes(then), _without_our_fixes(now)
-    if isinstance(then, int | float) and isinstance(now, int | float):
-        return then != now
-    return now is not then and not (isinstance(now, list) and repr(now) == repr(then))
-
-
-def _without_our_fixes(value: Any) -> Any:
-    while inspect.isfunction(value) and value.__code__.co_filename.startswith(_OUR_FOLDER):
-        value = getattr(value, "__wrapped__", _ABSENT)
-    return value
+    )
+}

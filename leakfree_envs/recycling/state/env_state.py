@@ -51,6 +51,7 @@ class EnvState:
         load_state: LoadState | None,
     ) -> None:
         self.layers = attributes.layers(env)
+        self._began_as_stand_in = self._stands_in
         self.notes = notes
         self.lent: dict[int, Any] = {}
         self.routes: dict[int, Route] = {}
@@ -79,6 +80,11 @@ class EnvState:
     @functools.cached_property
     def handles(self) -> Handles:
         return Handles(self._checkpointer.walk_core().objects.values())
+
+    @property
+    def _stands_in(self) -> bool:
+        """Whether our env plays for Gymnasium's, under `--replace`."""
+        return kind_of(self.layers[-1]).name == "StandIn"
 
     @property
     def has_hooks(self) -> bool:
@@ -114,6 +120,8 @@ class EnvState:
                 gc.enable()
         self.notes |= checkpointer.left_behind | checkpointer.misfits
         update["left behind"] = checkpointer.left_behind
+        if self._began_as_stand_in:
+            update["stands in"] = self._stands_in
         for library in self._generators.changed(randomness.LIBRARIES):
             update[GENERATOR + library] = randomness.state_of(library)
         if (rand := randomness.exchange_rand()) != self._rand:
@@ -271,6 +279,8 @@ class EnvState:
         self._volatile |= {places[path][:2] for path in self._volatile_paths & places.keys()}
 
     def _graft(self, saved: Checkpoint, after_loss: bool) -> Graft:
+        if self._stands_in and not saved.get("stands in"):
+            self.layers[-1]._replacement.hand_over("it had taken over in an earlier worker")
         old = opened(saved)
         self._follow_imports()
         records, objects = self._checkpointer.walk_all()

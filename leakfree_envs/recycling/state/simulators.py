@@ -6,8 +6,10 @@ import statistics
 import sys
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
+from leakfree_envs.recycling.state.containers import List
 from leakfree_envs.recycling.state.kind import Kind, MakeParts, Parts, Taken, attributes_of
 
 _FRAMES_TO_UNSTICK = 20
@@ -27,6 +29,36 @@ class OurEnv(Kind):
     def fill(self, own: Any, payload: Any, parts: Parts) -> None:
         if payload:
             own._set_native_settings(dict(zip(payload, parts, strict=True)))
+
+
+class StandIn(Kind):
+    """Gymnasium's env under `--replace`. Our env has its state, and its `__dict__` wakes it."""
+
+    is_native, is_pinned, is_lent = True, True, False
+
+    def take(self, value: Any) -> Taken:
+        stored = dict(_stored_by(value))
+        replacement = stored.pop("_replacement")
+        return None, stored, [replacement.ours], replacement.generator_is_shared
+
+    def fill(self, own: Any, payload: Any, parts: Parts) -> None:
+        own._replacement.generator_is_shared |= payload
+
+    def assign(self, own: Any, name: str, value: Any) -> None:
+        _stored_by(own)[name] = value
+
+    def remove(self, own: Any, name: str) -> None:
+        del _stored_by(own)[name]
+
+
+_stored_by = vars(gym.Env)["__dict__"].__get__
+
+
+class EnvsList(List):
+    """One of our envs' read-only lists. It is its holder's own by the next episode."""
+
+    def take(self, value: Any) -> Taken:
+        return None, None, list.copy(value), None
 
 
 class Mujoco(Kind):
@@ -135,6 +167,9 @@ def _after_a_frame(emulator: Any, state: bytes) -> bytes:
 
 
 SIMULATORS = {
+    ("leakfree_envs", "StandIn"): "StandIn",
+    ("leakfree_envs", "FrozenList"): "EnvsList",
+    ("leakfree_envs", "View"): "Opaque",
     ("mujoco", "MjModel"): "MujocoModel",
     ("mujoco", "MjData"): "MujocoData",
     ("ale_py", "ALEInterface"): "Atari",

@@ -46,8 +46,8 @@ def test_a_bad_layout_is_a_fault(calls):
 
 
 def test_contacts_grow_up_to_the_limit_and_none_is_dropped():
-    assert stepped(GROUND, *[EDGE] * 1024, BODY, BOX).state.event_count == 1024
-    assert stepped(GROUND, *[EDGE] * 1025, BODY, BOX).state.fault == table.CROWDED
+    assert stepped(GROUND, *[EDGE] * 2048, BODY, BOX).state.event_count == 2048
+    assert stepped(GROUND, *[EDGE] * 2049, BODY, BOX).state.fault == table.CROWDED
 
 
 def test_a_world_that_diverges_is_stopped_and_does_not_disturb_its_pack():

@@ -12,7 +12,11 @@ CONSTANTS = {
     "engine_power": (car_dynamics, 65_000.0),
     "wheel_moment_of_inertia": (car_dynamics, 0.9),
     "friction_limit": (car_dynamics, 150.0),
+    "wheel_r": (car_dynamics, 35.5),
+    "wheel_w": (car_dynamics, 9.0),
     "track_width": (car_racing, 3.0),
+    "track_rad": (car_racing, 101.0),
+    "track_turn_rate": (car_racing, 0.6),
 }
 
 
@@ -31,9 +35,8 @@ def unchanged():
 
 def test_the_physics_are_stocks_constants():
     with gym.make(BATCH) as env:
-        assert env.unwrapped.physics == {
-            name: getattr(module, name.upper()) for name, (module, _) in CONSTANTS.items()
-        }
+        for name, (module, _) in CONSTANTS.items():
+            assert env.unwrapped.physics[name] == getattr(module, name.upper())
 
 
 @pytest.mark.parametrize("name", CONSTANTS)
@@ -154,14 +157,13 @@ def test_changes_that_could_not_work_are_refused(env_id):
             lambda: car.steer("left"),
             lambda: setattr(car.wheels[0], "omega", float("inf")),
             lambda: setattr(tile, "road_friction", 1e6),
-            lambda: tile.color.fill(0),
-            lambda: env.road_poly[0][1].fill(0),
             lambda: env.reset(options={"physics": {"track_width": 50}}),
         ):
-            with pytest.raises(ValueError, match=r"must be|cannot be|read-only"):
+            with pytest.raises(ValueError, match=r"must be|cannot be"):
                 misuse()
-        with pytest.raises(AttributeError):
-            env.road_poly.append(([(0, 0)] * 4, (0, 0, 0)))
+        for change in (tile.color.fill, env.road_poly[0][1].fill, env.road_poly.append):
+            with pytest.raises(TypeError, match="cannot be changed"):
+                change(0)
         env.reset()
         for stale in (lambda: car.gas(1), lambda: tile.road_visited):
             with pytest.raises(ReferenceError):

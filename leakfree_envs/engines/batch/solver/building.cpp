@@ -32,6 +32,7 @@ void clear(World& world, Vec gravity, float time_step) {
     world.pairs.clear();
     world.event_log.clear();
     world.ground.clear();
+    world.ground_vectors.clear();
     world.ground_boxes.clear();
     world.districts.clear();
     if (!(time_step > 0)) world.fault = BATCH_BAD_LAYOUT;
@@ -51,13 +52,14 @@ void add_ground(World& world, const Vec* ordered_corners, int count, float frict
     ground.friction = friction;
     ground.body = uint16_t(world.ground_body_count - 1);
     ground.sensor = sensor;
-    auto& outline = ground.outline;
-    outline.count = count;
-    for (int i = 0; i < count; ++i) outline.corners[i] = ordered_corners[i];
-    if (!sensor) find_normals(ordered_corners, count, outline.normals);
-    if (!sensor && count > 2) outline.centroid = find_centroid(ordered_corners, count);
+    ground.first_corner = uint32_t(world.ground_vectors.size());
+    ground.corner_count = uint8_t(count);
+    for (int i = 0; i < 2 * count; ++i)
+        world.ground_vectors.push_back(i < count ? ordered_corners[i] : Vec{0, 0});
+    if (!sensor) find_normals(ordered_corners, count, &world.ground_vectors.back() + 1 - count);
+    if (!sensor && count > 2) ground.centroid = find_centroid(ordered_corners, count);
 
-    const Box box = box_around(outline).grown(SKIN).grown(BOX_MARGIN);
+    const Box box = box_around(outline_of(world, ground)).grown(SKIN).grown(BOX_MARGIN);
     world.ground_boxes.push_back(box);
     world.districts.back() = world.districts.back().joined(box);
     ++world.ground_count;

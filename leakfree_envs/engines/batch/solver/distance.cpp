@@ -79,9 +79,8 @@ float find_distance(const Shape& ground, const Shape& fixture, const Pose& pose,
         const Vec on_body = to_world(pose, fixture.corners[body_corner]);
         return Vertex{ground_corner, body_corner, on_ground, on_body, on_body - on_ground, 0};
     };
-    const auto bit = [](const Vertex& of) {
-        static_assert(BATCH_MAX_GROUND_CORNERS * BATCH_MAX_CORNERS <= 32);
-        return 1u << (of.ground_corner * BATCH_MAX_CORNERS + of.body_corner);
+    const auto name = [](const Vertex& of) {  // never 0
+        return uint32_t(1 + of.ground_corner * BATCH_MAX_CORNERS + of.body_corner);
     };
 
     const float old_span = simplex.count == 2 ? span(simplex) : 0;
@@ -93,8 +92,8 @@ float find_distance(const Shape& ground, const Shape& fixture, const Pose& pose,
     if (simplex.count == 0) v[simplex.count++] = vertex(0, 0);
 
     for (int round = 0; round < MAX_REFINEMENTS; ++round) {
-        uint32_t tried = 0;
-        for (int i = 0; i < simplex.count; ++i) tried |= bit(v[i]);
+        uint32_t tried[3] = {};
+        for (int i = 0; i < simplex.count; ++i) tried[i] = name(v[i]);
         if (simplex.count == 2) {
             reduce_line(simplex);
         } else if (simplex.count == 3) {
@@ -107,7 +106,7 @@ float find_distance(const Shape& ground, const Shape& fixture, const Pose& pose,
         const Vertex next =
             vertex(furthest(ground.corners, ground.count, -direction),
                    furthest(fixture.corners, fixture.count, unrotate(pose, direction)));
-        if (tried & bit(next)) break;
+        if ((tried[0] == name(next)) | (tried[1] == name(next)) | (tried[2] == name(next))) break;
         v[simplex.count++] = next;
     }
 

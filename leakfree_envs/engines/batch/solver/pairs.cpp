@@ -74,10 +74,11 @@ Pair& add_pair(World& world, int ground_index, int fixture) {
     pair.fixture = uint8_t(fixture);
     pair.body = uint8_t(world.fixtures[fixture].body);
     pair.sensor = ground.sensor;
-    pair.on_edge = ground.outline.count == 2 && !ground.sensor;
+    pair.on_edge = ground.corner_count == 2 && !ground.sensor;
     pair.ground_box = world.ground_boxes[ground_index];
-    std::copy_n(ground.outline.corners, 2, pair.ends);
-    std::copy_n(ground.outline.normals, 2, pair.normals);
+    const Shape outline = outline_of(world, ground);
+    std::copy_n(outline.corners, 2, pair.ends);
+    std::copy_n(outline.normals, 2, pair.normals);
     pair.friction = std::sqrt(ground.friction * world.fixtures[fixture].friction);
     return pair;
 }

@@ -2,6 +2,7 @@
 //
 // One function lists the fields for both directions. Users keep these bytes, so a change to that
 // list needs a new FORMAT, and the old one must still load.
+#include <algorithm>
 #include <cstring>
 #include <new>
 
@@ -84,12 +85,19 @@ template <class Io, class... Vecs> void vectors(Io& io, Vecs&... each) {
 }
 
 // The rest of a piece of ground follows from these, and is worked out again.
-template <class Io, class G, class Flag> void transfer_ground(Io& io, G& ground, Flag& new_body) {
-    io.whole(new_body, 0, 1);
+struct SavedGround {
+    bool new_body, sensor;
+    int count;
+    float friction;
+    Vec corners[BATCH_MAX_GROUND_CORNERS];
+};
+
+template <class Io> void transfer_ground(Io& io, SavedGround& ground) {
+    io.whole(ground.new_body, 0, 1);
     io.whole(ground.sensor, 0, 1);
-    io.whole(ground.outline.count, 2, BATCH_MAX_GROUND_CORNERS);
+    io.whole(ground.count, 2, BATCH_MAX_GROUND_CORNERS);
     io.number(ground.friction);
-    for (int i = 0; i < ground.outline.count; ++i) vectors(io, ground.outline.corners[i]);
+    for (int i = 0; i < ground.count; ++i) vectors(io, ground.corners[i]);
 }
 
 template <class Io, class W> void transfer_figure(Io& io, W& world) {
@@ -157,12 +165,10 @@ void read_world(Reader& io, World& world) {
 
     io.whole(count, 0, BATCH_MAX_GROUND);
     for (int i = 0; i < count; ++i) {
-        Ground ground;
-        bool new_body;
-        transfer_ground(io, ground, new_body);
-        if (new_body) add_ground_body(world);
-        add_ground(world, ground.outline.corners, ground.outline.count, ground.friction,
-                   ground.sensor);
+        SavedGround ground;
+        transfer_ground(io, ground);
+        if (ground.new_body) add_ground_body(world);
+        add_ground(world, ground.corners, ground.count, ground.friction, ground.sensor);
     }
 
     transfer_figure(io, world);
@@ -194,8 +200,14 @@ size_t save(const World& world, uint8_t* bytes, size_t capacity) {
     io.whole(FORMAT, 0, 255);
     io.whole(world.ground_count, 0, BATCH_MAX_GROUND);
     for (int i = 0; i < world.ground_count; ++i) {
-        const bool new_body = i == 0 || world.ground[i].body != world.ground[i - 1].body;
-        transfer_ground(io, world.ground[i], new_body);
+        const Ground& ground = world.ground[i];
+        SavedGround saved;
+        saved.new_body = i == 0 || ground.body != world.ground[i - 1].body;
+        saved.sensor = ground.sensor;
+        saved.count = ground.corner_count;
+        saved.friction = ground.friction;
+        std::copy_n(outline_of(world, ground).corners, saved.count, saved.corners);
+        transfer_ground(io, saved);
     }
     transfer_figure(io, world);
     io.whole(world.pairs.size(), 0, BATCH_MAX_PAIRS);

@@ -94,7 +94,7 @@ constexpr BatchEngine make_table() {
     table.reset_mass = [](BatchWorld* world, int index) -> int {
         return reset_mass(whole(world), index);
     };
-    table.ground_friction = [](const BatchWorld* world, int index) {
+    table.ground_friction = [](BatchWorld* world, int index) {
         return whole(world).ground[index].friction;
     };
     table.set_ground_friction = [](BatchWorld* world, int index, float friction) {
@@ -109,6 +109,18 @@ constexpr BatchEngine make_table() {
     };
     table.load = [](BatchWorld* world, const uint8_t* bytes, size_t size) {
         return load(whole(world), bytes, size);
+    };
+
+    table.written = [](BatchWorld*) {};
+    table.weigh = [](BatchWorld* world, int index) {
+        const BatchBody& body = world->bodies[index];
+        const Vec center = body.local_center;
+        return Vec{body.mass, body.central_inertia + body.mass * dot(center, center)};
+    };
+    table.touching = [](const BatchWorld* world) {
+        unsigned bodies = 0;
+        for (const Pair& pair : whole(world).pairs) bodies |= unsigned(pair.touching) << pair.body;
+        return bodies;
     };
     return table;
 }

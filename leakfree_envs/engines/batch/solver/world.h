@@ -11,10 +11,12 @@ constexpr int MAX_JOINTS = BATCH_MAX_BODIES - 1;
 constexpr int GROUND_PER_DISTRICT = 8;
 
 struct Ground {
-    Outline<BATCH_MAX_GROUND_CORNERS> outline;
+    uint32_t first_corner;  // among the world's `ground_vectors`
+    Vec centroid;
     float friction;
     uint16_t body;
     uint16_t paired;  // a bit for each fixture that it has a Pair with
+    uint8_t corner_count;
     bool sensor;
 };
 
@@ -53,6 +55,7 @@ struct World : BatchWorld {
     std::vector<Pair> pairs;  // oldest first. Box2D goes through them newest first
     std::vector<BatchEvent> event_log;
     std::vector<Ground> ground;
+    std::vector<Vec> ground_vectors;  // each piece's corners, and then its normals
     std::vector<Box> ground_boxes;
     std::vector<Box> districts;  // around each run of ground, which tasks lay from end to end
 
@@ -62,8 +65,13 @@ struct World : BatchWorld {
 
 inline Shape edge_of(const Pair& pair) { return {pair.ends, pair.normals, 2, {}}; }
 
+inline Shape outline_of(const World& world, const Ground& ground) {
+    const Vec* corners = &world.ground_vectors[ground.first_corner];
+    return {corners, corners + ground.corner_count, ground.corner_count, ground.centroid};
+}
+
 inline Shape ground_of(const World& world, const Pair& pair) {
-    return pair.on_edge ? edge_of(pair) : world.ground[pair.ground].outline;
+    return pair.on_edge ? edge_of(pair) : outline_of(world, world.ground[pair.ground]);
 }
 
 // Thrown inside the engine, and caught at its door, where it becomes the world's fault.
