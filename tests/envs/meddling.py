@@ -7,6 +7,7 @@ import contextlib
 import functools
 import inspect
 import json
+import operator
 import os
 import random
 import re
@@ -23,15 +24,15 @@ from tests.envs.twins import twins
 from tests.support import ROOT
 
 MENDED = [sys.executable, "-m", "leakfree_envs", "run"]
-EXPLAINED = re.compile(r"patch\(\)|must be|cannot be|the action")
+EXPLAINED = re.compile(r"patch\(\)|must be|cannot be|item assignment")
 ARGUMENTS = {
     "LunarLanderContinuous-v3": {"enable_wind": True},
     "BipedalWalkerHardcore-v3": {},
     "CarRacing-v3": {"domain_randomize": True, "lap_complete_percent": 0.9},
 }
 NUMBERS = (int, float, np.number)
-# SWIG's own, and what holds an address, a random stream or a time.
-NOT_COMPARABLE = {"this", "thisown", "clock", "np_random", "_np_random", "action_space", "state"}
+# SWIG's own, what holds a random stream, a time or pixels, and Gymnasium's descriptions of an env.
+NOT_COMPARABLE = {"this", "thisown", "_np_random", "clock", "state", "action_space", "metadata"}
 
 
 class Program(NamedTuple):
@@ -170,7 +171,7 @@ def outcome(env_id, arguments, program):
             setattr(type(env), name, counted(getattr(type(env), name), calls))
         elif operation in ("assign", "override"):
             new = another(value) if operation == "assign" else counted(value, calls)
-            setattr(holder, name, new) if isinstance(name, str) else holder.__setitem__(name, new)
+            (setattr if isinstance(name, str) else operator.setitem)(holder, name, new)
         elif operation == "change":
             change(value)
         elif operation == "scale":

@@ -1,4 +1,4 @@
-"""The two lander examples work, as scored on Gymnasium's env."""
+"""The batch's examples work. The landers are scored on Gymnasium's env."""
 
 import re
 import subprocess

@@ -271,7 +271,7 @@ def test_no_view_reaches_into_a_later_episode(engine):
         attempts = [
             lambda: setattr(body, "position", (1, 1)),
             lambda: body.ApplyTorque(1, True),
-            body.ResetMassData,
+            body.ResetMassData,  # held from before
             lambda: setattr(fixture, "density", 2),
             lambda: setattr(edge, "friction", 2),
             lambda: setattr(joint, "motorSpeed", 2),

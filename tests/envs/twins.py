@@ -31,11 +31,11 @@ def assert_same(ours, stock):
     assert ours[1:] == stock[1:]
 
 
-def play_both(ours, stock, seed, policy=None):
+def play_both(ours, stock, seed, policy=None, options=None):
     """Check one whole episode, on random actions by default, and return its last step."""
     stock.action_space.seed(seed)
     result = stock.reset(seed=seed)
-    assert_same(ours.reset(seed=seed), result)
+    assert_same(ours.reset(seed=seed, options=options), result)
     while True:
         action = policy(result[0]) if policy else stock.action_space.sample()
         result = stock.step(action)

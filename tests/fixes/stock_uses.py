@@ -305,6 +305,100 @@ def human_mode():
     return play(started(LANDER, render_mode="human"), 1), pygame.display.get_surface().get_size()
 
 
+@use
+def a_patch_of_box2d_during_an_episode():
+    env, step = started(LANDER, 3), Box2D.b2World.Step
+    with mock.patch.object(Box2D.b2World, "Step", lambda world, dt, *_: step(world, dt / 2, 6, 2)):
+        return play(env)
+
+
+@use
+def a_patch_of_box2d_between_episodes():
+    env, create = started(WALKER), Box2D.b2World.CreateDynamicBody
+
+    def damped(world, **arguments):
+        return create(world, linearDamping=3, **arguments)
+
+    with mock.patch.object(Box2D.b2World, "CreateDynamicBody", damped):
+        env.reset(seed=2)
+    return play(env)
+
+
+@use
+def a_patch_on_the_envs_type():
+    env = started(LANDER)
+    kind, step = type(env), type(env).step
+    with mock.patch.object(kind, "step", lambda env, _: step(env, 1)):
+        return play(env), env.particles, play(env)
+
+
+@use
+def another_of_the_envs_type():
+    kind = type(make(LANDER))
+
+    class Mine(kind):
+        def _create_particle(self, *arguments):
+            raise AssertionError
+
+    envs = kind(None, True), Mine()
+    return [(env.reset(seed=0)[0].tolist(), isinstance(env, kind)) for env in envs]
+
+
+@use
+def an_old_car_and_an_old_position():
+    env = started(CAR)
+    car, position = env.car, env.car.hull.position
+    env.reset(seed=2)
+    return car == env.car, isinstance(env.car, car_dynamics.Car), len(position)
+
+
+@use
+def options_that_only_ours_would_heed():
+    env = make(LANDER)
+    env.reset(seed=1, options={"physics": {"gravity": -1}, "level": 1, "mine": 2})
+    return play(env)
+
+
+@use
+def a_bad_action():
+    env = started(LANDER, 2)
+    try:
+        env.step(7)
+    except AssertionError as error:
+        return str(error), play(env)
+
+
+@changing(WALKER)
+def a_mirrored_walker(env):
+    env.joints = env.joints[2:] + env.joints[:2]
+
+
+@changing(LANDER)
+def a_method_of_a_body_wrapped(env):
+    push = env.lander.ApplyLinearImpulse
+    env.lander.ApplyLinearImpulse = lambda impulse, *rest: push((0, 1), *rest)
+
+
+@changing(LANDER)
+def a_pad_in_single_precision(env):
+    env.helipad_y = np.float32(3.3)
+
+
+@changing(CAR)
+def all_grass(env):
+    for wheel in env.car.wheels:
+        wheel.tiles.clear()
+
+
+@changing(CAR)
+def tiles_and_lists_held_as_stock_takes_over(env):
+    under, track = env.car.wheels[0].tiles, env.track
+    seen, far = set(under), env.road[50]
+    env.track.pop(), env.track.pop()
+    now = env.car.wheels[0].tiles
+    return len(track), track is env.track, seen == now == under, far in set(env.road)
+
+
 @changing(LANDER)
 def one_component(env):
     env.lander.linearVelocity.x = 5.0

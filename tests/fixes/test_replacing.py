@@ -11,6 +11,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
+from tests.envs import meddling
 from tests.fixes.stock_uses import USES
 from tests.support import FLAT, ROOT
 
@@ -23,6 +24,7 @@ AT_OUR_SPEED = """
     engine_power engine_power_after_make gravity_before_every_episode gravity_that_a_reset_undoes
     grip grip_after_make ground_friction ground_friction_after_make guarded_gravity kinds motors
     motors_after_make off_the_road one_component own_generator slippery_ground the_centre_of_mass
+    an_old_car_and_an_old_position another_of_the_envs_type options_that_only_ours_would_heed
     a_start_pose leg_size leg_size_after_make one_component_of_the_position
     the_ground_if_there_is_one the_pedals the_road the_same_value the_same_value_after_make
     the_speed the_terrain_ahead the_tiles_under_a_wheel weather_for_each_episode
@@ -129,3 +131,78 @@ def test_replaced_envs_are_flat_where_stock_leaks():
     """
     assert max(map(float, python("-c", script).stdout.split())) < FLAT
     assert min(map(float, python("-c", script, prefix=[]).stdout.split())) > 1000
+
+
+@pytest.mark.parametrize("stock_id", meddling.ARGUMENTS)
+@pytest.mark.parametrize("count", [8, pytest.param(50, marks=pytest.mark.slow)])
+def test_generated_programs_give_stocks_outcome(stock_id, count):
+    assert meddling.differences_under_replace(stock_id, meddling.sample(stock_id, count)) == []
+
+
+def notices(finished):
+    return [
+        line.split("Warning: ")[1] for line in finished.stderr.splitlines() if "--replace" in line
+    ]
+
+
+def test_what_always_differs_is_said_once_at_the_first_make():
+    script = """
+        import gymnasium as gym
+        for env_id in ["LunarLander-v3", "BipedalWalker-v3", "CarRacing-v3"] * 2:
+            gym.make(env_id).close()
+        gym.make("LunarLander-v3", render_mode="rgb_array_list").close()
+    """
+    walker, car, lander = notices(python("-c", script))
+    assert walker.startswith("BipedalWalker runs on our env: each episode is that of a newly made")
+    assert car.startswith("CarRacing runs on our env: the pixels")
+    assert lander.startswith("LunarLander runs on our env: its rendered frames")
+
+
+def test_a_program_whose_envs_cannot_be_replaced_is_told(tmp_path):
+    # The old gym needs an older NumPy, so this has only the function through which it makes envs.
+    (tmp_path / "gym/envs").mkdir(parents=True)
+    (tmp_path / "gym/envs/registration.py").write_text("load = len\nmake = lambda id: load(id)")
+    script = """
+        import sys, gymnasium as gym
+        from gym.envs import registration
+        from gymnasium.envs.box2d import LunarLander
+        print("imported", file=sys.stderr)
+        registration.make("LunarLander-v2"), registration.make("CarRacing-v0")
+        gym.make("CartPole-v1"), gym.make("LeakFreeLunarLander-v0"), LunarLander()
+    """
+    finished = python("-c", script, PYTHONPATH=str(tmp_path))
+    old, other, called = notices(finished)
+    assert finished.stderr.index("imported") < finished.stderr.index("old gym")
+    assert "old gym's envs are not replaced" in old
+    assert "CartPoleEnv is not replaced" in other
+    assert "calls or subclasses that class itself" in called
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stock_from", [None, 1, 4])
+def test_a_recycled_env_keeps_its_state_on_ours_and_after_stock_takes_over(stock_from):
+    script = f"""
+        import gymnasium as gym, leakfree_envs
+
+        class Meddler(gym.Wrapper):
+            episodes, sky = 0, [[(0, 0)]]
+
+            def reset(self, **arguments):
+                core, self.episodes = self.unwrapped, self.episodes + 1
+                core.gravity, core.tag = core.gravity * 0.9, getattr(core, "tag", 0) + 1
+                observation, last = self.env.reset(**arguments)[0], self.sky[0][0]
+                self.sky = core.sky_polys
+                if self.episodes == {stock_from}:
+                    core.drawlist
+                return observation, dict(tag=core.tag, last=float(last[1]))
+
+        make = lambda: Meddler(gym.make("LunarLander-v3"))
+        with leakfree_envs.Recycled(make, max_episodes=2) as env:
+            for episode in range(7):
+                print(env.reset(seed=None if episode else 0), env.step(2)[0])
+            print(env.stats.recycles)
+    """
+    replaced = python("-c", script)
+    assert replaced.stdout == python("-c", script, prefix=[]).stdout
+    assert replaced.stdout.endswith("\n3\n")
+    assert bool(notices(replaced)) == bool(stock_from)

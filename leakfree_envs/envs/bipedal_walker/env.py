@@ -99,7 +99,7 @@ class BipedalWalker(LeggedEnv, stock=("bipedal_walker", "BipedalWalker")):
     @per_episode
     def terrain(self) -> list[GroundView]:
         """A body for each edge from right to left, and then for each block."""
-        shapes = [*self._blocks, *itertools.pairwise(self._ground)]
+        shapes = [*self._obstacles(), *itertools.pairwise(self._ground)]
         return [GroundView({index: corners}) for index, corners in enumerate(shapes)][::-1]
 
     @per_episode
@@ -107,22 +107,17 @@ class BipedalWalker(LeggedEnv, stock=("bipedal_walker", "BipedalWalker")):
         return self._points("points") if self._started else []
 
     @per_episode
-    def _blocks(self) -> list[list[Point]]:
-        """Anticlockwise from the bottom right, as Box2D has them."""
-        return self._by_obstacle(self._points("obstacle_outlines"))
-
-    @per_episode
     def _scenery(self) -> Scenery:
         clouds = self._slot.read("clouds").reshape(-1, 5, 2)
         figure = self._points("hull_outline"), self._points("leg_half_sizes")
-        return Scenery(self._ground, self._blocks, clouds, *figure)
+        return Scenery(self._ground, self._obstacles(), clouds, *figure)
 
     def _level(self) -> dict[str, Any]:
-        corners = self._slot.read("obstacle_corners").reshape(-1, 2).tolist()
         heights = self._slot.read("points")[1::2].tolist()
-        return {"heights": heights, "obstacles": self._by_obstacle(corners)}
+        return {"heights": heights, "obstacles": self._obstacles()}
 
-    def _by_obstacle(self, corners: list[Any]) -> list[list[Any]]:
+    def _obstacles(self) -> list[Any]:
+        corners = self._slot.read("obstacle_corners").reshape(-1, 2).tolist()
         ends = itertools.accumulate(self._slot.read("obstacle_sizes").tolist(), initial=0)
         return [corners[first:end] for first, end in itertools.pairwise(ends)]
 

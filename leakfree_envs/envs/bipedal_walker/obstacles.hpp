@@ -37,7 +37,6 @@ public:
         }
         fields.list("obstacle_corners", corners_, MOST * MOST_CORNERS, -furthest, furthest);
         fields.list("obstacle_sizes", counts_, MOST, 3, MOST_CORNERS);
-        fields.derived("obstacle_outlines", outlines);
     }
 
     // With room for a usual course, so that a fuller one than the last needs no new memory.

@@ -1,6 +1,5 @@
 """The colours of the road and the field: ordinary arrays, which may be changed in place."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,16 @@ class _Tie:
         self.color, self._slot, self._name = color, slot, name
         self._levels = slot.read(name).tolist()
 
+    @property
+    def holds(self) -> bool:
+        """Once the task has a new colour, the old array is its holder's own."""
+        return bool(self._slot.read(self._name).tolist() == self._levels)
+
     def __call__(self) -> bool:
-        if self._slot.read(self._name).tolist() != self._levels:
-            return False  # the task has a new colour, and the old array is its holder's own
-        if np.asarray(self.color).tolist() != self._levels:
-            try:
-                self._slot.write(self._name, self.color)
-            except ValueError:
-                with contextlib.suppress(TypeError, ValueError):
-                    self.color[:] = self._levels
-                raise
+        if (holds := self.holds) and np.asarray(self.color).tolist() != self._levels:
+            self._slot.write(self._name, self.color)
             self._levels = self._slot.read(self._name).tolist()
-        return True
+        return holds
 
 
 class ColorField(TaskField):
@@ -37,7 +34,7 @@ class ColorField(TaskField):
             return self
         slot, ties = env._slot, env._turn.chores
         tie = ties.get((slot.index, self._name))
-        if tie is None or not tie():
+        if tie is None or not tie.holds:
             levels = slot.read(self._name)
             whole = levels.astype(int)
             tie = _Tie(slot, self._name, whole if (whole == levels).all() else levels)

@@ -12,7 +12,7 @@ using Line = std::vector<Waypoint>;
 
 constexpr double TILE_LENGTH = 21 / SCALE;
 
-// What the generator draws from. Within these limits, most of its tries close.
+// What the generator draws from. Within these limits, a track closes in a few dozen tries.
 struct Layout {
     static constexpr int MOST_CHECKPOINTS = 24;
 
@@ -136,29 +136,35 @@ inline std::array<double, 2> seam_of(const Line& line) {
     return {skew(0), skew(line.size() - 1)};
 }
 
-// Drops a last point that repeats the first, as one that closes a loop does.
+// Drops a last point that repeats the first, as one that closes a loop does. A generated line may
+// have any join between its ends, so one with a seam needs only a tile there.
 inline void check_track(Level& level) {
     constexpr double SHORTEST = 0.5, SHARPEST = 0.75 * PI;  // past these, tiles crowd or go flat
-    LevelPart& points = level[POINTS];
-    if (!points.given && level[SEAM].given) refuse("%s belongs to points, which are missing", "seam");
+    LevelPart &points = level[POINTS], &seam = level[SEAM];
+    if (!points.given && seam.given) refuse("%s belongs to points, which are missing", "seam");
     if (!points.given) return;
-    require_within("seam", level[SEAM].numbers, -PI / 2, PI / 2);
+    require_within("seam", seam.numbers, -PI, PI);
     require_within("points", points.numbers, -PLAYFIELD, PLAYFIELD, 2);
     int count = int(points.point_count());
     const auto at = [&](int index) { return points.point((index + count) % count); };
     const auto gap = [&](int index) {
         return std::hypot(at(index + 1).x - at(index).x, at(index + 1).y - at(index).y);
     };
-    if (count > 1 && gap(-1) < SHORTEST) points.numbers.resize(2 * --count);
+    const auto turn = [&](int index) { return turn_at(at(index - 1), at(index), at(index + 1)); };
+    if (count > 1 && gap(-1) < (seam.given ? 0.01 : SHORTEST)) points.numbers.resize(2 * --count);
     if (count < 3 || count > Track::MAX_TILES)
         refuse("there must be 3 to %d points, not %d", Track::MAX_TILES, count);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count - seam.given; i++)
         if (gap(i) < SHORTEST)
-            refuse("points[%d] is %g m from the next, and must be at least %g m", i, gap(i), SHORTEST);
-    for (int i = 0; i < count; i++)
-        if (std::abs(turn_at(at(i - 1), at(i), at(i + 1))) > SHARPEST)
+            refuse("points[%d] is %g m from the next, and must be at least %g m", i, gap(i),
+                   SHORTEST);
+    for (int i = seam.given; i < count - seam.given; i++)
+        if (std::abs(turn(i)) > SHARPEST)
             refuse("the line turns back on itself at points[%d]: it must be a loop, in order, "
                    "with no turn of over 135 degrees", i);
+    if (seam.given && gap(-1) * std::max(std::abs(std::cos(turn(0) / 2 + seam.numbers[0])),
+                                         std::abs(std::cos(turn(-1) / 2 - seam.numbers[1]))) < 1e-3)
+        refuse("%s leaves the first tile no area: leave it out", "seam");
 }
 
 // Replaces a generated line, unless the level is that line: then only it has the last bits.

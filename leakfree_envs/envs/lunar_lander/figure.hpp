@@ -19,8 +19,8 @@ public:
         fields.physics("leg_density", leg_density_, 1e-2, 1e3);
         fields.physics("leg_away", leg_away_, 0, 100);
         fields.physics("leg_down", leg_down, 0, 100);
-        fields.physics("leg_w", leg_size_.x, 0.25, 50);
-        fields.physics("leg_h", leg_size_.y, 0.25, 100);
+        fields.physics("leg_w", leg_size_.x, 1, 50);
+        fields.physics("leg_h", leg_size_.y, 2, 100);
         fields.state("hull_outline", hull_outline_, -1e3, 1e3);
         fields.state("leg_half_size", leg_half_size_, 0, 1e3);
     }

@@ -175,6 +175,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
         return None
 
     def close(self) -> None:
+        self._turn.chores.clear()
         with self._turn:
             self._slot.batch.stop()
             self._host.close()

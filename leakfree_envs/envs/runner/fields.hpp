@@ -8,8 +8,6 @@
 #include <type_traits>
 #include <vector>
 
-#include "leakfree_envs/engines/batch/engine.h"
-
 namespace leakfree {
 
 enum class Role {
@@ -35,7 +33,6 @@ template <class T> struct ScalarOf<T, std::enable_if_t<std::is_arithmetic_v<T>>>
     using type = T;
 };
 template <class T, size_t N> struct ScalarOf<std::array<T, N>> : ScalarOf<T> {};
-template <> struct ScalarOf<BatchVec> { using type = float; };
 
 constexpr char letter_of(bool*) { return '?'; }
 constexpr char letter_of(uint8_t*) { return 'B'; }
@@ -64,11 +61,6 @@ public:
               double highest = DBL_MAX) {
         values.resize(length(values.size(), longest));
         offer(name, Role::state, values.data(), values.size(), true, lowest, highest);
-    }
-
-    // What follows from the state, for Python to read.
-    template <class T> void derived(const char* name, std::vector<T>& values) {
-        offer(name, Role::option, values.data(), values.size(), true, -DBL_MAX, DBL_MAX);
     }
 
     template <class T> void physics(const char* name, T& value, double lowest, double highest) {

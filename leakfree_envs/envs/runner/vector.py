@@ -244,7 +244,6 @@ class BatchVectorEnv(gym.vector.VectorEnv):
     def close_extras(self, **kwargs: Any) -> None:
         for env in (self._pattern, *self._members.values()):
             self.env_class.close(env)
-        self._pattern._turn.chores.clear()
         self._batch.release()
         self._members, self._autoreset_levels, self._slots, self._frames = {}, {}, [], None
         if self.num_envs >= _ENVS_WORTH_A_TRIM:

@@ -366,8 +366,25 @@ class GroundFixtureView(View):
 
 class ShapeView(View):
     __slots__ = ()
-    _stands_for = property(lambda self: "b2EdgeShape" if len(self._index) == 2 else "b2PolygonShape")
+    _stands_for = property(lambda self: f"b2{'Edge' if len(self._index) == 2 else 'Polygon'}Shape")
 
     @per_episode
     def vertices(self):
-        return [tuple(self._host.vector(*corner)) for corner in self._index]
+        corners = [tuple(self._host.vector(*corner)) for corner in self._index]
+        return corners if len(corners) == 2 else hull_of(corners)
+
+
+def hull_of(list corners):
+    """In Box2D's order: anticlockwise from the rightmost, or the lower of two."""
+    hull = [max([(x, -y, (x, y)) for x, y in corners])[2]]
+    for _ in corners:
+        (x, y), best = hull[-1], None
+        for other in corners:
+            if other != (x, y) and (
+                best is None or (best[0] - x) * (other[1] - y) < (best[1] - y) * (other[0] - x)
+            ):
+                best = other
+        if best == hull[0]:
+            break
+        hull.append(best)
+    return hull

@@ -67,8 +67,8 @@ class View:
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
             if not name.startswith("_"):
-                guard = _guarded_method if callable(member) else _guarded_attribute
-                setattr(cls, name, guard(name, member))
+                through_host = _called_through_host(name, member) if callable(member) else member
+                setattr(cls, name, _guarded(name, through_host))
 
     @property
     def _is_over(self) -> bool:
@@ -81,7 +81,7 @@ class View:
         )
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") and name != "__dict__":
+        if name in View.__slots__ or (name.startswith("__") and name != "__dict__"):
             raise AttributeError(name)
         message = f"{written(self._path)} has no attribute {name!r} here. {OTHER_WAYS}"
         return self._host.missing(self, name, AttributeError(message))
@@ -128,7 +128,7 @@ def _delete(view: View, name: str) -> NoReturn:
     raise AttributeError(not_followed((*view._path, name), "deleted"))
 
 
-def _guarded_attribute(name: str, member: Any) -> property:
+def _guarded(name: str, member: Any) -> property:
     read = member.__get__
 
     def get(view: View) -> Any:
@@ -136,11 +136,10 @@ def _guarded_attribute(name: str, member: Any) -> property:
             return view._host.missing(view, name, view._over())
         return read(view)
 
-    can_be_set = getattr(member, "fset", getattr(member, "__set__", None))
-    return property(get, member.__set__ if can_be_set else None, doc=member.__doc__)
+    return property(get, getattr(member, "fset", None), doc=member.__doc__)
 
 
-def _guarded_method(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+def _called_through_host(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def call(view: View, /, *args: Any, **kwargs: Any) -> Any:
         return view._host.call(view, name, method, args, kwargs)

@@ -147,7 +147,10 @@ class Replacement:
             self.hand_over(f"the program {call}")
         if shown._stock is None:
             return ours()
-        return None if shown._stock is shown else getattr(shown._stock, name)(*args, **kwargs)
+        if shown._stock is shown:
+            return None
+        # Its class's method: the program may be calling ours from the one that it put in its place.
+        return getattr(type(shown._stock), name)(shown._stock, *args, **kwargs)
 
     def class_of(self, view: Any) -> type:
         if view._stock is not None:

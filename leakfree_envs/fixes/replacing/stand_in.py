@@ -86,8 +86,7 @@ class _Alias(type):
     def __eq__(cls, other: object) -> bool:
         return _stock_of(cls) is _stock_of(other)
 
-    def __hash__(cls) -> int:
-        return hash(_stock_of(cls))
+    __hash__ = type.__hash__  # its own, so that no cache by class takes one for the other
 
 
 def _stock_of(cls: Any) -> Any:

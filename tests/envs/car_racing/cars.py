@@ -45,11 +45,11 @@ def state(env):
     return motion(env.car.hull), wheels, env.reward, env.tile_visited_count, env.t
 
 
-def drive(ours, stock, seed, policy, steps=3000, meddle=lambda env, step: None):
+def drive(ours, stock, seed, policy, steps=3000, meddle=lambda env, step: None, options=None):
     """Check an episode to the bit, and that our engines see the same. Gives its last outcome."""
     blind(stock)
     for env in (*ours, stock):
-        env.reset(seed=seed)
+        env.reset(seed=seed, options=options)
     assert all(env.unwrapped.track == stock.unwrapped.track for env in ours)
     for step in range(steps):
         action = policy(stock)
