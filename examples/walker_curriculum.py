@@ -1,6 +1,6 @@
 """A curriculum on a batch: walkers evolve, and the ground of each mutates whenever it is crossed.
 
-    python examples/walker_curriculum.py [--steps 40000] [--picture levels.png]
+    python examples/walker_curriculum.py [--steps 20000] [--picture levels.png]
 
 No env is ever reset by hand. The picture needs matplotlib.
 """
@@ -10,13 +10,13 @@ import argparse
 import gymnasium as gym
 import numpy as np
 
-ENVS, GOAL = 128, 20.0  # the goal is in metres
+ENVS, GOAL = 128, 15.0  # the goal is in metres
 X = np.arange(200) * 14 / 30  # where each of the ground's heights is
 
 
 def mutated(heights: np.ndarray, dice: np.random.Generator) -> np.ndarray:
     """With one more hill or dip between the start and the goal."""
-    centre, width, height = dice.uniform(9, GOAL), dice.uniform(0.5, 1.5), dice.normal(0, 0.15)
+    centre, width, height = dice.uniform(8, GOAL), dice.uniform(0.5, 1.5), dice.normal(0, 0.15)
     return heights + height * np.exp(-(((X - centre) / width) ** 2))
 
 
@@ -24,14 +24,15 @@ def evolve(steps: int, seed: int) -> list[list[np.ndarray]]:
     """For each env, every ground that it has been given."""
     dice = np.random.default_rng(seed)
     grounds = [[np.full(200, 10 / 3)] for _ in range(ENVS)]
-    weights, scores = dice.normal(0, 0.5, (ENVS, 4, 24)), np.full(ENVS, -np.inf)
+    weights, scores = dice.normal(0, 1, (ENVS, 4, 16)), np.full(ENVS, -np.inf)
     parents = weights.copy()
-    envs = gym.make_vec("leakfree_envs:LeakFreeBatch/BipedalWalker-v3", ENVS, max_episode_steps=500)
+    envs = gym.make_vec("leakfree_envs:LeakFreeBatch/BipedalWalker-v3", ENVS, max_episode_steps=300)
     flat = {"heights": grounds[0][0]}
     observations, _ = envs.reset(seed=seed, options={"level": flat})
     envs.set_autoreset_levels(flat)
-    for _ in range(steps):
-        actions = np.tanh(np.einsum("eao,eo->ea", weights, observations))
+    for step in range(steps):
+        rhythm = np.full((ENVS, 2), (np.sin(step / 8), np.cos(step / 8)))
+        actions = np.tanh(np.einsum("eai,ei->ea", weights, np.c_[observations[:, :14], rhythm]))
         observations, _, terminated, truncated, _ = envs.step(actions)
         reached = envs.readings()["position"][:, 0, 0]  # each hull's x
         for env in np.flatnonzero(terminated | truncated):
@@ -39,8 +40,8 @@ def evolve(steps: int, seed: int) -> list[list[np.ndarray]]:
                 grounds[env].append(mutated(grounds[env][-1], dice))
                 envs.set_autoreset_levels({"heights": grounds[env][-1]}, [env])
             parents[env], scores[env] = weights[env], reached[env]
-            rivals = dice.integers(ENVS, size=4)
-            weights[env] = parents[rivals[scores[rivals].argmax()]] + dice.normal(0, 0.04, (4, 24))
+            rivals = dice.integers(ENVS, size=8)
+            weights[env] = parents[rivals[scores[rivals].argmax()]] + dice.normal(0, 0.2, (4, 16))
     envs.close()
     return grounds
 
@@ -61,7 +62,7 @@ def draw(grounds: list[list[np.ndarray]], file: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=40_000)
+    parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--picture", metavar="FILE")
     args = parser.parse_args()

@@ -23,3 +23,10 @@ def test_the_evolution_strategy_solves_it():
 
 def test_the_planner_lands():
     assert "landed 2 of 2" in run("lander_planner.py", "--episodes", "2")
+
+
+def test_the_curriculum_moves_on_and_draws_its_levels(tmp_path):
+    pytest.importorskip("matplotlib")
+    printed = run("walker_curriculum.py", "--steps", "7000", "--picture", tmp_path / "levels.png")
+    assert int(printed.split()[0]) > 0
+    assert (tmp_path / "levels.png").read_bytes().startswith(b"\x89PNG")

@@ -23,7 +23,7 @@ def operations(env_id, stack, kept):
     env = stack.enter_context(gym.make(env_id, render_mode="rgb_array")).unwrapped
     actions, action = envs.action_space.sample(), env.action_space.sample()
     env.reset(seed=0)
-    state = env.clone_state()
+    state, level, densities = env.clone_state(), env.level, itertools.cycle([2, 3])
 
     def play():
         envs.reset(seed=0)
@@ -42,6 +42,14 @@ def operations(env_id, stack, kept):
         with pytest.raises(ValueError, match="damaged"):
             env.restore_state(state[:-1])
 
+    def own_levels():
+        envs.reset(seed=0, options={"level": level, "physics": {"hull_density": next(densities)}})
+        envs.set_autoreset_levels(list(envs.get_attr("level")))
+        for _ in range(11):
+            envs.step(actions)
+            envs.readings(final=True)
+        envs.set_autoreset_levels(None)
+
     def lifecycle():
         with closing(gym.make_vec(env_id, 3, num_threads=2)) as other:
             other.reset(seed=0)
@@ -53,7 +61,7 @@ def operations(env_id, stack, kept):
     def hoarding():
         kept.append(env.clone_state()[:100])
 
-    return [play, play_one, snapshot, lifecycle, never_closed, hoarding]
+    return [play, play_one, snapshot, own_levels, lifecycle, never_closed, hoarding]
 
 
 def growth(env_id):
@@ -94,6 +102,9 @@ def plain_loop(stock_id, steps, hoard):
         envs.reset()
         for step in range(1, steps + 1):
             observations = envs.step(envs.action_space.sample())[0]
+            if step % 10 == 0:  # half of the envs are given the others' levels
+                envs.set_autoreset_levels(envs.get_attr("level")[32:], range(32))
+                envs.readings()
             if step % 50 == 0:
                 envs.restore_state(envs.clone_state())
             if hoard:
@@ -127,6 +138,26 @@ def test_an_env_takes_under_64_kb_and_closing_gives_it_back(stock_id):
     del envs
     assert 1000 < taken / count < 64_000
     assert heap_in_use() - before < taken / 4
+
+
+@pytest.mark.slow
+def test_a_large_vector_that_is_closed_and_still_held_gives_its_memory_to_the_system():
+    printed = run_python("""
+        import gymnasium as gym, psutil
+
+        def resident():
+            return psutil.Process().memory_info().rss
+
+        gym.make_vec("leakfree_envs:LeakFreeBatch/BipedalWalker-v3", 1).close()
+        before = resident()
+        envs = gym.make_vec("LeakFreeBatch/BipedalWalker-v3", 4000)
+        envs.reset()
+        hull, taken = envs.get_attr("hull")[0], resident() - before
+        envs.close()
+        print(taken, resident() - before)
+    """)
+    taken, kept = map(int, printed.split())
+    assert kept < taken / 10 and taken > 100e6
 
 
 def test_a_dropped_vector_gives_its_storage_back():

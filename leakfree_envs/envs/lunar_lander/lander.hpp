@@ -200,15 +200,15 @@ private:
     double initial_random_ = 1000, leg_spring_torque_ = 40;
     double side_engine_height_ = 14, side_engine_away_ = 12, main_engine_y_location_ = 4;  // pixels
     double gravity_ = -10, wind_power_ = 15, turbulence_power_ = 1.5;
-    double engine_noise_ = 1, roughness_ = 1;
-    double helipad_x_ = WIDTH / 2, helipad_y_ = PAD_HEIGHT;
-    double left_flag_ = WIDTH / 2 - SLOPE_WIDTH, right_flag_ = WIDTH / 2 + SLOPE_WIDTH;
+    double engine_noise_ = 1, helipad_x_ = WIDTH / 2, helipad_y_ = PAD_HEIGHT;
     int32_t wind_idx_ = 0, torque_idx_ = 0;
     GroundContacts contacts_;
     Shaping<4> shaping_;
     Exhaust exhaust_;
     Figure figure_;
     Moon moon_;
+    double roughness_ = 1;
+    double left_flag_ = WIDTH / 2 - SLOPE_WIDTH, right_flag_ = WIDTH / 2 + SLOPE_WIDTH;
 };
 
 }  // namespace leakfree::lunar_lander

@@ -160,7 +160,7 @@ public:
     void read(size_t first, size_t count, bool final, const Readings& readings) const {
         for (size_t row = 0; row < count; ++row) {
             const Env& env = envs[first + row];
-            if (row + 2 < count) prefetch_world(envs[first + row + 2]);
+            if (row + 2 < count) prefetch_env(envs[first + row + 2]);
             const bool replaced = env.was_just_replaced();
             readings.put(row, replaced && final ? env.replaced.reading : Reading(env.world));
             readings.put(row, count, replaced ? env.replaced.outcome : env.outcome);
@@ -210,7 +210,7 @@ private:
             BatchWorld* worlds[SPAN];
             for (size_t i = 0; i < count; ++i) {
                 Env& env = *list[i];
-                if (i + 2 < count) prefetch_world(*list[i + 2]);
+                if (i + 2 < count) prefetch_env(*list[i + 2]);
                 env.task->act(env.world, env.action, env.random);
                 worlds[i] = env.world.state;
             }
@@ -218,7 +218,7 @@ private:
             size_t repeating = 0;
             for (size_t i = 0; i < count; ++i) {
                 Env& env = *list[i];
-                if (i + 2 < count) prefetch_world(*list[i + 2]);
+                if (i + 2 < count) prefetch_env(*list[i + 2]);
                 if (i + 1 < count) list[i + 1]->task->prefetch(list[i + 1]->world);
                 if (env.world.state->fault != BATCH_SOUND)
                     env.stop();
@@ -231,7 +231,10 @@ private:
         }
     }
 
-    static void prefetch_world(const Env& env) {
+    static void prefetch_env(const Env& env) {
+        constexpr size_t BUSIEST = 256;  // bytes, at the start of a task
+        const char* task = reinterpret_cast<const char*>(env.task.get());
+        batch::prefetch(task, task + BUSIEST);
         batch::prefetch(env.world.state, env.world.state->fixtures);
     }
 

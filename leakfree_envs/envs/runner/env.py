@@ -40,11 +40,16 @@ class ResetOptions(NamedTuple):
     levels: list[CheckedLevel | None]
     fields: dict[str, Any]
 
-    def give(self, slot: Slot, index: int = 0) -> None:
-        apply_physics(slot, self.physics, index)
-        slot.set_level(self.levels[index], False)
+    def give(self, envs: Sequence[tuple[int, Slot]]) -> None:
+        """To each slot, its item."""
+        for name, each in self.physics.items():
+            for item, slot in envs:
+                slot.write(name, each[item])
         for name, value in self.fields.items():
-            slot.write(name, value)
+            for _, slot in envs:
+                slot.write(name, value)
+        for item, slot in envs:
+            slot.set_level(self.levels[item], False)
 
 
 class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
@@ -138,7 +143,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
         slot = self._slot
         checked = self._checked_options([slot], options)
         super().reset(seed=seed)
-        checked.give(slot)
+        checked.give([(0, slot)])
         self.np_random  # noqa: B018 - seeds it, if nothing has
         self._lend_world()
         slot.begin()

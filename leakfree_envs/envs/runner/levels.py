@@ -12,7 +12,7 @@ Level = Mapping[str, Any]
 
 
 class Key(NamedTuple):
-    """One key of a task's levels. In a `shape`, None is any length."""
+    """One key of a task's levels. A `shape` that starts with None may have any length."""
 
     name: str
     shape: tuple[int | None, ...]
@@ -39,14 +39,14 @@ def _checked(slot: Slot, keys: Sequence[Key], level: Any, whose: str) -> Checked
     if level is None:
         return None
     try:
-        if not isinstance(level, Mapping):
+        if not isinstance(level, dict | Mapping):
             raise ValueError(f"it must be a dict, not a {type(level).__name__}")
-        names = [key.name for key in keys]
-        if unknown := [name for name in level if name not in names]:
-            raise ValueError(f"it has the key {unknown[0]!r}, and may have {' and '.join(names)}")
-        return slot.check_level(
-            tuple(_part(key, level[key.name]) if key.name in level else None for key in keys)
-        )
+        parts = [_part(key, level[key.name]) if key.name in level else None for key in keys]
+        if len(level) > len(parts) - parts.count(None):
+            names = [key.name for key in keys]
+            unknown = next(name for name in level if name not in names)
+            raise ValueError(f"it has the key {unknown!r}, and may have {' and '.join(names)}")
+        return slot.check_level(tuple(parts))
     except ValueError as error:
         raise ValueError(f"{slot.name} cannot play the level{whose}: {error}") from None
 
@@ -67,7 +67,6 @@ def _numbers(key: Key, name: str, value: Any) -> NDArray[np.float64]:
         array = np.empty((), object)
     if array.dtype.kind not in "fiu":
         raise ValueError(f"{name} must be {key.in_words}, not {value!r:.60}")
-    lengths = zip(key.shape, array.shape, strict=False)
-    if array.ndim != len(key.shape) or any(wanted not in (None, got) for wanted, got in lengths):
+    if key.shape not in (array.shape, (None, *array.shape[1:])):
         raise ValueError(f"{name} must be {key.in_words}, but has the shape {array.shape}")
     return array.astype(np.float64)

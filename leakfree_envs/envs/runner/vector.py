@@ -288,7 +288,8 @@ class BatchVectorEnv(gym.vector.VectorEnv):
     ) -> Array:
         """Reset the `chosen` envs. Seeds, options and observations are the `given` ones'."""
         checked = self._pattern._checked_options(given, options, in_vector=True)
-        resets = [(item, slot) for item, slot in enumerate(given) if chosen[slot.index]]
+        marked = chosen.tolist()
+        resets = [each for each in enumerate(given) if marked[each[1].index]]
         generators = [
             (slot, *seeding.np_random(seeds[item]))
             for item, slot in resets
@@ -298,10 +299,10 @@ class BatchVectorEnv(gym.vector.VectorEnv):
             self._lend_worlds()
             for slot, generator, seed in generators:
                 slot.generator, slot.seed = generator, seed
-            for item, slot in resets:
-                checked.give(slot, item)
+            checked.give(resets)
             observations = self._batch.reset(chosen.astype(np.uint8), given is self._slots)
-        self._draw([slot for _, slot in resets])
+        if self.render_mode is not None:
+            self._draw([slot for _, slot in resets])
         return observations
 
     def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Array:
@@ -374,9 +375,9 @@ class BatchVectorEnv(gym.vector.VectorEnv):
     def _slots_at(self, indices: Iterable[int] | None) -> list[Slot]:
         if indices is None:
             return self._slots
-        indices = list(indices)
+        indices = indices.tolist() if isinstance(indices, np.ndarray) else list(indices)
         for index in indices:
-            if isinstance(index, bool) or not isinstance(index, numbers.Integral):
+            if type(index) is not int and not isinstance(index, np.integer):
                 raise ValueError(f"indices must be whole numbers, not {index!r}")
             if not 0 <= index < self.num_envs:
                 raise ValueError(f"there is no env {index} among {self.num_envs}")

@@ -33,14 +33,17 @@ class Namespaces:
         self._held: dict[Any, dict[str, Any]] = {
             owner: {name: _copied(value) for name, value in vars(owner).items()} for owner in owners
         }
-        # The first of each pair are views, which follow any change.
-        self._all = [vars(owner) for owner in owners], list(self._held.values())
-        self._busy = [vars(owner) for owner in busy], [self._held[owner] for owner in busy]
+        self._all, self._busy = self._watch(owners), self._watch(busy)
+
+    def _watch(self, owners: Collection[Any]) -> tuple[list[Any], list[list[Any]]]:
+        """Views, which follow any change, and what they showed. Lists compare faster than dicts."""
+        views = [vars(owner).values() for owner in owners]
+        return views, [list(self._held[owner].values()) for owner in owners]
 
     def still_current(self, only_busy: bool = False) -> bool:
-        now, then = self._busy if only_busy else self._all
+        views, then = self._busy if only_busy else self._all
         try:
-            return now == then
+            return list(map(list, views)) == then
         except ValueError:  # a constant has become an array
             return False
 

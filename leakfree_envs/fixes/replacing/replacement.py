@@ -1,6 +1,6 @@
 """One of our envs at work for a dormant stock env, and the way back to that one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from operator import methodcaller
 from typing import Any
 
@@ -168,7 +168,10 @@ class Replacement:
             raise gym.error.Error(message)
         say_stock_runs(name, reason)
         self._journal.note(random_state_of(ours))
-        arrays = {key: value for key, value in self._settings().items() if np.ndim(value)}
+        # The very arrays, which the program may hold.
+        arrays = {
+            key: getattr(ours, key) for key in self.task.settings if np.ndim(getattr(ours, key))
+        }
         object.__dict__["__class__"].__set__(env, self.stock_class)
         self.handed_over = True
         own = {key: value for key, value in vars(env).items() if key != "_replacement"}
@@ -184,12 +187,11 @@ class Replacement:
             ours.close()
         return env
 
-    def _settings(self) -> Mapping[str, Any]:
-        """Those that stock would have by now."""
-        names = (
-            self.task.settings if self.ours._started else self.task.settings & self._dormant.keys()
-        )
-        return {name: getattr(self.ours, name) for name in names}
+    def _settings(self) -> dict[str, Any]:
+        """Those that last from one episode to the next, and that stock would have by now."""
+        names = self.task.settings if self.ours._started else self.task.settings & {*self._dormant}
+        values = self.ours._settings(self.ours._slot)
+        return {name: values[name] for name in names & values.keys()}
 
     def _is_current(self, shown: Any) -> bool:
         """Whether it is of the episode that ours has, or had when it was closed."""
