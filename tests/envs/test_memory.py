@@ -20,6 +20,7 @@ EXACT_HEAP = {"PYTHONMALLOC": "malloc", "GLIBC_TUNABLES": "glibc.malloc.tcache_c
 def measure(env_id, scenario, ops):
     """Growth of the heap and of RSS per operation. Every round plays the same seeds."""
     seeds = itertools.cycle(range(SEEDS))
+    episodes = itertools.count()
     env = gym.make(env_id, render_mode=scenario if scenario.endswith(("array", "pixels")) else None)
     actions = [env.action_space.sample() for _ in range(250 if scenario == "step" else FRAMES)]
 
@@ -33,11 +34,21 @@ def measure(env_id, scenario, ops):
             if env.render_mode:
                 env.render()
 
+    def curriculum():
+        """Each episode has a body that no other had, and a program that looks at it."""
+        reset()
+        core, physics = env.unwrapped, {"hull_density": 2 + next(episodes) / 1024}
+        env.reset(seed=0, options={"level": core.level, "physics": physics})
+        for body in core.car.wheels if hasattr(core, "car") else core.legs:
+            body.linearVelocity.x = body.fixtures[0].density
+
     def lifecycle():
         with gym.make(env_id) as other:
             other.reset(seed=next(seeds))
 
-    operation = {"reset": reset, "lifecycle": lifecycle}.get(scenario, play)
+    operation = {"reset": reset, "curriculum": curriculum, "lifecycle": lifecycle}.get(
+        scenario, play
+    )
     per_call = len(actions) if operation is play else 1
     heap_per_op(operation, ops, rounds=1, warmup=0)
     rss = psutil.Process().memory_info().rss
@@ -70,9 +81,11 @@ def in_fresh_process(env_id, cases):
 )
 def test_ours_are_flat(env_id):
     cases = {"reset": 32, "lifecycle": 32, "step": SEEDS, "rgb_array": 2 * SEEDS}
+    cases["curriculum"] = 16
     if "CarRacing" in env_id:
         cases["state_pixels"] = 2 * SEEDS
-        cases["reset"] = 96  # the slack in its many chunks wanders by some 600 bytes a round
+        # The slack in its many chunks wanders by some 600 bytes a round.
+        cases["reset"] = cases["curriculum"] = 96
     for scenario, (heap, rss) in in_fresh_process(env_id, cases).items():
         assert heap < FLAT, scenario
         assert rss < 2**21, scenario
