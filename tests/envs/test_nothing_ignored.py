@@ -119,6 +119,8 @@ def test_a_vector_refuses_rules_that_it_would_not_run(monkeypatch):
         envs.reset()
         with pytest.raises(AttributeError, match='vectorization_mode="sync"'):
             envs.set_attr("step", print)
+        with pytest.raises(AttributeError, match=r"use set_attr\(\)"):
+            envs.physics = {"friction": 1}
         with pytest.raises(ValueError, match="no reset option 'terrain'"):
             envs.reset(options={"terrain": 1})
         monkeypatch.setattr(bipedal_walker.BipedalWalker, "step", print)

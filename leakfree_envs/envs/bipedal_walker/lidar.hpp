@@ -92,8 +92,10 @@ private:
             normals[face] = normal_of({b.x - a.x, b.y - a.y});
             gaps[face] = normals[face].x * (a.x - eye_.x) + normals[face].y * (a.y - eye_.y);
         }
-        for (int ray = 0; ray < RAYS; ++ray)
-            nearest_[ray] = std::min(nearest_[ray], entry(normals, gaps, count, dx_[ray], dy_[ray]));
+        for (int ray = 0; ray < RAYS; ++ray) {
+            const float hit = entry(normals, gaps, count, dx_[ray], dy_[ray]);
+            nearest_[ray] = std::min(nearest_[ray], hit);
+        }
     }
 
     static float entry(const BatchVec* normals, const float* gaps, int faces, float dx, float dy) {

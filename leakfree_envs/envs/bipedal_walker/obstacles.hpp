@@ -49,7 +49,8 @@ public:
 
     void add_box(const Box& box) {
         const auto [left, bottom, right, top] = box;
-        corners_.insert(corners_.end(), {{right, bottom}, {right, top}, {left, top}, {left, bottom}});
+        corners_.insert(corners_.end(),
+                        {{right, bottom}, {right, top}, {left, top}, {left, bottom}});
         counts_.push_back(4);
     }
 
@@ -102,7 +103,9 @@ public:
 private:
     static constexpr double IN_LINE = 1e-4;  // metres
 
-    static bool is_left_of(BatchVec a, BatchVec b) { return a.x < b.x || (a.x == b.x && a.y > b.y); }
+    static bool is_left_of(BatchVec a, BatchVec b) {
+        return a.x < b.x || (a.x == b.x && a.y > b.y);
+    }
 
     // Positive if `c` is to the left of the way from `a` to `b`.
     static double turn(Point a, Point b, Point c) {
@@ -152,7 +155,8 @@ private:
         if (slightest <= 2e-6 * (width * width + height * height))
             return "is too thin, or has too slight a corner, for its size: split it";
         const double reach = std::max(-low.x, high.x) * std::max(-low.y, high.y);
-        if (winding * area < 1e-4 + 1e-7 * count * reach) return "is too small for single precision";
+        if (winding * area < 1e-4 + 1e-7 * count * reach)
+            return "is too small for single precision";
         return nullptr;
     }
 

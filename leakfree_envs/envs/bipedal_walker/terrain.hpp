@@ -144,7 +144,8 @@ private:
         const int stairs = difficulty.stair_count.draw(random), width = difficulty.stair_width;
         const double height = difficulty.stair_height * STEP;
         for (int stair = 0; stair < stairs; ++stair)
-            obstacles.add_box({start.x + stair * width * STEP, start.y + (stair * rise - 1) * height,
+            obstacles.add_box({start.x + stair * width * STEP,
+                               start.y + (stair * rise - 1) * height,
                                start.x + (stair + 1) * width * STEP,
                                start.y + stair * rise * height});
         lay(start.y);

@@ -85,7 +85,7 @@ inline void walk(const Checkpoints& checkpoints, const Layout& layout, Line& pat
     }
 }
 
-// Takes the walk's last full lap, between its last two crossings of the start line, if its ends meet.
+// Takes the lap between the walk's last two crossings of the start line, if its ends meet.
 inline bool take_lap(const Line& path, double start_bearing, Line& line) {
     int crossings[2] = {0, 0};
     for (int k = 1; k < int(path.size()); k++) {
@@ -117,7 +117,9 @@ inline int draw_track(Random random, const Layout& layout, Line& line) {
 // it, so SEAM says how far each is turned from the heading that its neighbours give.
 enum { POINTS, SEAM };
 
-inline double heading_between(Point from, Point to) { return std::atan2(from.x - to.x, to.y - from.y); }
+inline double heading_between(Point from, Point to) {
+    return std::atan2(from.x - to.x, to.y - from.y);
+}
 
 inline double turn_at(Point before, Point here, Point after) {
     return std::remainder(heading_between(here, after) - heading_between(before, here), 2 * PI);
@@ -128,8 +130,11 @@ inline double heading_at(Point before, Point here, Point after) {
 }
 
 inline std::array<double, 2> seam_of(const Line& line) {
+    const auto at = [&](size_t index) {
+        const Waypoint& waypoint = line[index % line.size()];
+        return Point{waypoint.x, waypoint.y};
+    };
     const auto skew = [&](size_t index) {
-        const auto at = [&](size_t i) { return Point{line[i % line.size()].x, line[i % line.size()].y}; };
         const double plain = heading_at(at(index + line.size() - 1), at(index), at(index + 1));
         return std::remainder(line[index].heading - plain, 2 * PI);
     };

@@ -34,6 +34,7 @@ struct Moon {
     void draw(Random random, double roughness, const Level& level) {
         constexpr int COUNT = SLOPES + 2;
         const Point pad = helipad(level);
+        const LevelPart& heights = level[HEIGHTS];
         double raw[COUNT];
         for (double& height : raw) {
             height = random.uniform(0, HEIGHT / 2);
@@ -44,7 +45,7 @@ struct Moon {
         for (int i = 0; i <= SLOPES; ++i) {
             const double before = raw[i > 0 ? i - 1 : COUNT - 1];
             const double drawn = std::clamp(0.33 * (before + raw[i] + raw[i + 1]), 0.0, HEIGHT);
-            skyline[i] = {SLOPE_WIDTH * i, level[HEIGHTS].given ? level[HEIGHTS].numbers[i] : drawn};
+            skyline[i] = {SLOPE_WIDTH * i, heights.given ? heights.numbers[i] : drawn};
         }
     }
 

@@ -91,7 +91,7 @@ cdef extern from "leakfree_envs/envs/runner/archive.hpp" namespace "leakfree" no
         ActionSpace space
         Action action
         Outcome outcome
-        bool ended, running
+        bool ended, started, running
         uint64_t episode
         shared_ptr[Level] reset_level, autoreset_level
         void begin(bool by_itself) except +

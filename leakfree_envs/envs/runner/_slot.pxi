@@ -20,6 +20,10 @@ cdef class Slot:
         return self.task().name().decode()
 
     @property
+    def started(self):
+        return self.env.started
+
+    @property
     def running(self):
         return self.env.running
 
@@ -121,7 +125,7 @@ cdef class Slot:
     def write(self, str name not None, value):
         cdef Field field
         cdef vector[double] numbers
-        if type(value) in PLAIN_NUMBERS and -1e300 < value < 1e300:  # NumPy would be most of the cost
+        if type(value) in PLAIN_NUMBERS and -1e300 < value < 1e300:  # NumPy is slow on these
             numbers.push_back(value)
         else:
             given = np.asarray(value)

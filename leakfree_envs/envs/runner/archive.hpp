@@ -128,7 +128,7 @@ inline void load(Env& env, const uint8_t* bytes, size_t size, int format) {
         throw std::invalid_argument(why);
     env.task->restored(env.world, format);
     env.outcome = {};
-    env.running = true;
+    env.running = env.started = true;
 }
 
 // Throws if `load` would refuse these bytes, and changes nothing but the spare world.

@@ -14,12 +14,13 @@ struct Env {
     std::unique_ptr<Task> task;
     World world;
     Random random;
-    ActionSpace space;     // the task's, kept here so that checking an action doesn't fetch the task
+    ActionSpace space;     // the task's, so that checking an action doesn't fetch the task
     Action action;
     Outcome outcome;
     int32_t steps = 0;     // not counting the one that a reset takes
     int32_t time_limit = 0;  // none
     bool ended = false;
+    bool started = false;  // there has been an episode
     bool running = false;  // the world holds a sound episode
     uint64_t episode = 0;  // changes whenever the episode is replaced or given up
     std::shared_ptr<const Level> reset_level, autoreset_level;  // null for a generated one
@@ -55,7 +56,7 @@ struct Env {
         task->begin(world, random, level ? *level : generated);
         action = {};
         steps = -1;
-        ended = false;
+        ended = false, started = true;
         running = world.state->fault == BATCH_SOUND;
     }
 

@@ -5,7 +5,7 @@ import functools
 import types
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import gymnasium as gym
 from gymnasium.error import DependencyNotInstalled, ResetNeeded
@@ -14,10 +14,11 @@ from gymnasium.utils import EzPickle
 from leakfree_envs.drawing import Scene
 from leakfree_envs.drawing.scene import Image
 from leakfree_envs.engines.pyglet import Window, acquire_window
-from leakfree_envs.envs.runner._batch import Batch, CheckedLevel, OwnedTask, Slot
+from leakfree_envs.envs.runner._batch import Batch, OwnedTask, Slot
 from leakfree_envs.envs.runner._batch import TaskField as TaskField
 from leakfree_envs.envs.runner._turn import Turn
-from leakfree_envs.envs.runner.levels import Key, checked_levels
+from leakfree_envs.envs.runner.levels import Key
+from leakfree_envs.envs.runner.options import checked_options
 from leakfree_envs.envs.runner.physics import Physics, apply_physics, checked_physics
 from leakfree_envs.envs.runner.stock_names import Guarded
 from leakfree_envs.envs.runner.time_limit import rewind_callers
@@ -31,25 +32,6 @@ FRAME_SIZE = (600, 400)
 
 # A copy of an env makes these for itself.
 _NOT_COPIED = {"_slot", "_turn", "_host", "_window", "_env_scopes", "_pixels"}
-
-
-class ResetOptions(NamedTuple):
-    """Checked, and with an item for each env."""
-
-    physics: dict[str, list[float]]
-    levels: list[CheckedLevel | None]
-    fields: dict[str, Any]
-
-    def give(self, envs: Sequence[tuple[int, Slot]]) -> None:
-        """To each slot, its item."""
-        for name, each in self.physics.items():
-            for item, slot in envs:
-                slot.write(name, each[item])
-        for name, value in self.fields.items():
-            for _, slot in envs:
-                slot.write(name, value)
-        for item, slot in envs:
-            slot.set_level(self.levels[item], False)
 
 
 class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
@@ -119,7 +101,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
     @property
     def _started(self) -> bool:
         """Whether there has been an episode. Until then, views and geometry are None or empty."""
-        return self._slot.episode > 0
+        return self._slot.started
 
     @property
     def _np_random(self) -> Any:  # where Gymnasium keeps `np_random`
@@ -141,7 +123,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         slot = self._slot
-        checked = self._checked_options([slot], options)
+        checked = checked_options(self, [slot], options)
         super().reset(seed=seed)
         checked.give([(0, slot)])
         self.np_random  # noqa: B018 - seeds it, if nothing has
@@ -212,25 +194,6 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
 
     def _set_native_settings(self, settings: Mapping[str, Any]) -> None:
         apply_settings(self._slot, settings)
-
-    def _checked_options(
-        self, slots: Sequence[Slot], options: Any, in_vector: bool = False
-    ) -> ResetOptions:
-        if options is None:
-            return ResetOptions({}, [None] * len(slots), self._fields_for_reset({}))
-        if not isinstance(options, Mapping):
-            raise ValueError(f"reset's options must be a dict, not {options!r:.60}")
-        known = ("level", "physics", *self._own_options, *["reset_mask"] * in_vector)
-        if unknown := [name for name in options if name not in known]:
-            raise ValueError(
-                f"{slots[0].name} has no reset option {unknown[0]!r}; it has {', '.join(known)}. "
-                "A wrapper or a subclass must take its own options out before it passes them on"
-            )
-        return ResetOptions(
-            checked_physics(slots, options.get("physics")),
-            checked_levels(slots, self._level_keys, options.get("level"), in_vector),
-            self._fields_for_reset(options),
-        )
 
     def _points(self, field: str) -> list[tuple[float, float]]:
         return list(map(tuple, self._slot.read(field).reshape(-1, 2).tolist()))

@@ -1,9 +1,12 @@
 """One env of a vector, as `get_attr`, `set_attr` and `call` reach it."""
 
 import copyreg
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any, NoReturn
+
+from gymnasium.envs.registration import EnvSpec
 
 from leakfree_envs.envs.arguments import whole_number
 from leakfree_envs.envs.runner._batch import Slot
@@ -92,10 +95,21 @@ def _member_class(env_class: type[BatchEnv]) -> Any:
     return member_class
 
 
-def member_like(pattern: BatchEnv, slot: Slot) -> Member:
+def member_like(pattern: BatchEnv, slot: Slot, spec: EnvSpec | None) -> Member:
     """An env with the pattern's attributes, which shows another slot of its batch."""
     member: Member = object.__new__(_member_class(type(pattern)))
     host = Host(slot, pattern._turn, pattern._host.vector)
     vars(member).update(vars(pattern), _slot=slot, _host=host, _window=None)
     vars(member).pop("_env_scopes", None)
+    member.spec = spec and _spec_of(member, spec)
     return member
+
+
+def _spec_of(member: Member, vectors: EnvSpec) -> EnvSpec:
+    """From which `gym.make` would make that env alone."""
+    arguments = dict(member._ezpickle_kwargs, render_mode=member.render_mode)
+    now = member.physics
+    kwargs = {name: now.get(name, arguments[name]) for name in vectors.kwargs if name in arguments}
+    if physics := vectors.kwargs.get("physics"):
+        kwargs["physics"] = {name: now[name] for name in physics}
+    return dataclasses.replace(vectors, kwargs=kwargs, max_episode_steps=member._max_episode_steps)

@@ -1,23 +1,22 @@
 """A Gymnasium vector env whose envs are stepped together, by the batch engine."""
 
-import dataclasses
-import numbers
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.error import ClosedEnvironmentError, ResetNeeded
+from gymnasium.error import ClosedEnvironmentError
 from gymnasium.utils import seeding
 from gymnasium.vector.utils import batch_space
-from numpy.typing import NDArray
 
 from leakfree_envs.envs.arguments import whole_number
 from leakfree_envs.envs.runner import snapshots
 from leakfree_envs.envs.runner._batch import Batch, CheckedLevel, Slot
 from leakfree_envs.envs.runner.batch_env import BatchEnv
 from leakfree_envs.envs.runner.env import apply_settings
+from leakfree_envs.envs.runner.for_each_env import each_seed, reset_mask, slots_at, take_physics
 from leakfree_envs.envs.runner.infos import Array, Infos, infos_from
 from leakfree_envs.envs.runner.levels import Level, checked_levels
 from leakfree_envs.envs.runner.members import (
@@ -27,11 +26,11 @@ from leakfree_envs.envs.runner.members import (
     set_generators,
     time_limit,
 )
+from leakfree_envs.envs.runner.options import checked_options
 from leakfree_envs.envs.runner.physics import (
     Physics,
     apply_physics,
     checked_physics,
-    is_for_each_env,
 )
 
 MAX_ENVS = 65_536
@@ -92,7 +91,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self._frames: dict[int, tuple[int, list[Any]]] | None = None  # each env's episode, and them
         if str(self.render_mode).endswith("_list"):
             arguments["render_mode"], self._frames = str(self.render_mode)[: -len("_list")], {}
-        for_each = self._take_those_for_each_env(arguments)
+        for_each = take_physics(self.env_class, arguments)
         # This env checks the arguments, is what the members are copied from, and owns the storage.
         pattern: BatchEnv = self.env_class(**arguments)
         self._pattern = pattern
@@ -111,6 +110,11 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self.observation_space = batch_space(pattern.observation_space, self.num_envs)
         self.action_space = batch_space(pattern.action_space, self.num_envs)
         self.closed = False
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.env_class._guarded or name in ("physics", "level"):
+            raise AttributeError(f"{name} belongs to each env, not to the vector: use set_attr()")
+        super().__setattr__(name, value)
 
     @property
     def spec(self) -> EnvSpec | None:
@@ -134,8 +138,8 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         A whole number as `seed` gives the envs that number and the ones after it.
         """
         self._require_steppable()
-        chosen = self._reset_mask(options if isinstance(options, Mapping) else {})
-        return self._reset(self._slots, chosen, self._each_seed(seed), options), {}
+        chosen = reset_mask(self._slots, options)
+        return self._reset(self._slots, chosen, each_seed(seed, self.num_envs), options), {}
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Infos]:
         self._require_steppable()
@@ -175,7 +179,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self._require_open()
         if not self._autoreset:
             raise ValueError('autoreset is disabled: pass options={"level": ...} to reset()')
-        slots = self._slots_at(indices)
+        slots = slots_at(self._slots, indices)
         checked = checked_levels(slots, self._pattern._level_keys, levels, in_vector=True)
         for slot, level in zip(slots, checked, strict=True):
             slot.set_level(level, True)
@@ -185,7 +189,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         """A snapshot of each env, or of those at `indices`."""
         self._require_open()
         with self._pattern._turn:
-            return [snapshots.take(slot) for slot in self._slots_at(indices)]
+            return [snapshots.take(slot) for slot in slots_at(self._slots, indices)]
 
     def restore_state(
         self, states: bytes | Sequence[bytes], indices: Iterable[int] | None = None
@@ -195,7 +199,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         A bad one raises `ValueError`, and no env has changed.
         """
         self._require_open()
-        slots = self._slots_at(indices)
+        slots = slots_at(self._slots, indices)
         if isinstance(states, bytes | bytearray | memoryview | str) or not isinstance(
             states, Iterable
         ):
@@ -246,7 +250,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
             self.env_class.close(env)
         self._batch.release()
         self._members, self._autoreset_levels, self._slots, self._frames = {}, {}, [], None
-        if self.num_envs >= _ENVS_WORTH_A_TRIM:
+        if self.num_envs >= _ENVS_WORTH_A_TRIM and not sys.is_finalizing():
             from leakfree_envs.allocators import trim_heap  # which imports psutil
 
             trim_heap()
@@ -287,7 +291,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self, given: Sequence[Slot], chosen: Array, seeds: Sequence[int | None], options: Any
     ) -> Array:
         """Reset the `chosen` envs. Seeds, options and observations are the `given` ones'."""
-        checked = self._pattern._checked_options(given, options, in_vector=True)
+        checked = checked_options(self._pattern, given, options, in_vector=given is self._slots)
         marked = chosen.tolist()
         resets = [each for each in enumerate(given) if marked[each[1].index]]
         generators = [
@@ -309,7 +313,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         """For Stable-Baselines3. The others need have no episode."""
         self._require_steppable()
         slot = self._slots[index]
-        seeds = self._each_seed([seed] * self.num_envs)
+        seeds = each_seed([seed], 1)
         chosen = np.arange(self.num_envs) == slot.index
         observation: Array = self._reset([slot], chosen, seeds, options)[slot.index].copy()
         return observation
@@ -327,29 +331,8 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         """One env, for its attributes and its picture."""
         self._require_open()
         if index not in self._members:
-            member = self._members[index] = member_like(self._pattern, self._slots[index])
-            if self.spec is not None:
-                member.spec = self._spec_of(member, self.spec)
+            self._members[index] = member_like(self._pattern, self._slots[index], self.spec)
         return self._members[index]
-
-    def _spec_of(self, member: Member, spec: EnvSpec) -> EnvSpec:
-        """From which `gym.make` would make that env alone."""
-        arguments = dict(self._pattern._ezpickle_kwargs, render_mode=self._pattern.render_mode)
-        known, now = spec.kwargs.keys(), member.physics
-        kwargs = {name: now.get(name, value) for name, value in arguments.items() if name in known}
-        if physics := spec.kwargs.get("physics"):
-            kwargs["physics"] = {name: now[name] for name in physics}
-        return dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=member._max_episode_steps)
-
-    def _take_those_for_each_env(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """An argument that is also in `physics`, as `gravity` is, may have a number for each."""
-        listed = [name for name, value in arguments.items() if is_for_each_env(value)]
-        constants = self.env_class().physics if listed else {}
-        taken = {name: arguments.pop(name) for name in listed if name in constants}
-        for name, values in taken.items():
-            for extreme in (min, max) if len(values) else ():
-                self.env_class(**{name: extreme(values)})  # which has its own limits
-        return taken
 
     def _set_physics(self, physics: Physics | None) -> None:
         if values := checked_physics(self._slots, physics):
@@ -371,34 +354,3 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         if self.closed or (self.env_class.step, self.env_class.reset) != self._compiled:
             self._require_open()
             raise TypeError(f"{self.env_class.__name__} has another step or reset, but {OWN_RULES}")
-
-    def _slots_at(self, indices: Iterable[int] | None) -> list[Slot]:
-        if indices is None:
-            return self._slots
-        indices = indices.tolist() if isinstance(indices, np.ndarray) else list(indices)
-        for index in indices:
-            if type(index) is not int and not isinstance(index, np.integer):
-                raise ValueError(f"indices must be whole numbers, not {index!r}")
-            if not 0 <= index < self.num_envs:
-                raise ValueError(f"there is no env {index} among {self.num_envs}")
-        return [self._slots[index] for index in indices]
-
-    def _reset_mask(self, options: Mapping[str, Any]) -> NDArray[np.bool_]:
-        if "reset_mask" not in options:
-            return np.ones(self.num_envs, np.bool_)
-        mask = np.asarray(options["reset_mask"])
-        if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
-            raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {mask!r}")
-        for slot, chosen in zip(self._slots, mask.tolist(), strict=True):
-            if not (chosen or slot.running):
-                raise ResetNeeded(f"env {slot.index} has no episode, so reset_mask must mark it")
-        return mask
-
-    def _each_seed(self, seed: Any) -> Sequence[int | None]:
-        if seed is None:
-            return [None] * self.num_envs
-        if isinstance(seed, numbers.Integral):
-            return range(int(seed), int(seed) + self.num_envs)
-        if not isinstance(seed, Iterable) or len(seeds := list(seed)) != self.num_envs:
-            raise ValueError(f"seed must be a whole number or {self.num_envs} of them: {seed!r}")
-        return [int(each) if isinstance(each, numbers.Integral) else each for each in seeds]

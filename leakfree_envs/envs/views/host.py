@@ -90,7 +90,7 @@ class Host:
             value.flags.writeable = False
         elif issubclass(kind, View):
             _set(value, "_slot", self.slot)
-            if episode > 0 and not self.slot.running:
+            if self.slot.started and not self.slot.running:
                 episode = -1  # over already
         else:
             return value
