@@ -226,10 +226,16 @@ class BatchVecEnv(VecEnv):
         super().__init__(n_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = {"render_fps": envs.metadata["render_fps"], **self.metadata}
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("physics", "level"):
+            raise AttributeError(f"{name} belongs to each env: use set_attr() or set_options()")
+        super().__setattr__(name, value)
+
     def reset(self) -> Any:
         if all(data_equivalence(each, self._options[0], exact=True) for each in self._options):
             observations, _ = self._envs.reset(seed=self._seeds, options=self._options[0])
         else:
+            self._envs._check_options(self._options)
             each = enumerate(zip(self._seeds, self._options, strict=True))
             observations = np.stack([self._envs._reset_one(index, *given) for index, given in each])
         self._reset_seeds()

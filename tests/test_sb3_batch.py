@@ -87,6 +87,26 @@ def test_each_env_can_have_its_own_options_and_attributes():
         assert observations[0].tolist() == observations[1].tolist() == observations[2].tolist()
 
 
+def test_a_new_one_resets_some_envs_and_plays_each_envs_level():
+    with both(LANDER, "LeakFreeLunarLander-v0", max_episode_steps=7) as (ours, theirs):
+        assert_same(*(envs.env_method("reset", seed=5, indices=[1]) for envs in (ours, theirs)))
+        assert ours.get_attr("spec")[0].max_episode_steps == 7
+        levels = [{"helipad": [x, 4.0]} for x in (4.0, 8.0, 60.0)]
+        before = ours.get_attr("level")
+        ours.set_options([{"level": level} for level in levels])
+        with pytest.raises(ValueError, match=r"env 2: .*helipad's x"):
+            ours.reset()
+        assert ours.get_attr("level") == before
+        for envs in (ours, theirs):
+            envs.set_options([{"level": levels[0]}, {"level": levels[1]}, {}])
+        assert_same(ours.reset(), theirs.reset())
+        ours.set_autoreset_levels(levels[0], indices=-1)
+        for _ in range(7):
+            ours.step(np.zeros(3, int))
+        assert ours.readings()["endings"]["time_limit"].all()
+        assert ours.get_attr("level", 2)[0]["helipad"] == levels[0]["helipad"]
+
+
 def test_misuse_is_a_clear_error():
     with pytest.raises(ValueError, match=r"one of .*LeakFreeBatch/LunarLander-v3.*not 'CartPole"):
         BatchVecEnv("CartPole-v1", 2)

@@ -185,6 +185,7 @@ BAD_LEVELS = [
     (CAR, {"points": loop(2000)}, "must be at least 0.5 m"),
     (CAR, {"points": [(x, 0) for x in range(9)]}, "turns back on itself"),
     (CAR, {"points": [(0, 0, 0, 0)] * 9}, r"a list of \(x, y\)"),
+    (CAR, {"points": loop(6, 1, 0) * 400}, "passes too often"),
     (CAR, {"seam": [0, 0]}, "points, which are missing"),
 ]
 

@@ -1,6 +1,7 @@
 """What a program does to one of our envs has Gymnasium's effect, or is refused."""
 
 import copy
+import json
 import pickle
 
 import gymnasium as gym
@@ -53,6 +54,7 @@ def test_other_ways_to_design_the_ground_name_the_right_one(engine):
             lambda: setattr(kind, "_generate_terrain", print),
             lambda: type("Mine", (Mixin, kind), {}),
             lambda: type("Mine", (kind,), {"hardcore": property(bool, print)}),
+            lambda: type("Mine", (kind,), {"physics": {"friction": 1}}),
             lambda: env.fd_edge,
             lambda: env.world.CreateStaticBody,
         ):
@@ -68,6 +70,38 @@ def test_other_ways_to_design_the_ground_name_the_right_one(engine):
         old.append(1.0)  # its episode is over
     with pytest.raises(AttributeError, match="pass physics="):
         lunar_lander.MAIN_ENGINE_POWER = 26.0
+
+
+@both_engines
+def test_changes_that_go_round_the_attributes_are_noticed(engine, monkeypatch):
+    from gymnasium.envs.box2d import car_dynamics
+
+    with gym.make(our_id(CAR, engine)).unwrapped as env:
+        with pytest.raises(TypeError, match=r"assign env\.physics ="):
+            env.physics.update(engine_power=1)
+        assert json.loads(json.dumps(env.physics)) == pickle.loads(pickle.dumps(env.physics))
+        monkeypatch.setattr(car_dynamics, "ENGINE_POWER", 5.0)
+        with pytest.warns(UserWarning, match="ENGINE_POWER has been changed.*pass physics="):
+            env.reset()
+        vars(env).update(domain_randomize=True)
+        with pytest.raises(AttributeError, match="domain_randomize was put in the env's __dict__"):
+            env.reset()
+
+
+def test_a_vectors_settings_are_set_for_all_envs_or_for_none():
+    with vector(LANDER, 3) as envs:
+        envs.set_attr("physics", {"gravity": [-3, -4, -5]})
+        envs.set_attr("physics", [{"leg_h": 9}, {}, {"gravity": -6}])
+        with pytest.raises(ValueError, match="env 2: leg_h must be"):
+            envs.set_attr("physics", [{"leg_h": 5}, {}, {"leg_h": -1}])
+        now = [(each["gravity"], each["leg_h"]) for each in envs.get_attr("physics")]
+        assert now == [(-3, 9), (-4, 8), (-6, 8)]
+        for name in ("main_engine_power", "max_episode_steps"):
+            with pytest.raises(AttributeError, match="to heed: set"):
+                envs.set_attr(name, 5)
+        for name in ("physics", "gravity", "leg_h", "autoreset_mode", "max_episode_steps"):
+            with pytest.raises(AttributeError, match=r"set_attr\(\)|make_vec\(\)"):
+                setattr(envs, name, 5)
 
 
 @both_engines
@@ -119,8 +153,6 @@ def test_a_vector_refuses_rules_that_it_would_not_run(monkeypatch):
         envs.reset()
         with pytest.raises(AttributeError, match='vectorization_mode="sync"'):
             envs.set_attr("step", print)
-        with pytest.raises(AttributeError, match=r"use set_attr\(\)"):
-            envs.physics = {"friction": 1}
         with pytest.raises(ValueError, match="no reset option 'terrain'"):
             envs.reset(options={"terrain": 1})
         monkeypatch.setattr(bipedal_walker.BipedalWalker, "step", print)

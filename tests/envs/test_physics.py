@@ -158,13 +158,14 @@ def constants():
 
 
 @both_engines
+@pytest.mark.filterwarnings("ignore:Gymnasium's .* has been changed")
 @pytest.mark.parametrize(("stock_id", "name", "default"), list(constants()))
 def test_physics_equals_stock_with_that_constant_changed(
     stock_id, engine, name, default, monkeypatch
 ):
     module = importlib.import_module(f"gymnasium.envs.box2d.{MODULES[stock_id]}")
     assert getattr(module, name.upper()) == default
-    physics = {name: type(default)(default * 0.3)}
+    physics = {name: type(default)(default * 0.6)}
     monkeypatch.setattr(module, name.upper(), physics[name])
     limit = {"max_episode_steps": 40, "disable_env_checker": True}
     with (

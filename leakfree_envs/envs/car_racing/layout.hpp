@@ -141,6 +141,21 @@ inline std::array<double, 2> seam_of(const Line& line) {
     return {skew(0), skew(line.size() - 1)};
 }
 
+// A point near which a car would be beside more tiles than a world holds, or -1.
+inline int crowded_point(const LevelPart& points) {
+    constexpr double REACH = 24;  // metres: of the widest tile and the largest car, with a margin
+    constexpr size_t MOST = BATCH_MAX_PAIRS / 8, STRIDE = 8;  // a car has 8 fixtures
+    const size_t count = points.point_count();
+    for (size_t i = 0; i < count; i += STRIDE) {
+        size_t near = 0;
+        for (size_t j = 0; j < count; j++)
+            near += std::abs(points.point(j).x - points.point(i).x) < REACH &&
+                    std::abs(points.point(j).y - points.point(i).y) < REACH;
+        if (near > MOST) return int(i);
+    }
+    return -1;
+}
+
 // Drops a last point that repeats the first, as one that closes a loop does. A generated line may
 // have any join between its ends, so one with a seam needs only a tile there.
 inline void check_track(Level& level) {
@@ -167,6 +182,8 @@ inline void check_track(Level& level) {
         if (std::abs(turn(i)) > SHARPEST)
             refuse("the line turns back on itself at points[%d]: it must be a loop, in order, "
                    "with no turn of over 135 degrees", i);
+    if (const int crowd = crowded_point(points); crowd >= 0)
+        refuse("the line passes too often by points[%d]: it must be one lap", crowd);
     if (seam.given && gap(-1) * std::max(std::abs(std::cos(turn(0) / 2 + seam.numbers[0])),
                                          std::abs(std::cos(turn(-1) / 2 - seam.numbers[1]))) < 1e-3)
         refuse("%s leaves the first tile no area: leave it out", "seam");

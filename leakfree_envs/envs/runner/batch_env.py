@@ -45,7 +45,7 @@ class BatchEnv(TaskEnv):
         if state["snapshot"] is not None:
             self._lend_world()
             snapshots.restore([self._slot], [state["snapshot"]])
-        vars(self).update(state["attributes"])
+        self._set_attributes(state["attributes"])
         self._np_random_seed = state["seed"]
 
     def _attributes(self) -> dict[str, Any]:
@@ -53,6 +53,13 @@ class BatchEnv(TaskEnv):
         return {
             name: value for name, value in vars(self).items() if name not in self._of_this_process
         }
+
+    def _set_attributes(self, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            if name in self._settable():  # an earlier release kept it in Python
+                setattr(self, name, value)
+            else:
+                vars(self)[name] = value
 
     def _copied_settings(self, slot: Slot) -> dict[str, Any]:
         """No snapshot has them all, or is taken before a reset."""

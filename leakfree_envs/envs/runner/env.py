@@ -2,7 +2,6 @@
 
 import abc
 import functools
-import types
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NoReturn
@@ -19,8 +18,8 @@ from leakfree_envs.envs.runner._batch import TaskField as TaskField
 from leakfree_envs.envs.runner._turn import Turn
 from leakfree_envs.envs.runner.levels import Key
 from leakfree_envs.envs.runner.options import checked_options
-from leakfree_envs.envs.runner.physics import Physics, apply_physics, checked_physics
-from leakfree_envs.envs.runner.stock_names import Guarded
+from leakfree_envs.envs.runner.physics import Constants, Physics, apply_physics, checked_physics
+from leakfree_envs.envs.runner.stock_names import Guarded, notice_detours
 from leakfree_envs.envs.runner.time_limit import rewind_callers
 from leakfree_envs.envs.views.host import Host
 from leakfree_envs.envs.views.surroundings import LastingWorldView, WorldView
@@ -43,6 +42,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
 
     _level_keys: ClassVar[Sequence[Key]]  # in the order of the task's parts
     _own_options: ClassVar[Sequence[str]] = ()  # of a reset
+    _usual_physics: ClassVar[dict[str, Any]]  # its task's, once an env has been made
     _path = ()  # to it from the env, as a view has
     _limit_is_behind = False  # whether no time limit has stepped it since a restore
     _left_episode = False  # whether it is a copy, made in the middle of one
@@ -59,6 +59,8 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
             )
         self.render_mode = render_mode
         self._slot = Batch(task, 1).slot(0)
+        if not self._usual_physics:
+            self._usual_physics.update(self.physics)
         self._turn = Turn()
         self._host = Host(self._slot, self._turn, self._vector_type())
         self._window: Window | None = None
@@ -70,7 +72,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
     @property
     def physics(self) -> Physics:
         """The task's constants. Assign a dict to change those that it names."""
-        return types.MappingProxyType({name: v[0] for name, v in self._slot.physics().items()})
+        return Constants({name: v[0] for name, v in self._slot.physics().items()})
 
     @physics.setter
     def physics(self, values: Physics) -> None:
@@ -124,6 +126,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
     ) -> tuple[Any, dict[str, Any]]:
         slot = self._slot
         checked = checked_options(self, [slot], options)
+        notice_detours(self)
         super().reset(seed=seed)
         checked.give([(0, slot)])
         self.np_random  # noqa: B018 - seeds it, if nothing has

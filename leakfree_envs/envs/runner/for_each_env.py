@@ -15,7 +15,10 @@ from leakfree_envs.envs.runner.physics import is_for_each_env
 def slots_at(slots: list[Slot], indices: Iterable[int] | None) -> list[Slot]:
     if indices is None:
         return slots
-    indices = indices.tolist() if isinstance(indices, np.ndarray) else list(indices)
+    if isinstance(indices, np.ndarray):
+        is_mask = indices.dtype == np.bool_ and indices.shape == (len(slots),)
+        indices = (np.flatnonzero(indices) if is_mask else indices).tolist()
+    indices = list(indices) if isinstance(indices, Iterable) else [indices]
     for index in indices:
         if type(index) is not int and not isinstance(index, np.integer):
             raise ValueError(f"indices must be whole numbers, not {index!r}")

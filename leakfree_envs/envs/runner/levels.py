@@ -40,7 +40,8 @@ def _checked(slot: Slot, keys: Sequence[Key], level: Any, whose: str) -> Checked
         return None
     try:
         if not isinstance(level, dict | Mapping):
-            raise ValueError(f"it must be a dict, not a {type(level).__name__}")
+            hint = ". A LeakFreeBatch vector takes a list of dicts" * isinstance(level, list)
+            raise ValueError(f"it must be a dict, not a {type(level).__name__}{hint}")
         parts = [_part(key, level[key.name]) if key.name in level else None for key in keys]
         if len(level) > len(parts) - parts.count(None):
             names = [key.name for key in keys]

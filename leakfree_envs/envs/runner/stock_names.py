@@ -9,6 +9,7 @@ import functools
 import inspect
 import re
 import sys
+import warnings
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -50,7 +51,7 @@ class _Absent:
 
 def _unheeded(cls: type, name: str) -> str:
     return (
-        f"{cls.__name__} cannot take another {name}: Gymnasium's env uses that name, and our "
+        f"{cls.__name__} cannot take another {name}: the task uses that name, and our "
         f"compiled rules would ignore it. {OTHER_WAYS}"
     )
 
@@ -62,12 +63,15 @@ class Guarded(abc.ABCMeta):
     _guarded: dict[str, Any] = {}  # noqa: RUF012
 
     def __new__(mcs, *args: Any, stock: tuple[str, str] | None = None, **kwargs: Any) -> Any:
-        cls = super().__new__(mcs, *args, **kwargs)
+        cls: Any = super().__new__(mcs, *args, **kwargs)
         if stock is not None:
             names = cls._stock_names = stock_names(*stock)
             for name in names - _HEEDED - set(dir(cls)):
                 setattr(cls, name, _Absent(name))
-            cls._guarded = {name: inspect.getattr_static(cls, name) for name in names - _HEEDED}
+            guarded = names - _HEEDED | {"physics", "level"}
+            cls._guarded = {name: inspect.getattr_static(cls, name) for name in guarded}
+            cls._in_the_task, cls._usual_physics = frozenset(cls._settable()), {}
+            cls._stock_module = f"gymnasium.envs.box2d.{stock[0]}"
         for name, ours in cls._guarded.items():
             if inspect.getattr_static(cls, name) is not ours:
                 raise TypeError(_unheeded(cls, name))
@@ -77,6 +81,33 @@ class Guarded(abc.ABCMeta):
         if cls._guarded.get(name, value) is not value:
             raise AttributeError(_unheeded(cls, name))
         super().__setattr__(name, value)
+
+
+def notice_detours(env: Any) -> None:
+    """Before a reset: the two ways to change Gymnasium's env that no attribute of ours can see."""
+    if not env._in_the_task.isdisjoint(vars(env)):
+        name = min(env._in_the_task.intersection(vars(env)))
+        raise AttributeError(
+            f"{name} was put in the env's __dict__, where the rules don't look: take it out, and "
+            "assign it as an attribute"
+        )
+    if (module := sys.modules.get(env._stock_module)) is None or env._host.deputy is not None:
+        return
+    for name, constants in _constants_of(module, tuple(env._usual_physics)):
+        value = constants[name.upper()]
+        if value != env._usual_physics[name] and value != env._slot.read(name):
+            warnings.warn(  # not an error: it may be meant for a stock env beside this one
+                f"Gymnasium's {name.upper()} has been changed, and our env doesn't read it: pass "
+                f"physics={{{name!r}: ...}}, or run the stock id with leakfree run --replace",
+                stacklevel=2,
+            )
+
+
+@functools.cache
+def _constants_of(module: ModuleType, names: tuple[str, ...]) -> list[tuple[str, dict[str, Any]]]:
+    """Those that it has, each with its namespace. The car's are beside its `Car`."""
+    modules = [module, *([sys.modules[module.Car.__module__]] if hasattr(module, "Car") else [])]
+    return [(name, vars(each)) for each in modules for name in names if name.upper() in vars(each)]
 
 
 class _WithoutConstants(ModuleType):

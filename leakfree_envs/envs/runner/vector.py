@@ -32,10 +32,12 @@ from leakfree_envs.envs.runner.physics import (
     apply_physics,
     checked_physics,
 )
+from leakfree_envs.envs.runner.stock_names import notice_detours
 
 MAX_ENVS = 65_536
 MAX_THREADS = 256
 _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
+_FIXED = ("num_envs", "num_threads", "autoreset_mode", "max_episode_steps")
 _ENVS_WORTH_A_TRIM = 128  # they take megabytes, which malloc would keep
 
 
@@ -112,8 +114,10 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self.closed = False
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.env_class._guarded or name in ("physics", "level"):
+        if name in self.env_class._guarded or name in self.env_class._usual_physics:
             raise AttributeError(f"{name} belongs to each env, not to the vector: use set_attr()")
+        if name in _FIXED and not self.closed and value != vars(self).get(name):
+            raise AttributeError(f"a vector's {name} cannot be changed: pass it to make_vec()")
         super().__setattr__(name, value)
 
     @property
@@ -222,11 +226,20 @@ class BatchVectorEnv(gym.vector.VectorEnv):
     def set_attr(self, name: str, values: Any) -> None:
         """Set each env's attribute: to its own item of a list or tuple, or else to `values`.
 
-        For one that is also in `physics`, an array has an item for each env too.
+        `physics` takes what `make_vec` does, and so does an attribute that is also in it.
         """
         self._require_open()
-        if isinstance(values, np.ndarray) and name in self._slots[0].physics():
-            values = values.tolist()
+        if name == "physics":
+            self._set_physics(values)
+        elif name in self.env_class._usual_physics and name in self.env_class._settable():
+            self._set_physics({name: values})
+        elif name in self.env_class._usual_physics or name == "max_episode_steps":
+            meant = "_max_episode_steps" if name == "max_episode_steps" else "physics"
+            raise AttributeError(f"an env has no attribute {name!r} to heed: set {meant!r}")
+        else:
+            self._set_on_members(name, values)
+
+    def _set_on_members(self, name: str, values: Any) -> None:
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
@@ -281,7 +294,8 @@ class BatchVectorEnv(gym.vector.VectorEnv):
             level = self._autoreset_levels[index] = self._slots[index].check_level(parts)
             self._slots[index].set_level(level, True)
         for index, attributes in state["attributes"].items():
-            vars(self._member(index)).update(attributes, spec=self._member(index).spec)
+            member = self._member(index)
+            member._set_attributes({**attributes, "spec": member.spec})
         if running := state["snapshots"]:
             self.restore_state(list(running.values()), running)
         for index, seed in state["seeds"].items():
@@ -293,6 +307,8 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         """Reset the `chosen` envs. Seeds, options and observations are the `given` ones'."""
         checked = checked_options(self._pattern, given, options, in_vector=given is self._slots)
         marked = chosen.tolist()
+        for env in (self._pattern, *self._members.values()):
+            notice_detours(env)
         resets = [each for each in enumerate(given) if marked[each[1].index]]
         generators = [
             (slot, *seeding.np_random(seeds[item]))
@@ -318,6 +334,14 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         observation: Array = self._reset([slot], chosen, seeds, options)[slot.index].copy()
         return observation
 
+    def _check_options(self, each: Sequence[Any]) -> None:
+        """Raise what `_reset_one` would for any of these, one for each env."""
+        for slot, options in zip(self._slots, each, strict=True):
+            try:
+                checked_options(self._pattern, [slot], options)
+            except ValueError as error:
+                raise ValueError(f"env {slot.index}: {error}") from None
+
     def _draw(self, slots: Sequence[Slot]) -> None:
         """What a render mode does by itself, after a step or a reset."""
         for slot in slots if self._frames is not None or self.render_mode == "human" else ():
@@ -334,7 +358,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
             self._members[index] = member_like(self._pattern, self._slots[index], self.spec)
         return self._members[index]
 
-    def _set_physics(self, physics: Physics | None) -> None:
+    def _set_physics(self, physics: Any) -> None:
         if values := checked_physics(self._slots, physics):
             for slot in self._slots:
                 apply_physics(slot, values, slot.index)

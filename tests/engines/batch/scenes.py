@@ -226,7 +226,7 @@ class Scene:
         pieces = [("add_edge", *ends, rng.uniform(0.1, 2.5)) for ends in itertools.pairwise(line)]
         pieces.insert(0, ("add_edge", (self.x + 30, -1), (self.x - 30, -1), 0.2))
         for _ in range(rng.choice([0, 4, 8])):
-            corners = self._corners(rng.randint(3, 4), 1, self.x + self._spread(3), 0)
+            corners = self._corners(rng.choice([3, 4, 4, 7, 16]), 1, self.x + self._spread(3), 0)
             pieces.insert(0, ("add_ground_polygon", corners, 1.0, rng.random() < 0.4))
         for piece in pieces:
             if not one_body or self.ground_count == 0:
