@@ -10,6 +10,7 @@ from pathlib import Path
 
 from leakfree_envs.cli import UsageError, cannot_start
 from leakfree_envs.fixes import at_startup
+from leakfree_envs.fixes.replacing.notices import shared_record
 from leakfree_envs.processes.startup import environment_with
 
 _EXAMPLE = "leakfree run -- python train.py"
@@ -39,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
     variables = environment_with(at_startup)
     if args.replace:
         variables[at_startup.REPLACE_VARIABLE] = "1"
+        variables |= shared_record()
 
     # Python ignores these two, and an ignored signal would stay ignored in the program.
     handlers = {sig: signal.signal(sig, signal.SIG_DFL) for sig in (signal.SIGPIPE, signal.SIGXFSZ)}

@@ -83,7 +83,7 @@ def test_replace_makes_our_envs_under_the_stock_ids(run, first_import):
     """
     finished = run(script, "--replace")
     assert finished.stdout.split() == ["leakfree_envs"] * 5 + ["gymnasium"]
-    assert "leakfree" not in finished.stderr
+    assert "Gymnasium's own env" not in finished.stderr
 
 
 def test_replace_reaches_spawned_vector_workers(run):

@@ -7,6 +7,7 @@ import contextlib
 import copy
 import json
 import pickle
+import sys
 import types
 from unittest import mock
 
@@ -360,6 +361,61 @@ def options_that_only_ours_would_heed():
 
 
 @use
+def closed_after_each_episode():
+    env, results = make(LANDER), []
+    for seed in range(3):
+        env.close()
+        env.reset(seed=seed)
+        results.append(play(env))
+    return results
+
+
+@use
+def statistics_after_close():
+    env = started(CAR, 5)
+    car = env.car
+    env.close()
+    return sum(tile.road_visited for tile in env.road), tuple(car.hull.position)
+
+
+@use
+def a_patch_through_a_parts_type():
+    env = started(CAR)
+    kind, gas = type(env.car), type(env.car).gas
+    with mock.patch.object(kind, "gas", lambda car, pedal: gas(car, pedal / 10)):
+        return play(env, 3), list(type(env.world.gravity)(1, 2))
+
+
+@use
+def a_constant_of_the_envs_own_module():
+    env = make(WALKER)
+    with mock.patch.object(sys.modules[type(env).__module__], "MOTORS_TORQUE", 20):
+        env.reset(seed=1)
+        return play(env)
+
+
+@use
+def the_types_of_rewards_and_rays():
+    lander, walker = started(LANDER), started(WALKER)
+    rewards = {type(lander.step(0)[1]).__name__ for _ in range(100)}
+    return sorted(rewards), [ray.p2 for ray in walker.lidar]
+
+
+@use
+def an_unsigned_action():
+    return float(started(LANDER).step(np.uint8(1))[1])
+
+
+@changing(WALKER)
+def a_body_held_as_stock_takes_over(env):
+    hull, world = env.hull, env.world
+    for body in env.drawlist:
+        if body is not hull and body.type == Box2D.b2_dynamicBody:
+            body.linearDamping = 5.0
+    return world is env.world, hull in set(world.bodies), len(list(hull))
+
+
+@use
 def a_bad_action():
     env = started(LANDER, 2)
     try:
@@ -396,7 +452,7 @@ def tiles_and_lists_held_as_stock_takes_over(env):
     seen, far = set(under), env.road[50]
     env.track.pop(), env.track.pop()
     now = env.car.wheels[0].tiles
-    return len(track), track is env.track, seen == now == under, far in set(env.road)
+    return len(track), track is env.track, seen == now == under, far.userData is far
 
 
 @changing(LANDER)

@@ -25,6 +25,7 @@ AT_OUR_SPEED = """
     grip grip_after_make ground_friction ground_friction_after_make guarded_gravity kinds motors
     motors_after_make off_the_road one_component own_generator slippery_ground the_centre_of_mass
     an_old_car_and_an_old_position another_of_the_envs_type options_that_only_ours_would_heed
+    a_constant_of_the_envs_own_module closed_after_each_episode the_types_of_rewards_and_rays
     a_start_pose leg_size leg_size_after_make one_component_of_the_position
     the_ground_if_there_is_one the_pedals the_road the_same_value the_same_value_after_make
     the_speed the_terrain_ahead the_tiles_under_a_wheel weather_for_each_episode
@@ -133,6 +134,22 @@ def test_replaced_envs_are_flat_where_stock_leaks():
     assert min(map(float, python("-c", script, prefix=[]).stdout.split())) > 1000
 
 
+@pytest.mark.slow
+def test_a_closed_env_that_stock_takes_over_is_freed():
+    script = """
+        import gc, weakref, gymnasium as gym
+        with gym.make("CarRacing-v3").unwrapped as env:
+            env.reset()
+            len(env.car.wheels[0].tiles)
+        watched = weakref.ref(env)
+        print(type(env.road[0].userData).__name__, watched() is env)
+        del env
+        gc.collect()
+        print(watched())
+    """
+    assert python("-c", script).stdout.split() == ["b2Body", "True", "None"]
+
+
 @pytest.mark.parametrize("stock_id", meddling.ARGUMENTS)
 @pytest.mark.parametrize("count", [8, pytest.param(50, marks=pytest.mark.slow)])
 def test_generated_programs_give_stocks_outcome(stock_id, count):
@@ -151,6 +168,7 @@ def test_what_always_differs_is_said_once_at_the_first_make():
         for env_id in ["LunarLander-v3", "BipedalWalker-v3", "CarRacing-v3"] * 2:
             gym.make(env_id).close()
         gym.make("LunarLander-v3", render_mode="rgb_array_list").close()
+        gym.make_vec("BipedalWalker-v3", 2, "async", {"context": "spawn"}).close()
     """
     walker, car, lander = notices(python("-c", script))
     assert walker.startswith("BipedalWalker runs on our env: each episode is that of a newly made")

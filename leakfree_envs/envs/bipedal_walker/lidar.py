@@ -28,4 +28,5 @@ class RayView(View):
         (across, down), reach = RAYS[self._index], self._slot.read("lidar_range")
         start, fraction = self.p1.copy(), self.fraction
         end = (start.x + across * reach, start.y - down * reach)
-        return end if fraction == 1 else start * (1 - fraction) + self._host.vector(*end) * fraction
+        hit = start * (1 - fraction) + self._host.vector(*end) * fraction
+        return end if fraction == 1 else tuple(hit)

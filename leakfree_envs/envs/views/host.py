@@ -20,7 +20,7 @@ class Deputy(Protocol):
     def call(
         self, shown: Any, name: str, ours: Callable[[], Any], args: Any, kwargs: Any
     ) -> Any: ...
-    def class_of(self, view: View) -> type: ...
+    def adopt(self, view: View) -> None: ...
 
 
 class Host:
@@ -99,4 +99,6 @@ class Host:
         _set(value, "_path", path)
         _set(value, "_stock", None)
         self.shown.append(value)
+        if self.deputy is not None and issubclass(kind, View):
+            self.deputy.adopt(value)
         return value

@@ -43,18 +43,27 @@ def read_only(get: Callable[[Any], T]) -> T:
     return property(get, refuse, refuse)  # type: ignore[return-value]
 
 
-class View:
+class _Closed(type):
+    def __setattr__(cls, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(not_followed((cls.__name__, name), "assigned"))
+        super().__setattr__(name, value)
+
+
+class View(metaclass=_Closed):
     """Shows a part of one episode, and raises `ReferenceError` once that is over.
 
     It holds no native object, and so is safe to keep. Its env's `Host` fills in all but the index.
     """
 
-    __slots__ = ("_episode", "_host", "_index", "_path", "_slot", "_stock", "_was_hashed")
+    __slots__ = ("__weakref__", "_episode", "_hash", "_host", "_index", "_path", "_slot", "_stock")
 
     _stands_for: ClassVar[str] = ""  # the name of the class that Gymnasium's env has here
+    _stock_class: ClassVar[type]  # that class, under --replace
     _outlasts_episodes = False
 
     _episode: int | None  # None if it outlasts them
+    _hash: int
     _host: Any
     _index: Any
     _path: Path
@@ -65,10 +74,10 @@ class View:
         object.__setattr__(self, "_index", index)
 
     def __init_subclass__(cls) -> None:
-        for name, member in list(vars(cls).items()):
+        for name, member in list(type.__getattribute__(cls, "__dict__").items()):
             if not name.startswith("_"):
                 through_host = _called_through_host(name, member) if callable(member) else member
-                setattr(cls, name, _guarded(name, through_host))
+                type.__setattr__(cls, name, _guarded(name, through_host))
 
     @property
     def _is_over(self) -> bool:
@@ -81,10 +90,13 @@ class View:
         )
 
     def __getattr__(self, name: str) -> Any:
-        if name in View.__slots__ or (name.startswith("__") and name != "__dict__"):
+        if name in (*View.__slots__, "_stock_class") or (
+            name.startswith("__") and name != "__dict__"
+        ):
             raise AttributeError(name)
         message = f"{written(self._path)} has no attribute {name!r} here. {OTHER_WAYS}"
-        return self._host.missing(self, name, AttributeError(message))
+        refusal = self._over() if self._is_over and self._stock is None else AttributeError(message)
+        return self._host.missing(self, name, refusal)
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._host.call(self, "__setattr__", _assign, (name, value), {})
@@ -97,10 +109,15 @@ class View:
 
     def __hash__(self) -> int:
         """Its stock object's if it can be, since they are equal."""
-        if self._stock is not None and not hasattr(self, "_was_hashed"):
-            return hash(self._stock)
-        object.__setattr__(self, "_was_hashed", True)
-        return id(self) >> 4
+        if not hasattr(self, "_hash"):
+            object.__setattr__(
+                self, "_hash", id(self) if self._stock is None else hash(self._stock)
+            )
+        return self._hash
+
+    def __iter__(self) -> Any:
+        refusal = TypeError(f"{written(self._path)} cannot be iterated over here. {OTHER_WAYS}")
+        return self._host.missing(self, "__iter__", refusal)()
 
     def __repr__(self) -> str:
         return f"<{self._slot.name if not self._is_over else 'an old'} {written(self._path)}>"
@@ -113,12 +130,12 @@ class View:
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
-        deputy = self._host.deputy
-        return type(self) if deputy is None else deputy.class_of(self)
+        return getattr(self, "_stock_class", type(self))
 
 
 def _assign(view: View, name: str, value: Any) -> None:
-    member = getattr(type(view), name, None)
+    own_class = next(base for base in type(view).__mro__ if type(base) is _Closed)
+    member = getattr(own_class, name, None)
     if not isinstance(member, property) or member.fset is None:
         raise AttributeError(not_followed((*view._path, name), "assigned"))
     member.fset(view, value)

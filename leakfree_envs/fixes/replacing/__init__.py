@@ -26,8 +26,9 @@ def replace_stock_ids() -> None:
         # Any other caller may want the class itself, to subclass it.
         if sys._getframe(1).f_globals is not vars(registration):
             return creator
-        if name in TASKS:
-            return creator_for(creator, TASKS[name])
+        home = f"{getattr(creator, '__module__', '')}:{getattr(creator, '__qualname__', '')}"
+        if task := TASKS.get(name) or TASKS.get(home):
+            return creator_for(creator, task)
         is_wrapper = isinstance(creator, type) and issubclass(creator, gym.Wrapper)
         if not (is_wrapper or name.startswith("leakfree_envs.")):
             say(f"{name} is not replaced: only Gymnasium's three Box2D classes can be.")

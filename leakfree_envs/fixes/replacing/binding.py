@@ -1,7 +1,7 @@
-"""Ties the views that a program holds to the objects of the stock env that has taken over."""
+"""Ties what a program holds of our env to the objects of the stock env that has taken over."""
 
 import contextlib
-import functools
+import sys
 from typing import Any
 
 from leakfree_envs.fixes.replacing.journal import follow
@@ -9,34 +9,61 @@ from leakfree_envs.fixes.replacing.journal import follow
 _set = object.__setattr__
 
 
+class Forwarder:
+    """The host of what is bound. It leads to no env, as Box2D's userData would keep that alive."""
+
+    @property
+    def vector(self) -> Any:
+        return sys.modules["Box2D"].b2Vec2
+
+    def missing(self, view: Any, name: str, refusal: Exception) -> Any:
+        return getattr(view._stock, name)
+
+    def call(self, shown: Any, name: str, ours: Any, args: Any, kwargs: Any) -> Any:
+        if shown._stock is shown:
+            return None
+        # Its class's method: the program may be calling ours from the one that it put in its place.
+        return getattr(type(shown._stock), name)(shown._stock, *args, **kwargs)
+
+
+FORWARDER = Forwarder()
+
+
 def bind(shown: list[Any], env: Any) -> None:
+    """Each then passes everything on, and takes its object's place, so that `is` still holds."""
     for each in shown:
-        _set(each, "_episode", -1)  # from now on it asks its deputy
-        with contextlib.suppress(AttributeError, LookupError, TypeError):  # closing removed it
+        _set(each, "_episode", -1)  # from now on it asks its host
+        with contextlib.suppress(AttributeError, LookupError, TypeError):  # stock has none yet
             _set(each, "_stock", follow(env, each._path))
-    for each in shown:
-        if issubclass(type(each), list) and type(each._stock) is list:
-            _put_in_place(each, env)
-        elif getattr(each, "_was_hashed", False) and each._stock is not None:
-            kind: Any = type(each._stock)
-            each._stock._hash, each._stock.__class__ = hash(each), _rehashed(kind)
-    for wheel in getattr(getattr(env, "car", None), "wheels", ()):
-        tiles = list(wheel.tiles)
-        wheel.tiles.clear()
-        wheel.tiles.update(tiles)
+        if each._stock is not None:
+            _set(each, "_host", FORWARDER)
+    places = {id(each._stock): each for each in shown if getattr(each, "_stands_for", "")}
+    places |= {id(each._stock): each for each in shown if issubclass(type(each), list)}
+    places.pop(id(None), None)
+    _substitute_within(env, places, set())
 
 
-def _put_in_place(shown: Any, env: Any) -> None:
-    """Where stock keeps the list in an attribute, the program's becomes that list."""
-    *path, name = shown._path
-    stored = getattr(follow(env, tuple(path)), "__dict__", {})
-    if name in stored:
-        list.__setitem__(shown, slice(None), stored[name])
-        stored[name] = shown._stock = shown
-        shown._host = None
+def _substitute_within(holder: Any, places: dict[int, Any], seen: set[int]) -> None:
+    if id(holder) in seen:
+        return
+    seen.add(id(holder))
 
+    def substitute(value: Any) -> Any:
+        _substitute_within(value, places, seen)
+        ours = places.get(id(value), value)
+        if ours is not value and type(value) is list:  # it becomes stock's, and an ordinary one
+            list.__setitem__(ours, slice(None), value)
+            ours._stock, ours._host = ours, None
+        return ours
 
-@functools.cache
-def _rehashed(kind: Any) -> type:
-    """For an object whose view is in a set, where it must be found too."""
-    return type(kind.__name__, (kind,), {"__hash__": lambda self: self._hash})
+    if type(holder) is list:
+        holder[:] = map(substitute, list(holder))
+    elif type(holder) is set:
+        items = list(map(substitute, list(holder)))
+        holder.clear()
+        holder.update(items)
+    elif getattr(type(holder), "__module__", "").startswith(("Box2D", "gymnasium.envs.box2d")):
+        stored = getattr(holder, "__dict__", {})
+        stored.update({name: substitute(value) for name, value in list(stored.items())})
+        if getattr(holder, "userData", None) is holder and id(holder) in places:
+            _set(holder, "userData", places[id(holder)])

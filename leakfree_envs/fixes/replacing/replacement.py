@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from leakfree_envs.fixes.replacing.binding import bind
+from leakfree_envs.fixes.replacing.aliases import alias, set_type
+from leakfree_envs.fixes.replacing.binding import FORWARDER, bind
 from leakfree_envs.fixes.replacing.journal import Call, Journal, follow, random_state_of, written
 from leakfree_envs.fixes.replacing.namespaces import Namespaces
 from leakfree_envs.fixes.replacing.notices import say, say_stock_runs
@@ -24,7 +25,8 @@ class Replacement:
     """
 
     def __init__(self, env: Any, task: Task, arguments: dict[str, Any]) -> None:
-        self.task, self.arguments, self.stock_class = task, arguments, type(env)
+        self.task, self.arguments = task, arguments
+        self.stock_class: Any = type(env)
         self.ours: Any = task.our_class(**arguments)
         self.handed_over = self.generator_is_shared = False
         self._env, self._host = env, self.ours._host
@@ -69,7 +71,9 @@ class Replacement:
         heeded = options if isinstance(options, dict) else {}  # stock ignores all others
         heeded = {name: heeded[name] for name in ours._own_options if name in heeded}
         settings = self._settings()
-        gravity = Call(("world",), "__setattr__", ("gravity", tuple(ours.world.gravity)))
+        gravity = Call(
+            ("world",), "__setattr__", ("gravity", tuple(ours._slot.read("world_gravity").tolist()))
+        )
         if reason is None:
             start = random_state_of(ours), Call((), "reset", (), {"seed": seed, "options": heeded})
             result = ours.reset(seed=seed, options=heeded)
@@ -83,7 +87,9 @@ class Replacement:
         return result
 
     def step(self, action: Any) -> Any:
-        if self.for_this_moment() is self.ours:
+        if isinstance(action, np.generic | np.ndarray) and action.dtype.kind == "u":
+            self.hand_over("its arithmetic on an unsigned action wraps round")
+        elif self.for_this_moment() is self.ours:
             if self.generator_is_shared:
                 self._journal.note(random_state_of(self.ours))
             try:
@@ -93,14 +99,21 @@ class Replacement:
             else:
                 action = action if isinstance(action, _UNCHANGING_ACTIONS) else np.array(action)
                 self._journal.note(methodcaller("step", action))
-                self._journal.last_reward = result[1]
-                return result
+                observation, reward, terminated, truncated, info = result
+                self._journal.last_reward = reward
+                if terminated and abs(reward) == 100:
+                    reward = int(reward)
+                elif self.task.reward_type is not None:
+                    reward = self.task.reward_type(reward)
+                return observation, reward, terminated, truncated, info
         return self._env.step(action)
 
     def close(self) -> None:
-        self.ours.close()
-        self._closed = True
-        self._journal.note(Call((), "close"))
+        if (self.stock_class, "close") in self.task.changed_constants():
+            self.hand_over("the program changed its close()").close()
+        else:
+            self.ours.close()
+            self._closed = True
 
     def for_this_moment(self) -> Any:
         """The env to step or draw: stock, if the program has just changed Gymnasium or Box2D."""
@@ -145,17 +158,12 @@ class Replacement:
             if not self._closed and (results := self._attempt(call, ours)):
                 return results[0]
             self.hand_over(f"the program {call}")
-        if shown._stock is None:
-            return ours()
-        if shown._stock is shown:
-            return None
-        # Its class's method: the program may be calling ours from the one that it put in its place.
-        return getattr(type(shown._stock), name)(shown._stock, *args, **kwargs)
+        return ours() if shown._stock is None else FORWARDER.call(shown, name, ours, args, kwargs)
 
-    def class_of(self, view: Any) -> type:
-        if view._stock is not None:
-            return type(view._stock)
-        return self.task.class_named(view._stands_for) or type(view)
+    def adopt(self, view: Any) -> None:
+        if stock_class := self.task.class_named(view._stands_for or view.__class__.__name__):
+            own_class: Any = type(view)
+            set_type(view, alias(stock_class, own_class))
 
     def hand_over(self, reason: str) -> Any:
         """Turn the program's env back into the stock one, at this point of this episode."""
@@ -172,7 +180,7 @@ class Replacement:
         arrays = {
             key: getattr(ours, key) for key in self.task.settings if np.ndim(getattr(ours, key))
         }
-        object.__dict__["__class__"].__set__(env, self.stock_class)
+        set_type(env, self.stock_class)
         self.handed_over = True
         own = {key: value for key, value in vars(env).items() if key != "_replacement"}
         env.__dict__ = dict(self._dormant)

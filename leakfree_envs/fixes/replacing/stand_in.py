@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from leakfree_envs.fixes.replacing.aliases import Alias, alias
 from leakfree_envs.fixes.replacing.notices import say, say_stock_runs
 from leakfree_envs.fixes.replacing.replacement import Replacement
 from leakfree_envs.fixes.replacing.stock import PACKAGE, Task
@@ -39,8 +40,8 @@ def creator_for(stock_class: Any, task: Task) -> Callable[..., Any]:
                 reason = f"ours refuses its arguments ({error})"
             else:
                 if (reason := replacement.take_changes()) is None:
-                    if differences := task.differences(env.render_mode):
-                        say(f"{task.name} runs on our env: {differences}.")
+                    for difference in task.differences(env.render_mode):
+                        say(f"{task.name} runs on our env: {difference}.")
                     return _stand_in_for(env, replacement)
                 replacement.ours.close()
         say_stock_runs(task.name, reason)
@@ -54,48 +55,8 @@ def _stand_in_for(env: Any, replacement: Replacement) -> Any:
     # The object stays the same, so that it can turn back under the wrappers that hold it.
     own = {name: value for name, value in vars(env).items() if name in (*_OWN, "render_mode")}
     env.__dict__ = {**own, "_replacement": replacement}
-    env.__class__ = _standing_for(env.__class__)
+    env.__class__ = alias(replacement.stock_class, StandIn, replacement.stock_class)
     return env
-
-
-class _Alias(type):
-    """`type(env)` is not the stock class, but what a program does to it is done to that one."""
-
-    def __new__(mcs, name: str, bases: tuple[type, ...], *args: Any, **kwargs: Any) -> Any:
-        if StandIn in bases:
-            return super().__new__(mcs, name, bases, *args, **kwargs)
-        return type(name, tuple(map(_stock_of, bases)), *args, **kwargs)
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        return _stock_of(cls)(*args, **kwargs)
-
-    def __getattribute__(cls, name: str) -> Any:
-        if name.startswith("__") and name not in ("__dict__", "__init__", "__doc__"):
-            return super().__getattribute__(name)
-        return getattr(_stock_of(cls), name)
-
-    def __setattr__(cls, name: str, value: Any) -> None:
-        setattr(_stock_of(cls), name, value)
-
-    def __delattr__(cls, name: str) -> None:
-        delattr(_stock_of(cls), name)
-
-    def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, _stock_of(cls))
-
-    def __eq__(cls, other: object) -> bool:
-        return _stock_of(cls) is _stock_of(other)
-
-    __hash__ = type.__hash__  # its own, so that no cache by class takes one for the other
-
-
-def _stock_of(cls: Any) -> Any:
-    return cls.__bases__[-1] if type(cls) is _Alias else cls
-
-
-@functools.cache
-def _standing_for(stock_class: Any) -> Any:
-    return _Alias(stock_class.__name__, (StandIn, stock_class), {"__module__": __name__})
 
 
 def _or_stock(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -103,7 +64,7 @@ def _or_stock(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def dispatch(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if type(type(self)) is _Alias:
+        if type(type(self)) is Alias:
             return method(self, *args, **kwargs)
         return getattr(type(self), method.__name__)(self, *args, **kwargs)
 
@@ -129,9 +90,7 @@ class StandIn(gym.Env[Any, Any]):
 
     @_or_stock
     def close(self) -> None:
-        replacement = self._replacement
-        env = replacement.for_this_moment()
-        (replacement if env is replacement.ours else env).close()
+        self._replacement.close()
 
     @property  # type: ignore[misc]
     def np_random(self) -> Any:

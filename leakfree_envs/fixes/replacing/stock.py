@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from leakfree_envs.fixes.fix import UnrecognisedLibrary
@@ -45,11 +46,13 @@ class Task:
     Attributes:
         modules: Those in Gymnasium's package that its episodes depend on, its own first.
         always_differs: What our env does otherwise, whatever the program does.
+        reward_type: That of stock's rewards, where it isn't that of ours.
     """
 
     name: str
     modules: tuple[str, ...]
     always_differs: str = ""
+    reward_type: Any = None
 
     _making = 0  # how many of its envs `gym.make` is building
 
@@ -79,11 +82,9 @@ class Task:
             )
         return self._changed[1]
 
-    def differences(self, render_mode: str | None) -> str:
-        if render_mode is None or "pixels" in self.always_differs:
-            return self.always_differs
-        pictures = "its rendered frames are nearly Gymnasium's, not identical"
-        return "; and ".join(filter(None, [self.always_differs, pictures]))
+    def differences(self, render_mode: str | None) -> list[str]:
+        frames = "its rendered frames are nearly Gymnasium's, not identical"
+        return list(filter(None, [self.always_differs, render_mode and frames]))
 
     @contextlib.contextmanager
     def making(self) -> Iterator[None]:
@@ -176,7 +177,7 @@ class Task:
 TASKS = {
     f"{PACKAGE}.{task.modules[0]}:{task.name}": task
     for task in (
-        Task("LunarLander", ("lunar_lander",)),
+        Task("LunarLander", ("lunar_lander",), reward_type=np.float64),
         Task(
             "BipedalWalker",
             ("bipedal_walker",),
