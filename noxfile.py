@@ -19,10 +19,14 @@ PORTABLE_TESTS = [
     "tests/envs/car_racing",
     "tests/envs/test_batch_vector.py",
     "tests/envs/test_bipedal_walker.py",
+    "tests/envs/test_bodies.py",
     "tests/envs/test_box2d_family.py",
+    "tests/envs/test_levels.py",
     "tests/envs/test_lunar_lander.py",
     "tests/envs/test_memory.py",
+    "tests/envs/test_nothing_ignored.py",
     "tests/envs/test_physics.py",
+    "tests/envs/test_readings.py",
     "tests/envs/test_snapshots.py",
     "tests/fixes/test_box2d.py",
     "tests/fixes/test_box2d_safety.py",
@@ -247,7 +251,10 @@ def sanitizers(session: nox.Session) -> None:
         "--capture=sys",  # or a report would die with the process
         "tests/engines/batch/test_limits.py",
         "tests/engines/batch/test_saving.py",
+        "tests/envs/test_bodies.py",
         "tests/envs/test_engines_agree.py",
+        "tests/envs/test_levels.py",
+        "tests/envs/test_readings.py",
         "tests/envs/test_snapshots.py",
     )
 
