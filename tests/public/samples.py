@@ -51,6 +51,11 @@ def running_envs():
         envs[f"{task}Vector"] = gym.make_vec(f"LeakFreeBatch/{task}-v3", 2)
     for env in envs.values():
         play(env, 10, seed=1)
+    own = gym.make_vec("LeakFreeBatch/BipedalWalker-v3", 2, max_episode_steps=4)
+    level = {"heights": [3.0] * 200, "obstacles": [[(5, 3), (7, 3), (7, 3.5), (6, 3.6), (5, 3.2)]]}
+    own.reset(seed=1, options={"level": level, "physics": {"shin_length": [0.9, 1.3]}})
+    own.set_autoreset_levels(level)
+    envs["BipedalWalkerVector, with levels"] = own
     lander = envs["BatchLunarLander"].unwrapped
     lander.start = lander.lander.position
     return envs

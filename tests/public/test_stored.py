@@ -23,6 +23,7 @@ STORED = Path(__file__).with_name("stored")
 EPISODES = json.loads((STORED / "episodes.json").read_text())
 SAVED = json.loads((STORED / "saved-1.json").read_text())
 SAMPLES = json.loads((STORED / "saved-2.json").read_text())
+LATER = json.loads((STORED / "saved-3.json").read_text())  # with snapshots of format 2
 
 
 def unpickle(text):
@@ -86,15 +87,22 @@ def test_pickled_pools_and_scopes_work():
     assert pool.stats == leakfree_envs.PoolStats(created=2, idle=1, destroyed=1)
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if "next" in SAMPLES[name]])
-def test_an_env_of_the_second_release_goes_on_as_it_did_there(name):
+@pytest.mark.parametrize(
+    ("name", "sample"),
+    [
+        pytest.param(name, sample, id=f"{name}-{release}")
+        for release, stored in enumerate((SAMPLES, LATER), 2)
+        for name, sample in stored.items()
+        if "next" in sample
+    ],
+)
+def test_an_env_of_a_later_release_goes_on_as_it_did_there(name, sample):
     if name == "TerrainDrive":
         pytest.importorskip("panda3d")
-    sample = SAMPLES[name]
     envs = [pickle.loads(samples.pickle_of(sample))]
     envs += [gym.make(EnvSpec.from_json(sample["spec"]))] if "spec" in sample else []
     for env in envs:
-        assert name in repr(env) or name == type(env).__name__
+        assert name in repr(env) or name.startswith(type(env).__name__)
         if name == "BatchLunarLander":
             assert env.unwrapped.start == env.unwrapped.lander.position
         assert samples.play(env, 10, sample.get("seed")) == sample["next"]
