@@ -402,6 +402,14 @@ def the_types_of_rewards_and_rays():
 
 
 @use
+def a_class_attribute_named_as_one_of_our_constants():
+    env = make(WALKER)
+    with mock.patch.object(type(env), "motors_torque", 5, create=True):
+        env.reset(seed=1)
+        return play(env)
+
+
+@use
 def an_unsigned_action():
     return float(started(LANDER).step(np.uint8(1))[1])
 

@@ -9,6 +9,32 @@ namespace leakfree {
 
 constexpr int HULL = 0;
 
+// A polygon, given in pixels, that users can stretch and weigh.
+template <size_t CORNERS> struct Hull {
+    using Outline = std::array<Point, CORNERS>;
+
+    Point scale{1, 1};
+    double density = 5;
+    Outline built;  // as this episode's is, in metres
+
+    void physics(Fields& fields) {
+        fields.physics("hull_scale_x", scale.x, 0.25, 4);
+        fields.physics("hull_scale_y", scale.y, 0.25, 4);
+        fields.physics("hull_density", density, 1e-2, 1e3);
+    }
+
+    void measure(const Outline& pixels, double pixels_a_metre) {
+        for (size_t i = 0; i < CORNERS; ++i)
+            built[i] = {pixels[i].x * scale.x / pixels_a_metre,
+                        pixels[i].y * scale.y / pixels_a_metre};
+    }
+
+    void add_to(World world, Point position) const {
+        world.add_body(position, 0);
+        world.add_polygon(built.data(), CORNERS, {density, 0.1});
+    }
+};
+
 struct GroundContacts {
     bool game_over = false;  // the hull has touched
     std::array<bool, 2> feet_down{};

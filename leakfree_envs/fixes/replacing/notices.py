@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 import warnings
 
 VARIABLE = "LEAKFREE_RUN_NOTICES"
@@ -11,9 +12,12 @@ _said: set[str] = set()
 
 def shared_record() -> dict[str, str]:
     """The environment in which all descendants of this process note what they have said."""
-    if not hasattr(os, "memfd_create"):
-        return {}
-    return {VARIABLE: f"/proc/{os.getpid()}/fd/{os.memfd_create(_FILE, 0)}"}
+    with contextlib.suppress(OSError):  # without one, each process speaks for itself
+        descriptor, path = tempfile.mkstemp(prefix=_FILE)
+        os.unlink(path)
+        os.set_inheritable(descriptor, True)
+        return {VARIABLE: f"/proc/{os.getpid()}/fd/{descriptor}"}
+    return {}
 
 
 def say(text: str) -> None:
@@ -32,7 +36,7 @@ def _another_has_said(text: str) -> bool:
     path, line = os.environ.get(VARIABLE, ""), f"{text!a}\n"
     with contextlib.suppress(OSError):
         # The program may have closed that descriptor, and opened a file of its own in its place.
-        if os.readlink(path).startswith(f"/memfd:{_FILE}"):
+        if os.path.basename(os.readlink(path)).startswith(_FILE):
             with open(path, "a+", encoding="ascii") as record:
                 os.lockf(record.fileno(), os.F_LOCK, 0)
                 record.seek(0)

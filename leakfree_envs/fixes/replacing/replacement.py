@@ -1,5 +1,6 @@
 """One of our envs at work for a dormant stock env, and the way back to that one."""
 
+import inspect
 from collections.abc import Callable
 from operator import methodcaller
 from typing import Any
@@ -52,7 +53,8 @@ class Replacement:
             return None
         constants = dict(self._usual_physics)
         for (owner, name), value in self.task.changed_constants().items():
-            if name.lower() not in self._usual_physics or not isinstance(value, int | float):
+            is_constant = inspect.ismodule(owner) and isinstance(value, int | float)
+            if not is_constant or name.lower() not in self._usual_physics:
                 return f"the program changed {named(owner, name)}"
             if name not in self.task.read_at_make:
                 constants[name.lower()] = value
