@@ -30,12 +30,13 @@ def _destroy_track_and_car(env: Any) -> None:
     if not getattr(env, "road", None):
         return
     # Not env._destroy(): after Ctrl-C in a reset, `road` and `car` name bodies that are gone.
-    # To ask the world which addresses are left reads none of them.
-    car = [] if env.car is None else [env.car.hull, *env.car.wheels]
-    named = {int(body.this) for body in (*env.road, *car) if body is not None}
+    # Proxies compare by address, so asking the world which are left reads none of them.
+    named = set(env.road)
+    if env.car is not None:
+        named.update([env.car.hull, *env.car.wheels])
     env.road, env.car = [], None
 
-    bodies = [body for body in env.world.bodies if int(body.this) in named]
+    bodies = [body for body in env.world.bodies if body in named]
     # This mutes the contact listener. Detaching it would not be safe: box2d-py keeps one
     # listener for all worlds, and we might drop the last reference to another world's.
     for body in bodies:

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import inspect
 import pickle
 import random
 import struct
@@ -112,6 +113,7 @@ def test_a_copy_made_before_any_reset_keeps_what_was_set(env_id):
         env.unwrapped.world.gravity = (0.5, -4.0)
         env.unwrapped.np_random = np.random.default_rng(3)
         env.unwrapped.visits = [1]
+        inspect.getmembers(env.unwrapped)  # as a debugger does
         env.action_space.seed(0)
         with copy.deepcopy(env) as clone:
             assert clone.unwrapped.visits == [1]
@@ -123,8 +125,9 @@ def test_a_copy_of_a_vector_keeps_what_was_set():
         envs.set_attr("gravity", [-3.0, -4.0])
         envs.set_attr("np_random", [np.random.default_rng(seed) for seed in range(2)])
         envs.set_attr("label", ["a", "b"])
+        envs.mine = 3
         clone = pickle.loads(pickle.dumps(envs))
-        assert clone.get_attr("label") == ("a", "b")
+        assert (clone.get_attr("label"), clone.mine) == (("a", "b"), 3)
         assert_equal(clone.reset(), envs.reset())
         clone.close()
 

@@ -409,6 +409,34 @@ def a_class_attribute_named_as_one_of_our_constants():
         return play(env)
 
 
+@changing(WALKER)
+def a_set_of_bodies(env):
+    legs = set(env.legs)
+    return [joint.bodyB in legs for joint in env.joints]
+
+
+@changing(CAR)
+def a_tiles_colour_held(env):
+    tile, under = env.road[4], env.car.wheels[0].tiles
+    color, drawn = tile.color, [color for _, color in env.road_poly]
+    color[0] = 255
+    shown = [each[0] == 255 for each in drawn], [each[0] == 255 for _, each in env.road_poly]
+    return (
+        color is tile.color,
+        color[0],
+        [int(sum(each)) for each in shown],
+        under is env.car.wheels[0].tiles,
+    )
+
+
+@use
+def sparks_that_were_drawn():
+    env = started(LANDER, render_mode="rgb_array")
+    for _ in range(20):
+        env.step(2), env.render()
+    return len(env.particles), play(env)
+
+
 @use
 def an_unsigned_action():
     return float(started(LANDER).step(np.uint8(1))[1])

@@ -106,8 +106,7 @@ class BipedalWalker(LeggedEnv, stock=("bipedal_walker", "BipedalWalker")):
     def _ground(self) -> list[Point]:
         return self._points("points") if self._started else []
 
-    @per_episode
-    def _scenery(self) -> Scenery:
+    def _new_scenery(self) -> Scenery:
         clouds = self._slot.read("clouds").reshape(-1, 5, 2)
         figure = self._points("hull_outline"), self._points("leg_half_sizes")
         return Scenery(self._ground, self._obstacles(), clouds, *figure)
@@ -125,7 +124,8 @@ class BipedalWalker(LeggedEnv, stock=("bipedal_walker", "BipedalWalker")):
         return np.zeros(4, np.float32)
 
     def _scene(self) -> Scene:
-        return self._scenery.scene(self._slot.poses(), self._slot.read("steps") + 1, self.lidar)
+        scenery: Scenery = self._host.part(("_scenery",), BipedalWalker._new_scenery, self)
+        return scenery.scene(self._slot.poses(), self._slot.read("steps") + 1, self.lidar)
 
 
 @public("leakfree_envs.envs.bipedal_walker")

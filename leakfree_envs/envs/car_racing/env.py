@@ -177,6 +177,8 @@ class BatchCarRacing(BatchEnv, CarRacing):
     @read_only
     def state(self) -> Image:
         """Drawn anew, since a vector's step or a snapshot can replace the observation too."""
+        if not self._slot.running:
+            raise AttributeError("there is no state without an episode")
         return _rules.observe(self._slot, self._pixels.shape)
 
 

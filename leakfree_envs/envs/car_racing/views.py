@@ -47,9 +47,9 @@ def road_polygons(host: Host) -> list[tuple[list[Point], Color]]:
     """Each tile's corners and colour, and then its kerb's if it has one."""
     corners, polygon_of_tile = _plan(host)
     outlines = [[(x, y) for x, y in polygon] for polygon in corners.tolist()]
-    tile_colors, colors = _tile_colors(host), list[Color]()
+    road, colors = tiles(host), list[Color]()
     for tile, end in enumerate([*polygon_of_tile, len(outlines)][1:]):
-        colors.append(tile_colors[tile])
+        colors.append(road[tile].color)
         if len(colors) < end:
             colors.append(_KERB_COLORS[tile % 2])
     return list(zip(outlines, colors, strict=True))
@@ -100,9 +100,22 @@ class TilesUnder(Live):
     __slots__ = ()
     _plain_type = set
 
+    # These three make no set: under --replace, to hash a tile wakes Gymnasium's env.
+    def __iter__(self) -> Any:
+        return self._apply("__iter__") if self._is_over else iter(self._tiles())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __contains__(self, item: object) -> bool:
+        return any(tile == item for tile in self)
+
     def _read(self) -> set[TileView]:
+        return set(self._tiles())
+
+    def _tiles(self) -> list[TileView]:
         road = tiles(self._host)
-        return {road[index] for index in self._slot.read(f"under_{self._index}").tolist()}
+        return [road[index] for index in self._slot.read(f"under_{self._index}").tolist()]
 
 
 class WheelView(BodyView):

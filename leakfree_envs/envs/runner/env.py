@@ -30,7 +30,7 @@ FPS = 50
 FRAME_SIZE = (600, 400)
 
 # A copy of an env makes these for itself.
-_NOT_COPIED = {"_slot", "_turn", "_host", "_window", "_env_scopes", "_pixels"}
+_NOT_COPIED = {"_slot", "_turn", "_host", "_window", "_env_scopes", "_pixels", "_new_mirror"}
 
 
 class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):

@@ -52,7 +52,7 @@ class _Absent:
 def _unheeded(cls: type, name: str) -> str:
     return (
         f"{cls.__name__} cannot take another {name}: the task uses that name, and our "
-        f"compiled rules would ignore it. {OTHER_WAYS}"
+        f"compiled rules would ignore it. Rename a value of your own. {OTHER_WAYS}"
     )
 
 

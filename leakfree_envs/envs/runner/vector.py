@@ -112,6 +112,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self.observation_space = batch_space(pattern.observation_space, self.num_envs)
         self.action_space = batch_space(pattern.action_space, self.num_envs)
         self.closed = False
+        self._own_names = {*vars(self), "_own_names", "_spec"}
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.env_class._guarded or name in self.env_class._usual_physics:
@@ -280,6 +281,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
             "time_limits": [slot.read("time_limit") for slot in self._slots],
             "levels": {i: level.parts for i, level in self._autoreset_levels.items() if level},
             "attributes": {index: env._attributes() for index, env in self._members.items()},
+            "added": {name: v for name, v in vars(self).items() if name not in self._own_names},
             "action_space": self.action_space,  # which has a random stream
         }
 
@@ -287,6 +289,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self.__init__(**state["arguments"])  # type: ignore[misc]
         # Past the setter: in a pickle that has no limits, None meant none.
         self._spec, self.action_space = state["spec"], state["action_space"]
+        vars(self).update(state.get("added", {}))
         self._set_time_limits(state.get("time_limits", ()))
         for slot, settings in zip(self._slots, state["settings"], strict=True):
             apply_settings(slot, settings)

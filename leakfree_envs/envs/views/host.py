@@ -21,6 +21,7 @@ class Deputy(Protocol):
         self, shown: Any, name: str, ours: Callable[[], Any], args: Any, kwargs: Any
     ) -> Any: ...
     def adopt(self, view: View) -> None: ...
+    def hash_of(self, view: View) -> int: ...
 
 
 class Host:
@@ -56,6 +57,9 @@ class Host:
         """Views and their host refer to each other, and would wait for the collector."""
         if self.deputy is None:
             self.shown, self._parts = [], {}
+
+    def hash_of(self, view: View) -> int:
+        return id(view) if self.deputy is None else self.deputy.hash_of(view)
 
     def missing(self, view: View, name: str, refusal: Exception) -> Any:
         if self.deputy is None:

@@ -21,7 +21,6 @@ class Live(View):
     """
 
     __slots__ = ()
-    __hash__ = None  # type: ignore[assignment]
 
     @abc.abstractmethod
     def _read(self) -> Any:
@@ -57,6 +56,10 @@ class Live(View):
             self._apply("__setattr__", name, value)
         else:
             super().__setattr__(name, value)
+
+    def __hash__(self) -> int:
+        hash(self._plain_type())  # raises if that type can't be; b2Vec2's is its address
+        return id(self)
 
     def __contains__(self, item: object) -> bool:
         return item in self.copy()

@@ -56,14 +56,13 @@ class View(metaclass=_Closed):
     It holds no native object, and so is safe to keep. Its env's `Host` fills in all but the index.
     """
 
-    __slots__ = ("__weakref__", "_episode", "_hash", "_host", "_index", "_path", "_slot", "_stock")
+    __slots__ = ("__weakref__", "_episode", "_host", "_index", "_path", "_slot", "_stock")
 
     _stands_for: ClassVar[str] = ""  # the name of the class that Gymnasium's env has here
     _stock_class: ClassVar[type]  # that class, under --replace
     _outlasts_episodes = False
 
     _episode: int | None  # None if it outlasts them
-    _hash: int
     _host: Any
     _index: Any
     _path: Path
@@ -108,12 +107,7 @@ class View(metaclass=_Closed):
         return self is other or (self._stock is not None and bool(self._stock == other))
 
     def __hash__(self) -> int:
-        """Its stock object's if it can be, since they are equal."""
-        if not hasattr(self, "_hash"):
-            object.__setattr__(
-                self, "_hash", id(self) if self._stock is None else hash(self._stock)
-            )
-        return self._hash
+        return int(self._host.hash_of(self))
 
     def __iter__(self) -> Any:
         refusal = TypeError(f"{written(self._path)} cannot be iterated over here. {OTHER_WAYS}")

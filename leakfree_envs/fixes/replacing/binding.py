@@ -4,6 +4,8 @@ import contextlib
 import sys
 from typing import Any
 
+import numpy as np
+
 from leakfree_envs.fixes.replacing.journal import follow
 
 _set = object.__setattr__
@@ -15,6 +17,9 @@ class Forwarder:
     @property
     def vector(self) -> Any:
         return sys.modules["Box2D"].b2Vec2
+
+    def hash_of(self, view: Any) -> int:
+        return hash(view._stock)
 
     def missing(self, view: Any, name: str, refusal: Exception) -> Any:
         return getattr(view._stock, name)
@@ -37,8 +42,14 @@ def bind(shown: list[Any], env: Any) -> None:
             _set(each, "_stock", follow(env, each._path))
         if each._stock is not None:
             _set(each, "_host", FORWARDER)
-    places = {id(each._stock): each for each in shown if getattr(each, "_stands_for", "")}
-    places |= {id(each._stock): each for each in shown if issubclass(type(each), list)}
+    places = {}
+    for each in shown:
+        is_object = bool(getattr(each, "_stands_for", None))
+        if is_object or type(each._stock) in (list, set, np.ndarray):
+            places[id(each._stock)] = each
+        if type(each._stock) is np.ndarray:  # it takes stock's values, and is then an ordinary one
+            each._host, each.flags.writeable = None, True
+            each[...], each._stock = each._stock, np.asarray(each)
     places.pop(id(None), None)
     _substitute_within(env, places, set())
 
@@ -49,6 +60,8 @@ def _substitute_within(holder: Any, places: dict[int, Any], seen: set[int]) -> N
     seen.add(id(holder))
 
     def substitute(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(substitute, value))
         _substitute_within(value, places, seen)
         ours = places.get(id(value), value)
         if ours is not value and type(value) is list:  # it becomes stock's, and an ordinary one

@@ -110,6 +110,13 @@ class Replacement:
                 return observation, reward, terminated, truncated, info
         return self._env.step(action)
 
+    def render(self) -> Any:
+        env = self.for_this_moment()
+        frame = env.render()
+        if env is self.ours:
+            self._journal.note(methodcaller("render"))  # stock's sparks fade as they are drawn
+        return frame
+
     def close(self) -> None:
         if (self.stock_class, "close") in self.task.changed_constants():
             self.hand_over("the program changed its close()").close()
@@ -161,6 +168,12 @@ class Replacement:
                 return results[0]
             self.hand_over(f"the program {call}")
         return ours() if shown._stock is None else FORWARDER.call(shown, name, ours, args, kwargs)
+
+    def hash_of(self, view: Any) -> int:
+        """Stock's bodies hash by an address that none has yet, and a set would not find them."""
+        if self._is_current(view):
+            self.hand_over(f"the program put {written(view._path)} in a set or a dict")
+        return id(view) if view._stock is None else hash(view._stock)
 
     def adopt(self, view: Any) -> None:
         if stock_class := self.task.class_named(view._stands_for or view.__class__.__name__):

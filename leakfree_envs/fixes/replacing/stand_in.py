@@ -86,7 +86,7 @@ class StandIn(gym.Env[Any, Any]):
 
     @_or_stock
     def render(self) -> Any:
-        return self._replacement.for_this_moment().render()
+        return self._replacement.render()
 
     @_or_stock
     def close(self) -> None:
