@@ -180,7 +180,7 @@ def test_losses_that_keep_their_graphs_in_real_training(watch):
 
 
 def test_the_programs_own_sitecustomize_still_runs(watch, monkeypatch):
-    (watch.folder / "sitecustomize.py").write_text("print('theirs')")
+    (watch.folder / "sitecustomize.py").write_text("print('theirs', flush=True)")
     monkeypatch.setenv("PYTHONPATH", str(watch.folder))
     code = "import sitecustomize, sys; print(sitecustomize.__file__, 'numpy' in sys.modules)"
     with watch.running("--", sys.executable, "-c", code) as running:
