@@ -267,8 +267,7 @@ class BatchVecEnv(VecEnv):
 
     def set_autoreset_levels(self, levels: Any, indices: VecEnvIndices = None) -> None:
         """The vector's. An env is reset within the step that ends it, so give the level before."""
-        everyone = range(self.num_envs)
-        self._envs.set_autoreset_levels(levels, [everyone[i] for i in self._get_indices(indices)])
+        self._envs.set_autoreset_levels(levels, self._from_zero(indices))
 
     def get_images(self) -> Sequence[np.ndarray[Any, Any] | None]:
         if self.render_mode != "rgb_array":
@@ -302,8 +301,11 @@ class BatchVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
     def _members(self, indices: VecEnvIndices) -> list[Any]:
-        everyone = range(self.num_envs)
-        return [self._envs._member(everyone[index]) for index in self._get_indices(indices)]
+        return list(map(self._envs._member, self._from_zero(indices)))
+
+    def _from_zero(self, indices: VecEnvIndices) -> list[int]:
+        """SB3's may count from the end."""
+        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
 
 
 def _spread(columns: Info, infos: list[Info], **new_names: str) -> None:

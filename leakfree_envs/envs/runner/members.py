@@ -13,7 +13,7 @@ from leakfree_envs.envs.runner._batch import Slot
 from leakfree_envs.envs.runner.batch_env import BatchEnv
 from leakfree_envs.envs.views.host import Host
 
-ONLY_FOR_ALL = ("reset", "step", "close", "restore_state")
+_ONLY_FOR_ALL = ("reset", "step", "close", "restore_state")
 OWN_RULES = (
     'a batch steps its envs in compiled code. Wrap the vector, or pass vectorization_mode="sync"'
 )
@@ -87,7 +87,7 @@ class Member(BatchEnv):
 
 @functools.cache
 def _member_class(env_class: type[BatchEnv]) -> Any:
-    refusals = {name: _OnlyForAll(name) for name in ONLY_FOR_ALL}
+    refusals = {name: _OnlyForAll(name) for name in _ONLY_FOR_ALL}
     member_class: Any = type(env_class.__name__, (Member, env_class), {"_env_class": env_class})
     for name, refusal in refusals.items():  # afterwards, or PooledEnv would wrap `reset`
         setattr(member_class, name, refusal)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from leakfree_envs.envs.runner._batch import CheckedLevel, Slot
 from leakfree_envs.envs.runner.levels import Key, checked_levels
-from leakfree_envs.envs.runner.physics import checked_physics
+from leakfree_envs.envs.runner.physics import apply_physics, checked_physics
 
 
 class Resettable(Protocol):
@@ -25,13 +25,10 @@ class ResetOptions(NamedTuple):
 
     def give(self, envs: Sequence[tuple[int, Slot]]) -> None:
         """To each slot, its item."""
-        for name, each in self.physics.items():
-            for item, slot in envs:
-                slot.write(name, each[item])
-        for name, value in self.fields.items():
-            for _, slot in envs:
-                slot.write(name, value)
         for item, slot in envs:
+            apply_physics(slot, self.physics, item)
+            for name, value in self.fields.items():
+                slot.write(name, value)
             slot.set_level(self.levels[item], False)
 
 

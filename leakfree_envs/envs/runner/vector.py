@@ -27,11 +27,7 @@ from leakfree_envs.envs.runner.members import (
     time_limit,
 )
 from leakfree_envs.envs.runner.options import checked_options
-from leakfree_envs.envs.runner.physics import (
-    Physics,
-    apply_physics,
-    checked_physics,
-)
+from leakfree_envs.envs.runner.physics import Physics, apply_physics, checked_physics
 from leakfree_envs.envs.runner.stock_names import notice_detours
 
 MAX_ENVS = 65_536
@@ -324,8 +320,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
                 slot.generator, slot.seed = generator, seed
             checked.give(resets)
             observations = self._batch.reset(chosen.astype(np.uint8), given is self._slots)
-        if self.render_mode is not None:
-            self._draw([slot for _, slot in resets])
+        self._draw(slot for _, slot in resets)
         return observations
 
     def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Array:
@@ -345,9 +340,11 @@ class BatchVectorEnv(gym.vector.VectorEnv):
             except ValueError as error:
                 raise ValueError(f"env {slot.index}: {error}") from None
 
-    def _draw(self, slots: Sequence[Slot]) -> None:
+    def _draw(self, slots: Iterable[Slot]) -> None:
         """What a render mode does by itself, after a step or a reset."""
-        for slot in slots if self._frames is not None or self.render_mode == "human" else ():
+        if self._frames is None and self.render_mode != "human":
+            return
+        for slot in slots:
             frame = self._member(slot.index).render()
             if self._frames is not None:
                 if self._frames.get(slot.index, (None,))[0] != slot.episode:

@@ -186,8 +186,11 @@ class Replacement:
             return self._env
         name, ours, env = self.task.name, self.ours, self._env
         if self._journal.is_full:
-            message = f"{name} can't go on: {reason}, too late in an episode to replay it."
-            say(message := f"{message} Drop --replace.")
+            message = (
+                f"{name} can't go on: {reason}, too late in an episode to replay it. "
+                "Drop --replace."
+            )
+            say(message)
             raise gym.error.Error(message)
         say_stock_runs(name, reason)
         self._journal.note(random_state_of(ours))
