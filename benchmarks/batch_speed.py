@@ -8,7 +8,6 @@ suits it best. The peers take turns, and each figure is the median (lowest–hig
 The threads' column is wall-clock time, so it needs two idle cores.
 """
 
-import argparse
 import contextlib
 import itertools
 import math
@@ -21,18 +20,13 @@ import gymnasium as gym
 import numpy as np
 import psutil
 from isolation import in_a_fresh_process
-from speed import random_actions, stepper
+from speed import batch_sizes, parse_arguments, random_actions, started_batch, stepper
 from timing import interleaved, ratios, spread
 
 from leakfree_envs.registration import STOCK_TWINS
 
 POOL_SIZES = (4, 16, 64)
 WARM_UP = 60  # steps: past CarRacing's opening zoom, and to a walker's first contacts
-
-
-def sizes(stock_id: str) -> tuple[int, int]:
-    """A usual batch, and a very large one."""
-    return (64, 512) if stock_id == "CarRacing-v3" else (256, 4096)
 
 
 def warmed(work: Callable[[], int]) -> Callable[[], int]:
@@ -44,15 +38,10 @@ def warmed(work: Callable[[], int]) -> Callable[[], int]:
 def batch_stepper(
     stack: contextlib.ExitStack, stock_id: str, count: int, threads: int = 1
 ) -> Callable[[], int]:
-    envs = gym.make_vec(f"LeakFreeBatch/{stock_id}", count, num_threads=threads)
-    stack.callback(envs.close)
-    envs.reset(seed=0)
-    actions = np.array(random_actions(envs.single_action_space, 4999 + count))
-    starts = itertools.cycle(np.random.default_rng(0).permutation(4999).tolist())
+    envs, actions = started_batch(stack, stock_id, count, threads)
 
     def work() -> int:
-        start = next(starts)
-        envs.step(actions[start : start + count])
+        envs.step(next(actions))
         return count
 
     return warmed(work)
@@ -87,7 +76,7 @@ def speed_row(stock_id: str, rounds: int, seconds: float) -> list[str]:
         pool_size, pool = best_pool(stock_id, single.action_space, seconds)
         peers = {
             "pool": pool,
-            "batch": batch_stepper(stack, stock_id, sizes(stock_id)[0]),
+            "batch": batch_stepper(stack, stock_id, batch_sizes(stock_id)[0]),
             "sixteen": batch_stepper(stack, stock_id, 16),
             "single": stepper(single, 100),
             "on_box2d": stepper(on_box2d, 100),
@@ -95,7 +84,7 @@ def speed_row(stock_id: str, rounds: int, seconds: float) -> list[str]:
         rates = interleaved(peers, rounds, seconds)
     compared = [("batch", "pool"), ("sixteen", "pool"), ("single", "on_box2d")]
     return [
-        f"{statistics.median(rates['batch']):,.0f} at {sizes(stock_id)[0]}",
+        f"{statistics.median(rates['batch']):,.0f} at {batch_sizes(stock_id)[0]}",
         f"{statistics.median(rates['pool']):,.0f} at {pool_size}",
         *(spread(ratios(rates[ours], rates[peer]), 1) for ours, peer in compared),
     ]
@@ -111,7 +100,7 @@ def kilobytes_per_env(stock_id: str, count: int) -> float:
 
 def scaling_row(stock_id: str, rounds: int, seconds: float) -> list[str]:
     """Each pair takes the same number of steps, since a step's cost changes as episodes go on."""
-    usual, large = sizes(stock_id)
+    usual, large = batch_sizes(stock_id)
     with contextlib.ExitStack() as stack:
         small, big = (batch_stepper(stack, stock_id, count) for count in (usual, large))
         slowdowns = [repeat_rate(small, 20) / repeat_rate(big, 20) for _ in range(rounds)]
@@ -137,11 +126,7 @@ def repeat_rate(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("ids", nargs="*", default=list(STOCK_TWINS), metavar="STOCK_ID")
-    parser.add_argument("--seconds", type=float, default=0.3)
-    parser.add_argument("--rounds", type=int, default=7)
-    args = parser.parse_args()
+    args = parse_arguments(__doc__, seconds=0.3)
 
     tables = {
         "steps per CPU-second | a batch | EnvPool | × EnvPool | 16 envs, × EnvPool"

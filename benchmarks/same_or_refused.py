@@ -20,6 +20,8 @@ def main() -> int:
     parser.add_argument("ids", nargs="*", default=list(meddling.ARGUMENTS), metavar="STOCK_ID")
     parser.add_argument("--programs", type=int)
     args = parser.parse_args()
+    if not set(args.ids) <= meddling.ARGUMENTS.keys():
+        parser.error(f"choose from {', '.join(meddling.ARGUMENTS)}")
 
     faults = []
     print("| id | programs | stock's outcome | refused | other |\n|---|---|---|---|---|")

@@ -17,6 +17,7 @@ from typing import Any
 
 import Box2D
 import gymnasium as gym
+import numpy as np
 from timing import interleaved, ratios, spread
 
 from leakfree_envs.registration import STOCK_TWINS
@@ -39,6 +40,23 @@ def stepper(env: gym.Env, batch: int) -> Callable[[], int]:
         return batch
 
     return work
+
+
+def batch_sizes(stock_id: str) -> tuple[int, int]:
+    """A usual batch, and a very large one."""
+    return (64, 512) if stock_id == "CarRacing-v3" else (256, 4096)
+
+
+def started_batch(
+    stack: contextlib.ExitStack, stock_id: str, count: int, threads: int = 1
+) -> tuple[Any, Iterator[Any]]:
+    """A vector that has been reset, and endless random actions for it."""
+    envs = gym.make_vec(f"LeakFreeBatch/{stock_id}", count, num_threads=threads)
+    stack.callback(envs.close)
+    envs.reset(seed=0)
+    actions = np.array(random_actions(envs.single_action_space, 4999 + count))
+    starts = np.random.default_rng(0).permutation(4999).tolist()
+    return envs, (actions[start : start + count] for start in itertools.cycle(starts))
 
 
 def resetter(env: gym.Env) -> Callable[[], int]:
@@ -102,12 +120,16 @@ def breakdown(env_id: str, steps: int = 20_000, batch: int = 500) -> list[float]
     return [solver, resets, 1 - solver - resets]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def parse_arguments(doc: str, seconds: float) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=doc.splitlines()[0])
     parser.add_argument("ids", nargs="*", default=list(STOCK_TWINS), metavar="STOCK_ID")
-    parser.add_argument("--seconds", type=float, default=1.0)
+    parser.add_argument("--seconds", type=float, default=seconds)
     parser.add_argument("--rounds", type=int, default=7)
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse_arguments(__doc__, seconds=1.0)
 
     print("| steps per CPU-second | ours | Gymnasium | × Gymnasium |")
     print("|---|---|---|---|")
