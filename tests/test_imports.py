@@ -8,7 +8,10 @@ from tests.support import ROOT, SOURCE
 # By `watch --explain`, under another name, since that Python may lack this package.
 LOADED_INTO_OTHER_PROGRAMS = {
     "diagnosis/watch/inside.py",
-    *(f"diagnosis/meters/{name}.py" for name in ("__init__", "heap_walk", "holders", "tracing")),
+    *(
+        f"diagnosis/meters/{name}.py"
+        for name in ("__init__", "heap_walk", "holders", "tensors", "tracing")
+    ),
 }
 IMPORT = re.compile(
     r"^\s*(?:from leakfree_envs([\w.]*) c?import (\([^)]*\)|.*)|c?import leakfree_envs([\w.]+))",

@@ -53,7 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         const=["call"],
         help="each target is a function, such as one training update: call it over and over",
     )
-    add("--duration", type=_positive(parse_duration), help="of each scenario (default: 20s)")
+    add(
+        "--duration",
+        type=_positive(parse_duration),
+        help="of each scenario (default: until its answer is stable, from 20s to 3m)",
+    )
     add(
         "--max-memory",
         type=_positive(parse_size),
@@ -119,11 +123,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _jobs(args: argparse.Namespace) -> list[plan.Job]:
-    settings = plan.Settings(
-        duration=args.duration or plan.DEFAULT_DURATION,
-        overtime=plan.BRIEF_OVERTIME
-        if args.duration or not args.targets
-        else plan.DEFAULT_OVERTIME,
+    settings = plan.Settings.lasting(
+        args.duration,
         max_memory=args.max_memory,
         timeout=args.timeout,
         seeds=args.seeds,
@@ -138,13 +139,22 @@ def _jobs(args: argparse.Namespace) -> list[plan.Job]:
         raise UsageError("--patch needs a target, as in: leakfree soak --patch LunarLander-v3")
     else:
         runs = [(target, control, False) for target, control in bundled.bundled_targets()]
-        if args.duration is None:
-            settings = bundled.within_three_minutes(settings)
+
+    def settings_for(control: bool) -> plan.Settings:
+        if args.targets or args.duration:
+            return settings
+        return bundled.within_three_minutes(settings, control=control)
+
     return [
         job
         for target, control, patched in runs
         for job in plan.jobs_for(
-            target, settings, args.scenario, args.kwargs, control=control, patched=patched
+            target,
+            settings_for(control),
+            args.scenario,
+            args.kwargs,
+            control=control,
+            patched=patched,
         )
     ]
 

@@ -62,8 +62,7 @@ def _display(soak: Soak) -> Iterator[Callable[[], None]]:
                 job = soak.jobs[index]
                 doing.append(f"{job.target} {job.scenario}")
                 if index not in soak.finished:
-                    expected = job.settings.min_duration or job.settings.duration
-                    done += min(run.seconds / expected, 0.99)
+                    done += min(run.seconds / job.settings.duration, 0.99)
             description = printable(", ".join(doing))
             progress.update(bar, completed=done, description=description, refresh=True)
 

@@ -3,6 +3,8 @@
 import argparse
 import signal
 import traceback
+from collections.abc import Callable
+from typing import TypeVar
 
 import psutil
 
@@ -15,14 +17,15 @@ from leakfree_envs.diagnosis.watch.explainer import Explainer
 from leakfree_envs.diagnosis.watch.watcher import Watcher, tell
 from leakfree_envs.processes.descendants import end_like
 from leakfree_envs.processes.program import Joined, Started
-from leakfree_envs.units import parse_duration
+from leakfree_envs.units import parse_duration, parse_size
 
+Number = TypeVar("Number", int, float)
 _EXAMPLE = "leakfree watch -- python train.py"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
-        "%(prog)s [-h] [--explain] [--json FILE] [--html FILE]"
+        "%(prog)s [-h] [--explain] [--max-memory SIZE] [--json FILE] [--html FILE]"
         " (-- PROGRAM [ARGUMENT ...] | --pid N [--duration DURATION])"
     )
     parser.epilog = f"The exit status is the program's own. Example: {_EXAMPLE}"
@@ -30,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pid", type=int, metavar="N", help="follow a process that is already running")
     add("--duration", help="with --pid, stop after this long (default: at its end, or Ctrl-C)")
     add("--explain", action="store_true", help="find the lines and objects behind a leak in Python")
+    add("--max-memory", metavar="SIZE", help="the job's limit, if only its scheduler knows it")
     add("--json", metavar="FILE", help="save the results and their samples, as it goes")
     add("--html", metavar="FILE", help="write a web page with the memory curves, as it goes")
     add("program", nargs=argparse.REMAINDER, metavar="PROGRAM", help="the command line to run")
@@ -43,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"name either a program or a --pid, as in: {_EXAMPLE}")
     if command and args.duration is not None:
         raise UsageError("--duration goes with --pid: a program is watched until it ends")
+    max_memory = _positive("--max-memory", parse_size, args.max_memory)
     try:
         documents.check_outputs(args.json, args.html)
     except documents.DocumentError as error:
@@ -50,18 +55,24 @@ def run(args: argparse.Namespace) -> int:
 
     explainer = Explainer(attaching=not command) if args.explain else None
     try:
-        status = _watch(args, command, explainer)
+        status = _watch(args, command, explainer, max_memory)
     finally:
         if explainer:
             explainer.close()
     return end_like(status)
 
 
-def _watch(args: argparse.Namespace, command: list[str], explainer: Explainer | None) -> int:
+def _watch(
+    args: argparse.Namespace,
+    command: list[str],
+    explainer: Explainer | None,
+    max_memory: int | None,
+) -> int:
     environment = explainer.environment() if explainer else None
     program = _start(command, environment) if command else _join(args.pid, args.duration)
     try:
-        document = Watcher(program, args.json, args.html, explainer=explainer).run()
+        watcher = Watcher(program, args.json, args.html, explainer=explainer, max_memory=max_memory)
+        document = watcher.run()
         console = open_console(stderr=True)
         console.print()
         print_report(document, console)
@@ -81,13 +92,18 @@ def _start(command: list[str], environment: dict[str, str] | None) -> Started:
         raise cannot_start("watch", command, error) from None
 
 
-def _join(pid: int, duration: str | None) -> Joined:
+def _positive(option: str, parse: Callable[[str], Number], text: str | None) -> Number | None:
     try:
-        seconds = None if duration is None else parse_duration(duration)
+        value = None if text is None else parse(text)
     except ValueError as error:
-        raise UsageError(f"--duration: {error}") from None
-    if seconds == 0:
-        raise UsageError("--duration must be more than zero")
+        raise UsageError(f"{option}: {error}") from None
+    if value == 0:
+        raise UsageError(f"{option} must be more than zero")
+    return value
+
+
+def _join(pid: int, duration: str | None) -> Joined:
+    seconds = _positive("--duration", parse_duration, duration)
     try:
         program = Joined(pid, seconds)
     except psutil.AccessDenied:

@@ -1,5 +1,6 @@
 """How much memory a process may still take."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ _RECLAIMABLE = ("inactive_file", "active_file", "slab_reclaimable")
 
 @dataclasses.dataclass(frozen=True)
 class MemoryRoom:
-    """The tightest limit on memory. `source` is "machine" or "cgroup"."""
+    """The tightest limit on memory. `source` is "machine", "cgroup", "ulimit" or "user"."""
 
     limit: int
     available: int
@@ -34,6 +35,15 @@ def memory_room(pid: int | None = None, proc: Path = Path("/proc")) -> MemoryRoo
         if room is not None and room.limit < memory.total:
             rooms.append(room)
     return min(rooms, key=lambda room: room.available)
+
+
+def address_room(pid: int) -> MemoryRoom | None:
+    """What `ulimit -v` leaves process `pid` alone. None if it has no such limit, or has gone."""
+    with contextlib.suppress(psutil.Error, OSError, AttributeError):  # macOS has no rlimit()
+        process = psutil.Process(pid)
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            return MemoryRoom(limit, max(limit - process.memory_info().vms, 0), "ulimit")
+    return None
 
 
 def address_space_limit() -> int | None:

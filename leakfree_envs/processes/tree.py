@@ -1,5 +1,6 @@
 """The processes of a program or a worker, and what they hold."""
 
+import collections
 import contextlib
 import dataclasses
 import re
@@ -11,6 +12,7 @@ import psutil
 
 from leakfree_envs.processes.descendants import below, read_proc
 from leakfree_envs.processes.gpu import GpuMemory, gpu_memory
+from leakfree_envs.processes.limits import MemoryRoom, address_room
 from leakfree_envs.processes.memory import counted_memory, process_memory, reserves_ahead
 from leakfree_envs.processes.shared_memory import UnmappedMemory
 from leakfree_envs.processes.throttle import Throttle
@@ -41,6 +43,8 @@ class Usage:
         exact: False where only RSS could be read, which counts a shared page for every user.
         allocator: Its name, if it is one that reserves far ahead.
         budget: For a recycled worker, its `BUDGET_VARIABLE`.
+        children: Those that have ended and were never waited for count too.
+        address_room: What `ulimit -v` leaves it.
     """
 
     parent: int
@@ -50,6 +54,10 @@ class Usage:
     exact: bool = True
     allocator: str | None = None
     budget: int | None = None
+    threads: int = 0
+    descriptors: int = 0
+    children: int = 0
+    address_room: MemoryRoom | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +112,7 @@ class Member:
             self._overcount = min(before, count) - held if held else 0
         return max(0, count - self._overcount)
 
-    def usage(self) -> Usage | None:
+    def usage(self, children: int = 0) -> Usage | None:
         """To the page. None once it has ended."""
         try:
             memory, totals = process_memory(self.pid), self.process.memory_info()
@@ -114,7 +122,18 @@ class Member:
         if not (held := memory.held):
             return None
         asked = getattr(totals, "data", totals.vms) + memory.shared_memory
-        return Usage(self.parent, memory=held, reserved=asked, exact=memory.exact, **self._traits)
+        _, threads, descriptors = self.counts() or (0, 0, 0)
+        return Usage(
+            self.parent,
+            memory=held,
+            reserved=asked,
+            exact=memory.exact,
+            threads=threads,
+            descriptors=descriptors,
+            children=children,
+            address_room=address_room(self.pid),
+            **self._traits,
+        )
 
     def _update_traits(self) -> None:
         """They are slow to read, and seldom change but with the command or soon after the start."""
@@ -190,7 +209,8 @@ class ProcessTree:
 
     def usage(self) -> TreeUsage:
         """Every live process, to the page."""
-        usages = {member.process: usage for member in self.refresh() if (usage := member.usage())}
+        children = collections.Counter(member.parent for member in self.refresh())
+        usages = {m.process: usage for m in self.members if (usage := m.usage(children[m.pid]))}
         unmapped = self.unmapped_memory()
         unclaimed = self._unmapped.unclaimed if self._unmapped else {}
         return TreeUsage(usages, unmapped, unclaimed, self.gpu_memory())

@@ -1,13 +1,11 @@
 """The meters, most exact first, and what counts as growth on each."""
 
 import dataclasses
+import math
 
 from leakfree_envs.units import format_size
 
 Reading = dict[str, int]
-
-# malloc's smallest chunk is 32 B, so a slope under half that loses nothing on every operation.
-FLAT_BYTES = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,25 +13,25 @@ class Scale:
     """What counts as growth on one meter.
 
     Attributes:
-        floor: Total growth below this is the meter's grain, and never a leak.
-        tolerance: Steady growth above the floor is a leak if its slope is at least this,
-        material: or if it adds up to this. Unsteady growth below this is ignored.
+        grain: Less than this in all is the meter's own unrest.
+        material: Less than this may be a few one-off steps.
     """
 
-    floor: float
-    tolerance: float
+    grain: float
     material: float
 
 
-_HEAP = Scale(floor=4096, tolerance=FLAT_BYTES, material=128 * 1024)
+_HEAP = Scale(grain=4096, material=128 * 1024)
 # The kernel counts pages, and allocators ask it for up to a megabyte at a time.
-_PAGES = Scale(floor=2 * 2**20, tolerance=FLAT_BYTES, material=4 * 2**20)
+PAGES = Scale(grain=2 * 2**20, material=4 * 2**20)
 # Where no count of a heap can be read, its pages are followed one by one.
-SINGLE_PAGES = Scale(floor=48 * 1024, tolerance=FLAT_BYTES, material=2**20)
-_GPU_PAGES = Scale(floor=8 * 2**20, tolerance=FLAT_BYTES, material=32 * 2**20)  # of 2 MiB each
-_OBJECTS = Scale(floor=256, tolerance=0.5, material=8192)
-_HANDLES = Scale(floor=2, tolerance=0, material=4)
-_MANY_HANDLES = Scale(floor=32, tolerance=0, material=256)
+SINGLE_PAGES = Scale(grain=48 * 1024, material=2**20)
+# Threads reserve stacks and arenas now and then, in steps of any size that cost no memory.
+_ADDRESSES = Scale(grain=PAGES.grain, material=math.inf)
+_GPU_PAGES = Scale(grain=8 * 2**20, material=32 * 2**20)  # of 2 MiB each
+_OBJECTS = Scale(grain=256, material=8192)
+_HANDLES = Scale(grain=4, material=32)
+_MANY_HANDLES = Scale(grain=32, material=256)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,10 +53,10 @@ class Meter:
 METERS = {
     "heap": Meter("the malloc heap", _HEAP),
     "python_heap": Meter("Python's own heap", _HEAP),
-    "mapped": Meter("mapped memory", _PAGES),
-    "rss": Meter("resident memory", _PAGES),
-    "child_rss": Meter("the memory of child processes", _PAGES),
-    "child_mapped": Meter("the mapped memory of child processes", _PAGES),
+    "mapped": Meter("mapped memory", _ADDRESSES),
+    "rss": Meter("resident memory", PAGES),
+    "child_rss": Meter("the memory of child processes", PAGES),
+    "child_mapped": Meter("the mapped memory of child processes", _ADDRESSES),
     "unmapped": Meter("shared memory that is in no mapping", SINGLE_PAGES),
     "gpu": Meter("GPU memory", _GPU_PAGES),
     "processes": Meter("child processes", _HANDLES, "processes"),
@@ -70,6 +68,12 @@ METERS = {
     "pooled": Meter("objects on loan from pools", _MANY_HANDLES, "objects"),
     "mappings": Meter("memory mappings", _MANY_HANDLES, "mappings"),
     "child_mappings": Meter("the memory mappings of child processes", _MANY_HANDLES, "mappings"),
+}
+# What a plain loop leaves dead. `verdict/dead.py` makes their series.
+DEAD = {
+    "garbage": Meter("garbage in reference cycles", Scale(grain=1e6, material=16e6)),
+    "garbage_descriptors": Meter("garbage in reference cycles", _HANDLES, "descriptors"),
+    "freed": Meter("freed memory that malloc keeps", Scale(grain=32e6, material=128e6)),
 }
 # Only some interpreters and machines have anything for these to read.
 OPTIONAL = ("python_heap", "gpu")

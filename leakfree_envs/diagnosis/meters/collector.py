@@ -2,11 +2,12 @@
 
 import gc
 
+_LEAST_PROGRESS = 1e-6
 
-def collect(generation: int = 2) -> None:
+
+def collect(generation: int = 2) -> int:
     """Where the target has turned the collector off, its garbage does stay for good."""
-    if gc.isenabled() and gc.get_threshold()[0]:
-        gc.collect(generation)
+    return gc.collect(generation) if gc.isenabled() and gc.get_threshold()[0] else 0
 
 
 class CollectorWatch:
@@ -23,30 +24,25 @@ class CollectorWatch:
         self._promoted = 0
         gc.callbacks.append(self._note)
 
-    @property
-    def collections(self) -> int:
-        """How often it has run."""
-        return sum(self._collections)
-
-    @property
-    def promotions(self) -> int:
-        """How often it has moved what was in use into the oldest generation."""
-        return self._collections[1]
-
-    def stop(self) -> float:
-        """The share of the way, from 0 to 1, to the first collection of an older generation."""
+    def stop(self) -> dict[str, float]:
+        """Its `runs`, the oldest `stage` that it has filled, and its `progress` to collect that."""
         gc.callbacks.remove(self._note)
         young, middle, old = self._collections
         first, second, third = gc.get_threshold()
         if old:
-            share = 1.0
+            stage, share = 2, 1.0
         elif middle:
-            share = min(middle / (third + 1), 4 * self._promoted / max(self._survivors, 1))
+            stage, share = 2, min(middle / (third + 1), self.towards_full(self._promoted))
         elif young:
-            share = young / (second + 1)
+            stage, share = 1, young / (second + 1)
         else:
-            share = gc.get_count()[0] / max(first, 1)
-        return min(max(share, 1e-6), 1.0)
+            stage, share = 0, gc.get_count()[0] / max(first, 1)
+        progress = min(max(share, _LEAST_PROGRESS), 1.0)
+        return {"runs": sum(self._collections), "stage": stage, "progress": progress}
+
+    def towards_full(self, objects: int) -> float:
+        """The share of the way to a full collection that so many old objects make."""
+        return max(4 * objects / max(self._survivors, 1), _LEAST_PROGRESS)
 
     def _note(self, phase: str, info: dict[str, int]) -> None:
         if phase == "start":

@@ -18,6 +18,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from .tensors import is_tensor, tensor_sizer
 from .tracing import is_ours, is_users
 
 MOST_OBJECTS = 1_000_000
@@ -65,8 +66,16 @@ class Kind(NamedTuple):
 class Kinds(dict[int, Kind]):
     """By the id of the type: to hash a class may run its metaclass's code."""
 
+    def __init__(self) -> None:
+        self._tensor_size = tensor_sizer()
+
     def of(self, thing: object) -> Kind:
-        return self.get(id(type(thing))) or self.setdefault(id(type(thing)), _kind(type(thing)))
+        if not (kind := self.get(id(cls := type(thing)))):
+            kind = _kind(cls)
+            self[id(cls)] = kind = (
+                kind._replace(size=self._tensor_size) if is_tensor(thing) else kind
+            )
+        return kind
 
 
 class HeapWalk:
@@ -326,22 +335,8 @@ def _kind(cls: type) -> Kind:
             opaque |= package != "numpy" and package not in sys.stdlib_module_names
             if (package, _name(ancestor)) == ("numpy", "ndarray"):
                 parts = _with_base(members["base"])
-    if is_tensor_type(cls):
-        size = _tensor_size
     return Kind(_name(cls), container, size or object.__sizeof__, parts, opaque)
-
-
-def is_tensor_type(cls: type) -> bool:
-    """Not a subclass of the user's, whose `__torch_function__` would run."""
-    return cls is _attributes(sys.modules.get("torch")).get("Tensor")
 
 
 def _with_base(base: Any) -> Callable[[Any], list[Any]]:
     return lambda view: [base.__get__(view)]  # the collector doesn't know of arrays
-
-
-def _tensor_size(tensor: Any) -> int:
-    try:
-        return object.__sizeof__(tensor) + int(tensor.nbytes)
-    except (RuntimeError, AttributeError, TypeError):  # a sparse one, say
-        return object.__sizeof__(tensor)

@@ -17,13 +17,15 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from .heap_walk import NATIVE, Budget, HeapWalk, describe, is_tensor_type, steps
+from .heap_walk import NATIVE, Budget, HeapWalk, describe, steps
+from .tensors import graph_number, is_tensor, links_back
 
 _COUNTING_SHARE = 0.7  # of the budget, the walk's included
 _ENTRIES_WEIGHED = 24
 _PARTS_WEIGHED = 20_000
 _FEWEST_ENTRIES = 3
 _HEAP_TYPE = 1 << 9  # the flag of a type that is not built in
+_LEAST_VIEWED = 4096  # bytes
 _KEPT = 12  # types, and holders
 _WITH_GRAPH = ", with its graph"
 
@@ -57,7 +59,7 @@ def worth_telling(found: Json, leaked: float) -> Json:
         holders.sort(key=lambda holder: holder["opaque"] and not holder["container"])
     held = {name for holder in holders for name in holder["types"]}
     kinds = [k for k in found["types"] if k["bytes"] >= leaked / 20 or k["type"] in held]
-    fields = ("path", "count", "bytes", "garbage", "capacity")
+    fields = ("path", "count", "bytes", "garbage", "capacity", "habit")
     return {"holders": [{f: h[f] for f in fields} for h in holders[:5]], "types": kinds[:5]}
 
 
@@ -71,14 +73,17 @@ class _Count:
         self.sizes: Sizes = collections.Counter()
         self.lengths: dict[int, int] = {}
         self.last_entries: dict[int, int] = {}
+        self.graphs: dict[int, int] = {}  # the number of each tensor's node, by its place
         counts, sizes, kind_of = self.counts, self.sizes, walk.kinds.of
         for place, thing in enumerate(walk.objects):
-            name, container, size, _, _ = kind_of(thing)
+            name, container, size, _, opaque = kind_of(thing)
             counts[name] += 1
             sizes[name] += size(thing)
             if container not in (None, tuple, frozenset) and container.__len__(thing) > 1:
                 self.lengths[id(thing)] = container.__len__(thing)
                 self.last_entries[id(thing)] = _last_entry(container, thing)
+            if opaque and is_tensor(thing) and (number := graph_number(thing.grad_fn)) is not None:
+                self.graphs[place] = number
             if place and not place % 4096 and budget.is_spent(_COUNTING_SHARE):
                 self.complete = False
                 break
@@ -90,6 +95,7 @@ def _compare(before: _Count, walk: HeapWalk, budget: Budget) -> Json:
     holders = _containers(before, after, walk, budget)
     counts: Sizes = sum((holder.pop("counts") for holder in holders), collections.Counter())
     sizes: Sizes = sum((holder.pop("sizes") for holder in holders), collections.Counter())
+    holders += _lengthening_graph(before, after, walk)
     if complete := before.complete and after.complete:
         explained = sizes
         counts, sizes = after.counts - before.counts, after.sizes - before.sizes
@@ -112,6 +118,7 @@ def _compare(before: _Count, walk: HeapWalk, budget: Budget) -> Json:
 
 def _holder(path: str, count: float, size: float, types: list[str], **fields: Any) -> Json:
     usual = {"garbage": False, "capacity": None, "opaque": False, "container": False}
+    usual |= {"habit": None}
     return {"path": path, "count": count, "bytes": round(size), "types": types, **usual, **fields}
 
 
@@ -133,6 +140,17 @@ def _containers(before: _Count, after: _Count, walk: HeapWalk, budget: Budget) -
         for path in sorted(totals, key=totals.__getitem__, reverse=True)
         if totals[path] >= _FEWEST_ENTRIES and not budget.is_spent()
     ]
+
+
+def _lengthening_graph(before: _Count, after: _Count, walk: HeapWalk) -> list[Json]:
+    """A new tensor whose graph reaches back to before the first walk, as a running sum's does."""
+    then = max(before.graphs.values(), default=0)
+    newest = sorted(after.graphs, key=after.graphs.__getitem__)[-_ENTRIES_WEIGHED:]
+    for place in sorted(newest):
+        if (links := links_back(walk.objects[place], then)) >= _ENTRIES_WEIGHED:
+            path = f"{walk.path(place)} → Tensor{_WITH_GRAPH}"
+            return [_holder(path, links, 0, ["Tensor"], opaque=True, container=True, habit="graph")]
+    return []
 
 
 def _last_entry(container: Any, thing: Any) -> int:
@@ -164,9 +182,12 @@ def _container(path: str, gain: int, walk: HeapWalk, place: int) -> Json:
     sizes[kind.name] += kind.size(thing) * min(gain / container.__len__(thing), 1)
 
     entry = newest[0][-1]
-    told = describe(entry)
-    if is_tensor_type(type(entry)) and not entry.is_leaf:
-        told += _WITH_GRAPH
+    told, habit = describe(entry), None
+    is_array = told == "ndarray" or (is_tensor(entry) and not entry.is_sparse)
+    if is_tensor(entry) and not entry.is_leaf:
+        told, habit = told + _WITH_GRAPH, "graph"
+    elif is_array and sizes.total() / gain > 4 * entry.nbytes + _LEAST_VIEWED:
+        told, habit = f"{told}, a view of a larger one", "view"
     return _holder(
         f"{path} → {told}",
         gain,
@@ -177,6 +198,7 @@ def _container(path: str, gain: int, walk: HeapWalk, place: int) -> Json:
         else None,
         opaque=any(walk.kinds.of(part).opaque for part in itertools.chain(*parts)),
         container=True,
+        habit=habit,
         counts=counts,
         sizes=sizes,
     )
@@ -224,11 +246,11 @@ def _add_holder_of(
         return
     path = walk.path(walk.places[id(typical)])
     start = path.partition("…")[0]
-    is_saved_tensor = path.startswith(NATIVE) and is_tensor_type(type(typical))
+    is_saved_tensor = path.startswith(NATIVE) and is_tensor(typical)
     for holder in holders:
         is_its_entry = path == f"{holder['path'].partition(' (')[0]}[…]"
         # A graph keeps its inputs from C++, where the walk can't follow.
-        if is_its_entry or (is_saved_tensor and holder["path"].endswith(_WITH_GRAPH)):
+        if is_its_entry or (is_saved_tensor and holder["habit"] == "graph"):
             holder["bytes"] = max(holder["bytes"], size)
             return
         if "…" in path and holder["path"].partition("…")[0] == start:  # one chain, another type
@@ -267,7 +289,7 @@ def _garbage(walk: HeapWalk, garbage: list[Any]) -> list[Json]:
         climbed.add(id(thing))
         thing = owners[id(thing)]
     path = f"garbage in cycles: {_cycle(thing, members)}, with {name}"
-    return [_holder(path, len(garbage), sizes.total(), [name], garbage=True)]
+    return [_holder(path, len(garbage), sizes.total(), [name], garbage=True, habit="garbage")]
 
 
 def _cycle(start: Any, members: Mapping[int, Any]) -> str:

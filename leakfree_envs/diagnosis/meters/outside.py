@@ -7,6 +7,7 @@ import psutil
 
 from leakfree_envs.diagnosis.meters.catalog import Reading
 from leakfree_envs.processes.descendants import read_proc
+from leakfree_envs.processes.limits import address_room
 from leakfree_envs.processes.memory import private_pages
 from leakfree_envs.processes.shared_memory import UnmappedMemory
 from leakfree_envs.processes.tree import Counts, ProcessTree
@@ -65,6 +66,10 @@ class OutsideMeters:
         for usage in children.values():
             self.child_allocator = self.child_allocator or usage.allocator
         return reading
+
+    def address_room(self) -> int | None:
+        room = address_room(self._worker)
+        return room.available if room else None
 
     def descriptor_limit(self) -> int | None:
         """The worker's, or where that can't be asked, the one that it inherited."""

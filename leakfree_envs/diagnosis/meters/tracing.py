@@ -12,6 +12,7 @@ import ast
 import bisect
 import collections
 import contextlib
+import functools
 import gc
 import importlib.util
 import itertools
@@ -22,19 +23,25 @@ import re
 import sys
 import time
 import tracemalloc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 PARTS = 6  # of a trace. In the first, the working set comes to be made of traced allocations.
 _LARGEST_CAPTURE = 400e6
-_DEPTH = 5
-_MOST_SITES = 40
+_DEPTH, _DEEPEST = 5, 500  # frames shown, and frames searched for the user's own
+_MOST_SITES, _MOST_NATIVE = 2000, 40  # symbols are slow to look up
 _DIAGNOSIS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (os.path.dirname(os.__file__), os.path.dirname(_DIAGNOSIS), "<frozen")
 _WRAPPERS = re.compile(
     r"gymnasium[/\\](wrappers[/\\]common|utils[/\\]passive_env_checker|core)\.py"
     r"|torch[/\\]nn[/\\]modules[/\\]module\.py"
 )
+# Calls that are well known to leak in a loop, by their file and function.
+_HABITS = re.compile(
+    r"(?P<predict>keras.*:predict$)|(?P<compile>jax[/\\]_src[/\\](compiler|interpreters.mlir)\.py)"
+    r"|(?P<plot>matplotlib[/\\]pyplot\.py:(imshow|plot|scatter|figure|subplots)$)"
+)
+_OWN_NEW = re.compile("lib(jemalloc|tcmalloc|mimalloc)")
 _INTERPRETER = re.compile(r"_?Py|.*vectorcall|cfunction_|slot_|type_call|method_|builtin_|gc_")
 
 
@@ -52,22 +59,22 @@ class Frame(NamedTuple):
         return f"{self.path}:{self.line}{function}  {source}".rstrip()
 
 
-class Growth(NamedTuple):
-    """One stack's gain in bytes for each of the trace's `PARTS`.
+class Stack(NamedTuple):
+    """What is kept of the Python frames above an allocation.
 
     Attributes:
-        own: The innermost frame in the user's own code.
-        python: The innermost frames, innermost first.
-        native: The frames between the allocator and the interpreter.
+        own: The innermost in the user's own code. For a thread that has no frames, the line that
+            was running meanwhile.
+        python: The innermost ones, innermost first.
+        habit: The name in `_HABITS` of a call on the way.
     """
 
-    per_part: float
     own: Frame | None
     python: tuple[Frame, ...]
-    native: list[str]
+    habit: str | None = None
 
 
-_Stack = tuple[Frame | None, tuple[Frame, ...]]
+Site = dict[str, Any]  # a `Stack`, its gain `per_part`, and its `native` frames
 
 
 def has_memray() -> bool:
@@ -81,6 +88,50 @@ def is_users(path: str) -> bool:
 def is_ours(path: str) -> bool:
     """Whether it is a file of the soak or the watch. A monitor only passes calls on."""
     return path.startswith(_DIAGNOSIS) and not path.startswith(os.path.join(_DIAGNOSIS, "monitor"))
+
+
+def showing_cpp(variables: Mapping[str, str]) -> dict[str, str]:
+    """The environment for a process that is to be traced.
+
+    Some mallocs have a C++ `new` of their own, which memray can't see. Loaded ahead of them, the
+    usual one takes its place, and passes each call to the same malloc.
+    """
+    preload = variables.get("LD_PRELOAD", "")
+    first = {"LD_PRELOAD": f"libstdc++.so.6 {preload}"} if _OWN_NEW.search(preload) else {}
+    return {**variables, **first}
+
+
+def unseen_new() -> str | None:
+    """The malloc in this process whose own `new` is in use."""
+    preload = os.environ.get("LD_PRELOAD", "")
+    found = _OWN_NEW.search(preload)
+    return found[1] if found and "libstdc++" not in preload[: found.start()] else None
+
+
+def by_line(sites: list[Site]) -> list[Site]:
+    """Summed by the user's own line, with the heaviest stack under each. All go largest first."""
+    total = sum(site["per_part"] for site in sites)
+    has_one_line = len({site["own"] for site in sites if site["per_part"] > total / 20}) == 1
+    groups: dict[Any, list[Site]] = {}
+    for site in sites:
+        # Two leaks in a library can lie under one line of the user's, such as `model.learn()`.
+        stands_alone = not site["own"] or (has_one_line and site["per_part"] > total / 3)
+        groups.setdefault((site["own"], *site["python"][:2] * stands_alone), []).append(site)
+    lines = []
+    for group in groups.values():
+        habits: collections.Counter[str | None] = collections.Counter()
+        for site in group:
+            habits[site["habit"]] += site["per_part"]
+        lines.append(
+            {**group[0], "per_part": habits.total(), "habit": max(habits, key=habits.__getitem__)}
+        )
+    return sorted(lines, key=lambda line: -line["per_part"])
+
+
+def in_words(site: Site) -> Site:
+    """With each frame as text. It takes the source lines from this process, as a notebook has."""
+    own, python = site["own"] and str(Frame(*site["own"])), site["python"]
+    return {**site, "own": own, "python": [str(Frame(*frame)) for frame in python]}
 
 
 class NativeTrace:
@@ -115,29 +166,23 @@ class NativeTrace:
     def is_full(self) -> bool:
         return os.path.getsize(self._capture) > _LARGEST_CAPTURE
 
-    def growth(self) -> list[Growth]:
+    def growth(self) -> list[Site]:
         """This may take long, and may be asked in another process, of the same Python."""
-        batches: dict[_Stack, list[tuple[int, int, int]]] = {}
-        heaviest: dict[_Stack, tuple[int, Any]] = {}
+        batches: dict[Stack, list[tuple[int, int, int]]] = {}
+        heaviest: dict[Stack, tuple[int, Any]] = {}
         with contextlib.closing(self.memray.FileReader(self._capture)) as reader:
             times = [snapshot.time / 1000 for snapshot in reader.get_memory_snapshots()]
             # A mark's snapshot is the first after it. Times are rounded down to milliseconds.
             shots = [bisect.bisect(times, mark + 0.001) for mark in self.marks]
-            for record in reader.get_temporal_allocation_records(merge_threads=True):
-                if not (lives := _lives(record.intervals, shots)):
-                    continue
-                frames = (Frame(path, line, name) for name, path, line in record.stack_trace())
-                if (stack := _stack(frames)) is None:
-                    continue
+            records = reader.get_temporal_allocation_records(merge_threads=True)
+            for stack, record, intervals in _with_stacks(records):
+                lives = _lives(intervals, shots)
                 batches.setdefault(stack, []).extend(lives)
                 kept = sum(size for _, end, size in lives if end == len(shots))
                 if kept >= heaviest.get(stack, (0, None))[0]:
                     heaviest[stack] = kept, record
-            gains = {stack: _gain(lives, len(shots)) for stack, lives in batches.items()}
-            return [
-                Growth(gain, *stack, _native_frames(heaviest[stack][1].native_stack_trace()))
-                for stack, gain in _largest(gains)
-            ]
+            gains = {stack: _gain(lives, len(shots)) for stack, lives in batches.items() if lives}
+            return _sites(gains, lambda stack: heaviest[stack][1].native_stack_trace())
 
 
 class PythonTrace:
@@ -149,14 +194,14 @@ class PythonTrace:
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
-        tracemalloc.start(4 * _DEPTH)
+        tracemalloc.start(_DEEPEST)
         try:
             yield
         finally:
             tracemalloc.stop()
 
     def mark(self) -> None:
-        sizes: collections.Counter[_Stack] = collections.Counter()
+        sizes: collections.Counter[Stack] = collections.Counter()
         for site in tracemalloc.take_snapshot().statistics("traceback"):
             if stack := _stack(Frame(f.filename, f.lineno, "") for f in reversed(site.traceback)):
                 sizes[stack] += site.size
@@ -164,13 +209,13 @@ class PythonTrace:
             pickle.dump(sizes, file)
         self._marks += 1
 
-    def growth(self) -> list[Growth]:
+    def growth(self) -> list[Site]:
         with open(self._capture, "rb") as file:
             *earlier, last = (pickle.load(file) for _ in range(self._marks))
         gains = {
             stack: steady_gain([sizes[stack] for sizes in earlier], strictly=True) for stack in last
         }
-        return [Growth(gain, *stack, []) for stack, gain in _largest(gains)]
+        return _sites(gains, lambda _: [])
 
 
 @contextlib.contextmanager
@@ -228,9 +273,39 @@ def _gain(lives: list[tuple[int, int, int]], marks: int) -> float:
     return steady_gain(lasting) or steady_gain(levels(lives), strictly=True)
 
 
-def _largest(gains: dict[_Stack, float]) -> list[tuple[_Stack, float]]:
-    growing = [pair for pair in gains.items() if pair[1]]
-    return sorted(growing, key=lambda pair: -pair[1])[:_MOST_SITES]
+def _sites(gains: dict[Stack, float], native: Callable[[Stack], Any]) -> list[Site]:
+    growing = sorted(filter(gains.__getitem__, gains), key=gains.__getitem__, reverse=True)
+    return [
+        {
+            **stack._asdict(),
+            "per_part": gains[stack],
+            "native": _native_frames(native(stack)) if rank < _MOST_NATIVE else [],
+        }
+        for rank, stack in enumerate(growing[:_MOST_SITES])
+    ]
+
+
+def _with_stacks(records: Iterable[Any]) -> Iterator[tuple[Stack, Any, list[Any]]]:
+    """A library's own threads work for whichever line of the user's allocated most meanwhile."""
+    in_threads = []
+    busy: dict[int, collections.Counter[Stack]] = collections.defaultdict(collections.Counter)
+    for record in records:
+        frames = [Frame(path, line, name) for name, path, line in record.stack_trace()]
+        if not frames:
+            in_threads.append(record)
+        elif stack := _stack(frames):
+            yield stack, record, record.intervals
+            for interval in record.intervals if stack.own else ():
+                busy[interval.allocated_before_snapshot][stack._replace(python=())] += 1
+    moments = sorted(busy)
+    lines = [Stack(None, ()), *(busy[moment].most_common(1)[0][0] for moment in moments)]
+    for record in in_threads:
+        for interval in record.intervals:
+            yield (
+                lines[bisect.bisect(moments, interval.allocated_before_snapshot)],
+                record,
+                [interval],
+            )
 
 
 def _lives(intervals: Iterable[Any], shots: list[int]) -> list[tuple[int, int, int]]:
@@ -245,22 +320,27 @@ def _lives(intervals: Iterable[Any], shots: list[int]) -> list[tuple[int, int, i
     return lives
 
 
-def _stack(frames: Iterable[Frame]) -> _Stack | None:
+def _stack(frames: Iterable[Frame]) -> Stack | None:
     """None for what the tools themselves allocate, and for modules being imported."""
     inner: list[Frame] = []
-    own, is_empty = None, True
+    own = habit = None
     for frame in frames:
-        is_empty = False
         if frame.path.startswith(("<frozen importlib", __file__)):
             return None
         if is_ours(frame.path):
             break
-        if own is None and is_users(frame.path):
-            own = frame
+        own = own or (frame if is_users(frame.path) else None)
+        habit = habit or (None if own else _habit(frame.path, frame.function))
         passes_on = _WRAPPERS.search(frame.path) or frame.path.startswith(_DIAGNOSIS)
         if len(inner) < _DEPTH and not (inner and passes_on):
             inner.append(frame)
-    return (own, tuple(inner)) if inner or is_empty else None  # a native thread has no frames
+    return Stack(own, tuple(inner), habit) if inner else None
+
+
+@functools.cache
+def _habit(path: str, function: str) -> str | None:
+    found = _HABITS.search(f"{path}:{function}")
+    return found.lastgroup if found else None
 
 
 def _function_at(path: str, line: int) -> str:

@@ -1,7 +1,7 @@
 """Decides when growth is steady enough to warn of, and whose it is."""
 
-import itertools
 import math
+import os
 import time
 import weakref
 from typing import ClassVar
@@ -10,9 +10,11 @@ from leakfree_envs.diagnosis.meters.catalog import Scale
 from leakfree_envs.diagnosis.meters.gauge import sight
 from leakfree_envs.diagnosis.monitor.audit import Audit
 from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger
-from leakfree_envs.diagnosis.verdict.trend import judge
-from leakfree_envs.processes.limits import memory_room
-from leakfree_envs.units import format_duration, format_size
+from leakfree_envs.diagnosis.reports import monitor_words
+from leakfree_envs.diagnosis.verdict.finding import Reason
+from leakfree_envs.diagnosis.verdict.judge import judge
+from leakfree_envs.diagnosis.verdict.series import Reserve, Series
+from leakfree_envs.processes.limits import address_room, memory_room
 
 _AUDIT_SECONDS, _AUDIT_SHARE = 1.0, 0.02  # an audit may cost this, plus this share of the run
 _SURELY_NOT_ONE_EPISODE = 10**9
@@ -58,14 +60,12 @@ class Alarm:
         return None
 
     def _look_for_steady_growth(self) -> str | None:
-        meter, pace = "allocated", self._steady_pace("allocated")
-        resident, blind_to = self._steady_pace("resident"), sight().blind_to
-        if blind_to and resident > 2 * pace:
-            where = f"and it cannot be told whether in the env or outside: {blind_to}"
-            return self._speak(self._ledger, resident, where, "Try `leakfree watch --explain`.")
-        # Resident memory alone also rises while a buffer's pages are first touched.
-        if (beyond_heap := min(resident, self._steady_pace("mapped"))) > 2 * pace:
-            meter, pace = "beyond_heap", beyond_heap
+        blind_to = sight().blind_to
+        meter, pace, pages = "allocated", self._pace("allocated"), self._pace("resident", blind_to)
+        if pages > 2 * pace:
+            if blind_to:
+                return self._speak(self._ledger, pages, monitor_words.nobodys(blind_to))
+            meter, pace = "beyond_heap", pages
         if pace:
             budget = _AUDIT_SECONDS + _AUDIT_SHARE * (time.perf_counter() - self._began)
             Alarm._auditing.clear()
@@ -79,9 +79,7 @@ class Alarm:
         nets = {ledger: sum(by_kind.values()) for ledger, by_kind in shares.items()}
         in_envs = min(max(sum(nets.values()), 0), 1)
         if in_envs < 0.5:
-            where = f"{1 - in_envs:.0%} of it outside the env"
-            advice = "`leakfree watch --explain` finds what the trainer keeps."
-            return self._speak(self._ledger, audit.pace, where, advice)
+            return self._speak(self._ledger, audit.pace, monitor_words.outside(1 - in_envs))
 
         worst = max(nets, key=nets.__getitem__)
         leaking = [ledger for ledger, net in nets.items() if net >= nets[worst] / 4]
@@ -90,32 +88,25 @@ class Alarm:
             scale = in_envs * nets[ledger] / sum(map(nets.__getitem__, leaking))
             ledger.audited = {kind: scale * gains[kind] / sum(gains.values()) for kind in KINDS}
         call = max(KINDS, key=lambda kind: sum(shares[ledger][kind] for ledger in leaking))
-        where = f"{in_envs:.0%} of it in the env's {call}()"
-        if len(shares) > 1:
-            where += f", in {len(leaking)} of the {len(shares)} envs"
-        return self._speak(worst, audit.pace, where, "`leakfree soak --explain` finds the lines.")
+        blame = monitor_words.inside(in_envs, call, len(leaking), len(shares))
+        return self._speak(worst, audit.pace, blame)
 
-    def _speak(self, about: Ledger, pace: float, where: str, advice: str) -> str:
+    def _speak(self, about: Ledger, pace: float, blame: monitor_words.Blame) -> str:
         per_second = pace * self._ledger.calls / (time.perf_counter() - self._began)
-        lasts = memory_room().available / per_second
+        room = min(one.available for one in (memory_room(), address_room(os.getpid())) if one)
         Alarm._spoken.add(self)
-        return (
-            f"MemoryMonitor({about.name}): this process grows steadily by"
-            f" {format_size(per_second * 3600)}/h, {where}. At this pace memory runs out in"
-            f" {format_duration(lasts)}. A buffer that is still filling looks the same. {advice}"
-        )
+        return monitor_words.warning(about.name, per_second, room / per_second, blame)
 
-    def _steady_pace(self, field: str) -> float:
-        samples = self._ledger.history.samples
-        scale = Scale(floor=self._threshold / 4, tolerance=0, material=self._threshold)
-        calls, sizes = [x for x, _ in samples], [getattr(y, field) for _, y in samples]
-        trend = judge(calls, sizes, scale)
-        if trend.verdict != "leak":
-            return 0.0
-        # A one-off, such as a trainer's first update, steepens the fitted line, and the excess
-        # would be blamed on whatever is outside the env. So the largest rise is left out.
-        start = len(samples) // 4
-        floor = list(itertools.accumulate(reversed(sizes[start:]), min))
-        rises = [later - earlier for later, earlier in itertools.pairwise(floor)]
-        lasting = (sum(rises) - max(rises)) / (calls[-1] - calls[start])
-        return min(trend.slope, max(lasting, trend.slope / 4))
+    def _pace(self, field: str, blind_to: str = "") -> float:
+        """Of a leak, or of pages that nothing can tell from one. Otherwise 0."""
+        calls, readings = zip(*self._ledger.history.samples, strict=True)
+        sizes, mapped = ([getattr(one, name) for one in readings] for name in (field, "mapped"))
+        scale = Scale(grain=self._threshold / 4, material=self._threshold)
+        reserve = (
+            Reserve(mapped, may_be_an_allocators=bool(blind_to)) if field == "resident" else None
+        )
+        # Growth by the user's own threshold is as good as a long run.
+        found = judge(Series(calls, sizes, scale, is_long=True, reserve=reserve))
+        return (
+            found.pace if found.verdict == "leak" or found.reason is Reason.MAY_BE_FILLING else 0.0
+        )

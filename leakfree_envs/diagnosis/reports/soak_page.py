@@ -16,7 +16,7 @@ from leakfree_envs.diagnosis.reports.page import (
     table,
 )
 from leakfree_envs.diagnosis.reports.soak_result import Result
-from leakfree_envs.diagnosis.verdict.trend import MIN_SAMPLES
+from leakfree_envs.diagnosis.verdict.series import MIN_SAMPLES
 
 
 def render_html(results: Sequence[Result], document: Mapping[str, Any]) -> str:

@@ -20,6 +20,8 @@ class Site:
     python: list[str] = dataclasses.field(default_factory=list)
     native: list[str] = dataclasses.field(default_factory=list)
     handle: str = ""
+    own: str | None = None
+    habit: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Holder:
     count: int
     bytes: int
     garbage: bool = False
+    habit: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Result:
     low: float | None = None
     high: float | None = None
     detectable_per_op: float | None = None
+    detectable_every: float | None = None
+    rule: str | None = None
     only_when: str | None = None
     seconds_to_exhaustion: float | None = None
     message: str = ""
@@ -83,6 +88,9 @@ class Result:
     @property
     def passed(self) -> bool:
         return _STATUS[self.verdict] == 0
+
+    def noting(self, note: str) -> "Result":
+        return dataclasses.replace(self, notes=[*self.notes, note])
 
     @property
     def label(self) -> str:

@@ -29,7 +29,9 @@ _SERIES_FIELDS: dict[str, Any] = {
     "memory_bytes": NUMBER,
     "peak_bytes": NUMBER,
     "samples": dict,
+    "detectable_every_seconds": (*NUMBER, NULL),
 }
+_COUNT_FIELDS: dict[str, Any] = {"what": str, "verdict": str, "per_second": NUMBER, "count": NUMBER}
 _PROCESS_FIELDS: dict[str, Any] = {
     "pid": int,
     "parent": int,
@@ -88,6 +90,10 @@ def _require_fields(fields: Fields, kinds: Mapping[str, Any], where: str) -> Non
 
 def _validate_series(series: Fields, where: str) -> None:
     _require_fields(series, _SERIES_FIELDS, where)
+    for count in require(series.get("piling_up", []), list, f"{where}piling_up"):
+        _require_fields(
+            require(count, dict, f"{where}piling_up"), _COUNT_FIELDS, f"{where}piling_up."
+        )
     samples = series["samples"]
     _require_fields(samples, {"seconds": list, "memory_bytes": list}, f"{where}samples.")
     for number in (*samples["seconds"], *samples["memory_bytes"], *series["interval"]):

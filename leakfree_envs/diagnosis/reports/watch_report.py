@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from leakfree_envs.diagnosis.meters.catalog import METERS
 from leakfree_envs.diagnosis.reports import page
-from leakfree_envs.diagnosis.reports.causes import explanation_lines
+from leakfree_envs.diagnosis.reports.causes import HANDLE_REMEDIES, explanation_lines
 from leakfree_envs.diagnosis.reports.console import VERDICT_STYLES
 from leakfree_envs.diagnosis.reports.text import printable
 from leakfree_envs.diagnosis.reports.watch_document import Fields
@@ -18,6 +19,11 @@ from leakfree_envs.diagnosis.reports.wording import provenance
 from leakfree_envs.units import format_duration, format_size
 
 _SHOWN = 10  # processes, in the terminal and in the chart
+_LIMITS = {
+    "cgroup": "the cgroup's {}",
+    "ulimit": "the {} of address space that ulimit -v allows",
+    "user": "the {} given as --max-memory",
+}
 _HEADER = ("process", "memory", "peak", "growth", "verdict")
 
 
@@ -63,6 +69,11 @@ def leaks(document: Fields) -> list[str]:
             if _may_leak(process)
         ),
         *(
+            f"{_name(process)} {_piling_up(count)}"
+            for process in document["processes"]
+            for count in process.get("piling_up", ())
+        ),
+        *(
             f"The {name} {_growth(series)}."
             for name, series in _beside(document)
             if _may_leak(series)
@@ -71,20 +82,20 @@ def leaks(document: Fields) -> list[str]:
 
 
 def causes(document: Fields, pid: int | None = None) -> list[str]:
-    """What `--explain` found in one process or in all, unless it has since stopped growing."""
+    """What `--explain` found in one process or in all."""
     return [
         line
         for process in document["processes"]
-        if process.get("explanation") and _may_leak(process) and pid in (None, process["pid"])
-        for line in explanation_lines(_name(process), process["explanation"])
+        if process.get("explanation") and pid in (None, process["pid"])
+        for line in explanation_lines(_name(process), process["explanation"], _may_leak(process))
     ]
 
 
 def outlook(document: Fields) -> str:
     """When memory runs out, or why it doesn't."""
     limit, total = document["limit"], document["total"]
-    owner = "the cgroup's" if limit["source"] == "cgroup" else "this machine's"
-    room = f"{format_size(limit['free_bytes'])} of {owner} {format_size(limit['bytes'])}"
+    whole = _LIMITS.get(limit["source"], "this machine's {}").format(format_size(limit["bytes"]))
+    room = f"{format_size(limit['free_bytes'])} of {whole}"
     # The others' rise and fall can hide one worker's leak in the total.
     for series in (total, *(process for process in document["processes"] if not process["ended"])):
         if (seconds := series.get("seconds_to_exhaustion")) is not None:
@@ -94,9 +105,21 @@ def outlook(document: Fields) -> str:
 
 
 def _may_leak(series: Fields) -> bool:
-    if series["verdict"] == "inconclusive":
+    if _of_memory(series) == "inconclusive":
         return series.get("seconds_to_exhaustion") is not None
-    return bool(series["verdict"] == "leak")
+    return _of_memory(series) == "leak"
+
+
+def _of_memory(series: Fields) -> str:
+    """Its `verdict` also covers what it counts, such as threads."""
+    return str(series.get("memory_verdict", series["verdict"]))
+
+
+def _piling_up(count: Fields) -> str:
+    what, verb = count["what"], "piles up" if count["verdict"] == "leak" else "may be piling up"
+    name = METERS[what].resource if what in METERS else what
+    pace = f"{count['per_second'] * 3600:,.0f} an hour"
+    return f"{verb} {name}: {count['count']:,} so far, at {pace}. {HANDLE_REMEDIES.get(what, '')}"
 
 
 def _beside(document: Fields) -> list[tuple[str, Fields]]:
@@ -138,7 +161,7 @@ def _heading(document: Fields) -> str:
 def _findings(document: Fields, shown: int) -> list[str]:
     total, leaking = document["total"], leaks(document)
     lines = [*leaking[:_SHOWN], f"The total {_growth(total)}.", outlook(document)]
-    if leaking or _may_leak(total):
+    if any(map(_may_leak, [total, *document["processes"], *dict(_beside(document)).values()])):
         lines.append("A buffer that is still filling looks like a leak.")
         if not any(process.get("explanation") for process in document["processes"]):
             lines[-1] += " In a Python program, --explain finds the lines and who holds the memory."
@@ -162,11 +185,14 @@ def _findings(document: Fields, shown: int) -> list[str]:
 
 
 def _growth(series: Fields) -> str:
-    if series["verdict"] == "leak":
+    if _of_memory(series) == "leak":
         low, high = map(_pace, series["interval"])
         return f"grows by {_pace(series['bytes_per_second'])} ({low} to {high})"
-    if series["verdict"] == "flat":
-        return f"is flat: a leak of {_pace(series['detectable_bytes_per_second'])} would have shown"
+    if _of_memory(series) == "flat":
+        every = series.get("detectable_every_seconds")
+        often = f", if it struck at least once in {format_duration(every)}" if every else ""
+        least = _pace(series["detectable_bytes_per_second"])
+        return f"is flat in memory: a leak of {least} would have shown{often}"
     if _may_leak(series):
         return f"grows by {_pace(series['bytes_per_second'])} and {series['reason']}"
     return str(series["reason"])
@@ -183,7 +209,7 @@ def _name(series: Fields) -> str:
 
 
 def _cells(name: str, series: Fields) -> tuple[str, ...]:
-    grows = series["verdict"] != "flat" and series["interval"][0] > 0
+    grows = _of_memory(series) != "flat" and series["interval"][0] > 0
     return (
         name,
         format_size(series["memory_bytes"]),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from leakfree_envs.diagnosis.meters.catalog import METERS
-from leakfree_envs.diagnosis.reports.causes import object_lines
+from leakfree_envs.diagnosis.reports.causes import OTHER_THREAD, object_lines, remedies
 from leakfree_envs.diagnosis.reports.soak_result import Result, Site
 from leakfree_envs.diagnosis.reports.text import printable
 from leakfree_envs.units import format_size
@@ -58,6 +58,7 @@ def evidence(result: Result) -> str:
         lines += _site_lines(site, operation(result.scenario))
     holders, types = ([vars(one) for one in found] for found in (result.holders, result.types))
     lines += object_lines(holders, types, f" after {result.traced_ops:,} traced operations")
+    lines += remedies(holders, [vars(site) for site in result.sites])
     return printable("\n".join(line for line in lines if line))
 
 
@@ -94,5 +95,7 @@ def _site_lines(site: Site, operation: str) -> list[str]:
         return [f"{site.per_op:.2g} per {operation} left open: {site.handle}"]
     frames = [f"in {frame}" for frame in site.native]
     frames += [f"{'from' if i else 'at'} {frame}" for i, frame in enumerate(site.python)]
+    if site.own and site.own not in site.python:
+        frames += [f"from {site.own}", *[f"in {OTHER_THREAD}"] * (not site.python)]
     heading = f"{format_size(site.per_op)} per {operation} allocated"
     return [heading, *(f"    {frame}" for frame in frames)]

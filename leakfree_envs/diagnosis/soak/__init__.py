@@ -1,7 +1,8 @@
 """Tells whether any environment leaks.
 
 `runner` starts a `worker` process on one of the `scenarios`. `sampler` schedules the samples and
-the `plain_loop`, which `driver` carries out, and `assessment` turns them into a result.
+the `plain_loop`, which `driver` carries out, `findings` has them judged, and `assessment` makes the
+result.
 """
 
 import importlib

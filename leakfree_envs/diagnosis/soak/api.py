@@ -6,19 +6,10 @@ from typing import Any
 
 from leakfree_envs.diagnosis.reports import wording
 from leakfree_envs.diagnosis.reports.soak_result import Result
-from leakfree_envs.diagnosis.soak.plan import (
-    BRIEF_OVERTIME,
-    DEFAULT_DURATION,
-    DEFAULT_OVERTIME,
-    DEFAULT_TIMEOUT,
-    Settings,
-    jobs_for,
-)
+from leakfree_envs.diagnosis.soak.plan import DEFAULT_TIMEOUT, Settings, jobs_for
 from leakfree_envs.diagnosis.soak.runner import Soak
 from leakfree_envs.stored_names import public
 from leakfree_envs.units import parse_duration, parse_size
-
-_ENOUGH_IF_FLAT = 5.0
 
 
 @public("leakfree_envs.testing")
@@ -67,8 +58,8 @@ def soak(
             an environment.
         kwargs: Arguments for the target.
         scenarios: Any of "reset", "step", "render" and "lifecycle". By default, all that apply.
-        duration: How long to run each: seconds, or text such as "5m". By default 20 s: less once
-            a longer run could see no more, and up to 3 minutes for a very slow environment.
+        duration: How long to run each: seconds, or text such as "5m". By default until its
+            answer is stable, which takes from 20 s to 3 minutes.
         max_memory: Stop a scenario when its processes hold this much: bytes, or text such as "2GB".
         timeout: A call into the environment that takes longer than this has hung.
         seeds: Give every reset a seed, cycling through this many.
@@ -83,10 +74,8 @@ def soak(
     """
     if seeds is not None and not isinstance(seeds, int):
         raise ValueError(f"seeds is how many seeds to cycle through, not {seeds!r}")
-    settings = Settings(
-        duration=DEFAULT_DURATION if duration is None else parse_duration(duration),
-        overtime=DEFAULT_OVERTIME if duration is None else BRIEF_OVERTIME,
-        min_duration=_ENOUGH_IF_FLAT if duration is None else None,
+    settings = Settings.lasting(
+        None if duration is None else parse_duration(duration),
         max_memory=None if max_memory is None else parse_size(max_memory),
         timeout=parse_duration(timeout),
         seeds=seeds,

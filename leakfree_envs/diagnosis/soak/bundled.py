@@ -2,17 +2,16 @@
 
 import dataclasses
 import importlib.util
+import math
 import time
 
 import gymnasium as gym
 
-from leakfree_envs.diagnosis.meters.catalog import FLAT_BYTES
-from leakfree_envs.diagnosis.reports.soak_result import Result
 from leakfree_envs.diagnosis.soak.plan import Settings
 from leakfree_envs.registration import STOCK_TWINS
 
-_SHORTEST, _LONGEST = 3.0, 12.0
-_EXTENSIONS_END = 125.0  # seconds into the soak, so that it ends within three minutes
+_SHORTEST, _OVERTIME, _CONTROLS_OVERTIME = 3.0, 12.0, 3.0
+_CONTROLS_OVERTIME_ENDS = 125.0  # seconds into the soak, so that it ends within three minutes
 
 
 def bundled_targets() -> list[tuple[str, bool]]:
@@ -27,16 +26,12 @@ def bundled_targets() -> list[tuple[str, bool]]:
     ]
 
 
-def within_three_minutes(settings: Settings) -> Settings:
+def within_three_minutes(settings: Settings, *, control: bool) -> Settings:
     """Short scenarios, each prolonged only while its result is in doubt."""
-    deadline = time.monotonic() + _EXTENSIONS_END
-
-    def is_settled(result: Result) -> bool:
-        if result.verdict == "inconclusive":
-            return result.control and time.monotonic() > deadline
-        plainly_flat = result.passed and abs(result.per_op or 0) < FLAT_BYTES / 2
-        return plainly_flat or result.control or time.monotonic() > deadline
-
     return dataclasses.replace(
-        settings, duration=_LONGEST, min_duration=_SHORTEST, is_settled=is_settled
+        settings,
+        duration=_SHORTEST,
+        overtime=_CONTROLS_OVERTIME if control else _OVERTIME,
+        until_stable=False,
+        no_overtime_after=time.monotonic() + _CONTROLS_OVERTIME_ENDS if control else math.inf,
     )

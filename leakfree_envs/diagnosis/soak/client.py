@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from leakfree_envs.diagnosis.meters.outside import OutsideMeters
+from leakfree_envs.diagnosis.meters.tracing import showing_cpp
 from leakfree_envs.diagnosis.soak import worker
 from leakfree_envs.processes.interpreter import FreshInterpreter
 from leakfree_envs.processes.worker_process import WorkerLost, WorkerProcess
@@ -40,14 +41,15 @@ class Client:
 
     meters: OutsideMeters
 
-    def __init__(self, timeout: float, cancel: threading.Event) -> None:
+    def __init__(self, timeout: float, cancel: threading.Event, *, to_trace: bool = False) -> None:
         self._timeout = timeout
         self._cancel = cancel
         # Chunks in glibc's per-thread cache count as in use, and it fills slowly, like a leak.
         tunables = [os.environ.get("GLIBC_TUNABLES"), "glibc.malloc.tcache_count=0"]
         settings = {"GLIBC_TUNABLES": ":".join(filter(None, tunables))}
         originals = json.dumps({name: os.environ.get(name) for name in settings})
-        self._interpreter = FreshInterpreter(worker.__name__, originals, {**os.environ, **settings})
+        variables = {**(showing_cpp(os.environ) if to_trace else os.environ), **settings}
+        self._interpreter = FreshInterpreter(worker.__name__, originals, variables)
         self._process = WorkerProcess(self._interpreter)
 
     def __enter__(self) -> "Client":

@@ -49,7 +49,7 @@ class Driver:
             self._look_for_files,
             budget,
         )
-        self._warm_up_episodes = 0.0
+        self._uncounted_episodes = 0.0
         self.sample_seconds = 0.0
 
     @property
@@ -75,7 +75,8 @@ class Driver:
                 raise RenderingFailure(failure) from None
             run.left_out = opened["left_out"]
         run.render_mode, run.resets_itself = opened["render_mode"], opened["resets_itself"]
-        run.episodes_end = opened["has_time_limit"] and not run.resets_itself
+        run.has_time_limit = opened["has_time_limit"]
+        run.address_room = self.worker.meters.address_room()
         run.descriptor_limit = self.worker.meters.descriptor_limit()
         self._check_room()
         first = self._alive(self.worker.meters.poll)
@@ -84,7 +85,7 @@ class Driver:
     def warm_up(self) -> None:
         self.worker.ask("start_meters")
         warm = self.worker.ask("warm_up", while_waiting=self._check_room)
-        self._warm_up_episodes, self.run.blind_to = warm["episodes"], warm["blind_to"]
+        self._uncounted_episodes, self.run.blind_to = warm["episodes"], warm["blind_to"]
         self.poll()
         self._started = time.monotonic()
 
@@ -99,7 +100,12 @@ class Driver:
         self._operate(seconds, ops, align=False, seeded=False)
         self._unclaimed.check(may_try=False)
 
-    def sample(self, *, aligned: bool, seeded: bool = False) -> Sample:
+    def align(self) -> None:
+        """Cut the episode short, which doesn't count as its end."""
+        self.worker.ask("align")
+        self._uncounted_episodes += 1
+
+    def sample(self, *, aligned: bool) -> Sample:
         """Collect, trim and read every meter."""
         run, meters, began = self.run, self.worker.meters, time.monotonic()
         inside = self.worker.ask("measure")
@@ -108,7 +114,7 @@ class Driver:
         run.pools, run.seconds = inside["pools"], self.seconds
         run.gpu_is_shared, run.child_allocator = meters.gpu_is_shared, meters.child_allocator
         self.sample_seconds = time.monotonic() - began
-        return Sample(run.ops, run.seconds, aligned, {**inside["reading"], **self.latest}, seeded)
+        return Sample(run.ops, run.seconds, aligned, {**inside["reading"], **self.latest})
 
     def poll(self, *, fresh: bool = False) -> None:
         self._note(self._alive(lambda: self.worker.meters.poll(fresh=fresh)))
@@ -131,8 +137,7 @@ class Driver:
         run.ops += reply["ops"]
         run.running_seconds += reply["seconds"]
         run.env_seconds = reply["env_seconds"]
-        run.episodes = reply["episodes"] - self._warm_up_episodes
-        run.episodes_end = run.episodes_end or run.episodes >= 1
+        run.episodes = reply["episodes"] - self._uncounted_episodes
         self.poll()
         return bool(reply["aligned"])
 

@@ -20,11 +20,13 @@ from leakfree_envs.diagnosis.meters.heap import settle
 from leakfree_envs.diagnosis.meters.holders import Census, worth_telling
 from leakfree_envs.diagnosis.meters.tracing import (
     PARTS,
-    Frame,
     NativeTrace,
     PythonTrace,
+    by_line,
     has_memray,
+    in_words,
 )
+from leakfree_envs.diagnosis.reports.causes import note
 from leakfree_envs.diagnosis.reports.soak_result import GrowingType, Holder, Result, Site
 from leakfree_envs.diagnosis.soak.scenarios import Scenario
 
@@ -32,6 +34,7 @@ _GRAIN = 0.005  # seconds
 _SITES = 8
 _SMALLEST_SHARE = 0.02
 _MOST_GARBAGE_OPS = 4
+_HOLDER_FIELDS = [field.name for field in dataclasses.fields(Holder)]
 _REUSED_TYPES = ("float", "tuple", "list", "dict")  # Python keeps a free list of each
 
 Json = dict[str, Any]
@@ -69,8 +72,8 @@ def examine(
         "objects": objects,
         "handles": (collections.Counter(_handles()) - handles).most_common(3),
         "sites": [
-            (growth.per_part * (PARTS - 2) / sum(done[2:PARTS]), growth.python, growth.native)
-            for growth in trace.growth()
+            {**site, "per_part": site["per_part"] * (PARTS - 2) / sum(done[2:PARTS])}
+            for site in trace.growth()
         ],
         "native": isinstance(trace, NativeTrace),
     }
@@ -96,7 +99,7 @@ def explained(result: Result, found: Json) -> Result:
     sites = _accounting_for(result, found["sites"])
     leaked = ops * (result.bytes_per_op or sum(site.per_op for site in sites))
     objects = worth_telling(found["objects"], 0 if result.meter == "garbage" else leaked)
-    holders = [Holder(h["path"], h["count"], h["bytes"], h["garbage"]) for h in objects["holders"]]
+    holders = [Holder(*map(holder.get, _HOLDER_FIELDS)) for holder in objects["holders"]]
     result = dataclasses.replace(
         result,
         sites=handles + sites,
@@ -104,43 +107,34 @@ def explained(result: Result, found: Json) -> Result:
         types=[GrowingType(**fields) for fields in objects["types"]],
         traced_ops=ops,
     )
-    return dataclasses.replace(result, notes=[*result.notes, *_blind_spots(result, found)])
+    kind = _blind_spot(result, found)
+    return result.noting(note(kind, result.resource)) if kind else result
 
 
 def _accounting_for(result: Result, found: list[Any]) -> list[Site]:
     """A site that grows far faster than the leak is a cache that fills early in a run."""
     measured = result.bytes_per_op
     most = 2 * (result.high or measured) if measured and result.meter == "heap" else float("inf")
-    found = [site for site in found if site[0] <= most]
+    lines = by_line([in_words(site) for site in found if site["per_part"] <= most])
     # With no size to go by, small sites are often objects that Python has recycled from elsewhere.
-    least = _SMALLEST_SHARE * measured if measured else sum(site[0] for site in found) / 10
-    return [
-        Site(per_op, [str(Frame(*frame)) for frame in python], native)
-        for per_op, python, native in found[:_SITES]
-        if per_op >= max(least, 1 / 4)
-    ]
+    least = _SMALLEST_SHARE * measured if measured else sum(one["per_part"] for one in lines) / 10
+    shown = [line for line in lines[:_SITES] if line["per_part"] >= max(least, 1 / 4)]
+    return [Site(line.pop("per_part"), **line) for line in shown]
 
 
-def _blind_spots(result: Result, found: Json) -> list[str]:
+def _blind_spot(result: Result, found: Json) -> str | None:
+    """The kind of note that says why the sites don't account for the leak, if they don't."""
     traced = sum(site.per_op for site in result.sites if not site.handle)
     if result.meter == "garbage" or (result.sites and traced >= (result.bytes_per_op or 0) / 3):
-        return []
+        return None
     if (result.meter or "").startswith("child_"):
-        return ["Tracing does not follow child processes: soak what runs in them on its own."]
+        return "children"
     if result.meter in ("gpu", "unmapped"):
-        return [f"Tracing does not see {result.resource}."]
+        return "unseen"
     reused = sum(kind.bytes for kind in result.types if kind.type in _REUSED_TYPES)
     if result.bytes_per_op and reused >= found["ops"] * result.bytes_per_op / 3:
-        return [
-            "Python makes floats, tuples, lists and dicts from freed ones, which hides their line"
-            " from tracing: go by who holds them."
-        ]
-    if not found["native"] and not METERS[result.meter or "heap"].unit:
-        return [
-            "Most of the growth is native, which Python cannot trace. To see where it is"
-            " allocated, install memray: pip install 'leakfree-envs[memray]'."
-        ]
-    return ["Tracing did not find most of the growth: a longer --duration gives it more to go on."]
+        return "reused"
+    return "missed" if found["native"] or METERS[result.meter or "heap"].unit else "native"
 
 
 def _handles() -> Iterator[str]:

@@ -24,12 +24,12 @@ _LARGEST_MEMORY_STRIDE = 64 * 2**20
 
 @dataclasses.dataclass(frozen=True)
 class Breach:
-    """A limit was reached. `pace` is the growth per operation, if it came in repeated rises."""
+    """A limit was reached. `levels` are its last few on the way, after so many `ops`."""
 
     resource: str
     limit: int
-    pace: float | None
-    newly_mapped: bool
+    ops: list[int]
+    levels: list[int]
 
 
 class Guard:
@@ -51,8 +51,8 @@ class Guard:
         self._strides["memory"] = min(self._strides["memory"], _LARGEST_MEMORY_STRIDE)
         self._start = self._sampled = self._latest = start
         self._ops = 0
-        self._rises: dict[str, collections.deque[tuple[int, int]]] = {
-            name: collections.deque([(0, start[name])], maxlen=4) for name in self._limits
+        self._rises: dict[str, collections.deque[tuple[int, Reading]]] = {
+            name: collections.deque([(0, start)], maxlen=4) for name in self._limits
         }
         self.safe_ops = 1
 
@@ -64,9 +64,9 @@ class Guard:
             rise = usage[name] - self._latest.get(name, usage[name])
             if rise > 0 and batch:
                 safe = min(safe, batch * self._strides[name] / rise)
-            _, level = self._rises[name][-1]
-            if usage[name] - level >= self._strides[name] / 2:
-                self._rises[name].append((ops, usage[name]))
+            _, earlier = self._rises[name][-1]
+            if usage[name] - earlier[name] >= self._strides[name] / 2:
+                self._rises[name].append((ops, usage))
         self._latest, self._ops, self.safe_ops = usage, ops, max(math.floor(safe), 1)
 
     def mark_sampled(self) -> None:
@@ -79,15 +79,6 @@ class Guard:
     @property
     def memory_room(self) -> int:
         return self._limits["memory"] - self._latest["memory"]
-
-    def is_hurried(self, earlier: Reading) -> bool:
-        """Whether anything but memory has used an eighth of its allowance since `earlier`."""
-        then = _usage(earlier)
-        return any(
-            self._latest.get(name, 0) - then.get(name, 0) >= stride * _SAMPLES_ON_THE_WAY / 8
-            for name, stride in self._strides.items()
-            if name != "memory"
-        )
 
     @property
     def wants_sample(self) -> bool:
@@ -102,12 +93,11 @@ class Guard:
 
     def breach(self) -> Breach | None:
         for name in self._exceeded(self._latest):
-            (first_ops, first), *later = self._rises[name]
-            pace = None
-            if len(later) >= 2 and later[-1][0] > first_ops:  # one jump could be a warm-up
-                pace = (later[-1][1] - first) / (later[-1][0] - first_ops)
-            mapped = self._latest["all_mapped"] - self._start["all_mapped"]
-            return Breach(name, self._limits[name], pace, mapped >= self.memory_growth / 2)
+            ops, usages = zip(*self._rises[name], strict=True)
+            # Pages that were mapped all along are a buffer's.
+            meters = (name, "all_mapped") if name == "memory" else (name,)
+            levels = [min(usage[m] - usages[0][m] for m in meters) for usage in usages]
+            return Breach(name, self._limits[name], list(ops), levels)
         return None
 
     def _exceeded(self, usage: Reading) -> list[str]:

@@ -3,98 +3,71 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.soak.driver import Driver
-from leakfree_envs.diagnosis.verdict import buildup
+from leakfree_envs.diagnosis.verdict.dead import LIMIT, Round
 
-LEAST_OPS = 6
 _READINGS = 32
-_LONGER_ROUNDS, _LONGER = 2, 3
+_LARGE_SCENE = 1_000_000
+_KEPT_PAGES = 128_000_000  # garbage past this that takes no pages was never written to
 
 
 class _Level(NamedTuple):
-    """Of the whole tree, but for `in_use`, which is of the worker's heaps."""
+    """Of the whole tree, but for `in_use` and `progress`, which the worker tells of itself."""
 
     memory: int
     descriptors: int
     in_use: int = 0
+    progress: float = 0.0
 
 
-def run_plain_loop(
-    driver: Driver, seconds: float, ops: float, is_due: Callable[[], bool], deadline: float
-) -> None:
-    """Add rounds to the run: one while `is_due()`, and longer ones while a buildup is in doubt.
-
-    The first should take about `seconds`, or `ops` operations. None goes past `deadline`.
-    """
-    run = driver.run
-    least_ops = run.ops + LEAST_OPS
-
-    def goes_on() -> bool:
-        unfinished = is_due() or run.ops < least_ops
-        return unfinished and driver.seconds < deadline and driver.spare_ops >= 1
-
-    first = len(run.rounds)
-    for stretch in (_LONGER**longer for longer in range(_LONGER_ROUNDS + 1)):
-        run.rounds.append(last := _run_round(driver, stretch * seconds, stretch * ops, goes_on))
-        least_ops = run.ops + max(_LONGER * last.length, LEAST_OPS)
-        verdict = buildup.judge_buildup(run.rounds).verdict
-        # A first buildup may be a warm-up's, and one in doubt may be about to be collected.
-        again = verdict != "flat" if len(run.rounds) == first + 1 else verdict == "inconclusive"
-        if not again or driver.guard.is_over() or not goes_on():
-            return
-
-
-def _run_round(
-    driver: Driver, seconds: float, ops: float, goes_on: Callable[[], bool]
-) -> buildup.Round:
+def run_round(driver: Driver, seconds: float, ops: float, goes_on: Callable[[], bool]) -> Round:
+    """Run while `goes_on()`, which should be for about `seconds`, or `ops` operations."""
     run, guard = driver.run, driver.guard
 
     def after(command: str, *arguments: int) -> _Level:
-        driver.worker.ask(command, *arguments)
+        progress = driver.worker.ask(command, *arguments).get("progress", 0)
         in_use = driver.worker.ask("trim")["in_use"]
         driver.poll(fresh=True)
-        return _level(driver)._replace(in_use=in_use)
+        return _level(driver)._replace(in_use=in_use, progress=progress)
 
     start = after("leave_alone")
     log: SampleLog[tuple[int, int]] = SampleLog(2 * _READINGS)
     log.append((run.ops, start.memory))
-    first, episodes = driver.latest, run.episodes
-    limit = min(buildup.LIMIT, guard.memory_room / 2)
+    episodes, limit = run.episodes, min(LIMIT, guard.memory_room / 2)
     cut, most = False, 1.0
     while not cut and goes_on():
-        count = min(most, ops / _READINGS, driver.spare_ops)
-        driver.plain_batch(seconds / _READINGS, count)
-        most *= 4  # the first operations are read one by one, as they take back the working set
+        driver.plain_batch(seconds / _READINGS, min(most, ops / _READINGS, driver.spare_ops))
+        most *= 2  # the first operations are read one by one, as they take back the working set
         log.append((run.ops, _level(driver).memory))
-        grown = buildup.repeated_rise([memory for _, memory in log.samples])
-        cut = grown >= limit or guard.is_over() or guard.is_hurried(first)
+        steps = np.diff([memory for _, memory in log.samples])
+        cut = steps.sum() - steps.max() >= limit or guard.is_over()
 
     counts, memories = zip(*log.samples, strict=True)
     collector = driver.worker.ask("check_collector")
-    trimmed, spared, old = after("trim"), after("collect", 0), after("collect", 1)
-    tidy = after("measure")
-
-    def garbage(level: _Level) -> int:
-        # Not every allocator gives back the pages that the garbage lay in.
-        counted = min(level.in_use - tidy.in_use, trimmed.memory - start.memory)
-        return max(level.memory - tidy.memory, counted, 0)
-
-    waiting = old if collector["promotions"] else spared if collector["runs"] else trimmed
-    return buildup.Round(
+    levels = [after("trim"), after("collect", 0), after("collect", 1)]
+    tidy, stage, progress = after("collect", 2), collector["stage"], collector["progress"]
+    grown = levels[0].memory - start.memory
+    waiting = min(levels[stage].in_use - tidy.in_use, grown + _KEPT_PAGES)
+    if not levels[stage].in_use:  # there is no count of the heap
+        waiting = levels[stage].memory - tidy.memory
+    if stage < 2 and waiting >= _LARGE_SCENE * max(collector["runs"] or run.episodes - episodes, 1):
+        # The scene that is in use at each promotion will wait for a full collection.
+        progress = min(progress, sum(level.progress for level in [*levels, tidy][stage + 1 :]))
+    return Round(
         counts,
         memories,
-        freed=max(memories[-1] - trimmed.memory, 0),
-        garbage=garbage(trimmed),
-        progress=collector["progress"],
+        freed=max(memories[-1] - levels[0].memory, 0),
+        # Not every allocator gives back the pages that the garbage lay in.
+        garbage=max(levels[0].memory - tidy.memory, min(levels[0].in_use - tidy.in_use, grown), 0),
+        stage=stage,
+        waiting=max(waiting, 0),
+        descriptors=levels[stage].descriptors - tidy.descriptors,
+        progress=progress,
         episodes=run.episodes - episodes,
-        collections=collector["runs"],
-        promotions=collector["promotions"],
-        new_garbage=max(garbage(trimmed) - garbage(spared), 0) if collector["runs"] else 0,
-        old_garbage=garbage(old),
-        waiting=max(waiting.in_use - tidy.in_use, 0),
-        descriptors=(old if collector["promotions"] else trimmed).descriptors - tidy.descriptors,
-        cut=cut,
+        cut=bool(cut),
     )
 
 

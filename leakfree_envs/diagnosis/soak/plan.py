@@ -1,28 +1,23 @@
 """What to run, and what a run brings back."""
 
 import dataclasses
+import math
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from leakfree_envs.diagnosis.meters.catalog import FLAT_BYTES, Reading
+from leakfree_envs.diagnosis.meters.catalog import Reading
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
-from leakfree_envs.diagnosis.reports.soak_result import Result
+from leakfree_envs.diagnosis.reports.soak_words import Circumstances
 from leakfree_envs.diagnosis.soak.guard import Breach
 from leakfree_envs.diagnosis.soak.scenarios import DEFAULT_SCENARIOS, SCENARIOS
-from leakfree_envs.diagnosis.verdict.buildup import Round
+from leakfree_envs.diagnosis.verdict.dead import Round
 from leakfree_envs.processes.factory import Parcel
 
-DEFAULT_DURATION = 20.0
-# A busy machine or a slow target may need longer for enough samples.
-DEFAULT_OVERTIME, BRIEF_OVERTIME = 160.0, 5.0
+DEFAULT_DURATION, LONGEST_DEFAULT = 20.0, 180.0
+BRIEF_OVERTIME = 5.0
 DEFAULT_TIMEOUT = 60.0
-# Steady growth of an eighth of what is detectable already keeps a run from passing.
-FINE_ENOUGH = 8 * FLAT_BYTES
-
-
-def _has_nothing_left_to_see(result: Result) -> bool:
-    return result.verdict == "flat" and (result.detectable_per_op or 0) <= FINE_ENOUGH
+ENOUGH_EPISODES = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,9 +26,10 @@ class Settings:
 
     Attributes:
         duration: Seconds to run for, start-up aside. May be infinite if `max_ops` is set.
-        overtime: Seconds more that a slow target may take, to give enough samples.
+        overtime: Seconds more that it may take while its answer is in doubt.
+        until_stable: An answer is also in doubt until a shorter run would have given the same.
+        no_overtime_after: A moment of `time.monotonic()`.
         max_ops: Stop after exactly this many operations.
-        min_duration: From then on, stop as soon as `is_settled` accepts the result so far.
         max_memory: The bytes held at which to stop; by default half of what is free.
         timeout: A call that takes longer than this has hung.
         seeds: Give every reset a seed, cycling through this many.
@@ -42,13 +38,20 @@ class Settings:
 
     duration: float = DEFAULT_DURATION
     overtime: float = 0.0
+    until_stable: bool = False
+    no_overtime_after: float = math.inf
     max_ops: int | None = None
-    min_duration: float | None = None
-    is_settled: Callable[[Result], bool] = _has_nothing_left_to_see
     max_memory: int | None = None
     timeout: float = DEFAULT_TIMEOUT
     seeds: int | None = None
     explain: bool = False
+
+    @classmethod
+    def lasting(cls, duration: float | None, **others: Any) -> "Settings":
+        """With no `duration`, until its answer is stable."""
+        if duration is not None:
+            return cls(duration, BRIEF_OVERTIME, **others)
+        return cls(DEFAULT_DURATION, LONGEST_DEFAULT - DEFAULT_DURATION, True, **others)
 
     def __post_init__(self) -> None:
         for name in ("duration", "max_ops", "max_memory", "timeout", "seeds"):
@@ -72,52 +75,62 @@ class Job:
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
-    """`seeded` says whether the resets since the sample before it were given new seeds."""
-
     ops: int
     seconds: float
     aligned: bool
     reading: Reading
-    seeded: bool = False
 
 
 @dataclasses.dataclass
-class Run:
-    """All that was measured in one job.
+class Part:
+    """Samples whose resets were all given new seeds, or all none."""
 
-    Attributes:
-        after_reset: Taken last, if the run ended within an episode.
-        rounds: The parts that were left to Python's collector and to malloc.
-        scene_garbage: The garbage that one reset left, if the rounds saw too few resets.
-        unseeded: Samples with no seeded reset between them, if such a reset frees memory.
-        reseeded: The sample after the seeded reset that followed those.
-        blind_to: What the count of the heap leaves out, if anything.
-        left_out: Why it was not rendered, where that is optional.
-        files: For each family of tmpfs files that kept growing, whose it was found to be.
-    """
+    is_seeded: bool = False
+    all: SampleLog[Sample] = dataclasses.field(default_factory=SampleLog)
+    aligned: SampleLog[Sample] = dataclasses.field(default_factory=SampleLog)
 
-    log: SampleLog[Sample] = dataclasses.field(default_factory=SampleLog)
-    after_reset: Sample | None = None
+    def __len__(self) -> int:
+        return len(self.all)
+
+    @property
+    def last(self) -> Sample:
+        return self.all.samples[-1]
+
+    @property
+    def seconds(self) -> float:
+        return self.last.seconds - self.all.samples[0].seconds
+
+    def append(self, sample: Sample) -> None:
+        self.all.append(sample)
+        if sample.aligned:
+            self.aligned.append(sample)
+
+    def earlier(self, share: float) -> "Part":
+        """As it was after that share of its time."""
+        part, until = Part(self.is_seeded), self.last.seconds - (1 - share) * self.seconds
+        for log, copy in ((self.all, part.all), (self.aligned, part.aligned)):
+            for sample in log.samples:
+                copy.append(sample, times=int(sample.seconds <= until))
+        return part
+
+
+@dataclasses.dataclass
+class Run(Circumstances):
+    """All that was measured in one job. `rounds` were left to Python's collector and to malloc."""
+
+    unseeded: Part = dataclasses.field(default_factory=Part)
+    seeded: Part = dataclasses.field(default_factory=lambda: Part(is_seeded=True))
     rounds: list[Round] = dataclasses.field(default_factory=list)
-    scene_garbage: int = 0
-    unseeded: list[Sample] = dataclasses.field(default_factory=list)
-    reseeded: Sample | None = None
     ops: int = 0
     seconds: float = 0.0
     running_seconds: float = 0.0
     env_seconds: float = 0.0
-    episodes_end: bool = False
-    episodes: float = 0.0
+    has_time_limit: bool = False
     resets_itself: bool = False
     render_mode: str | None = None
     fixes: list[str] = dataclasses.field(default_factory=list)
-    left_out: str = ""
-    blind_to: str = ""
-    child_allocator: str | None = None
-    gpu_is_shared: bool = False
-    files: dict[str, str] = dataclasses.field(default_factory=dict)
     pools: dict[str, dict[str, int]] = dataclasses.field(default_factory=dict)
-    available_memory: int = 0
+    address_room: int | None = None
     descriptor_limit: int | None = None
     breach: Breach | None = None
     stopped: str = "finished"

@@ -1,12 +1,12 @@
 """Runs jobs, each in a fresh process, and lets no failure of one stop the others."""
 
 import concurrent.futures
-import dataclasses
 import math
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
 
+from leakfree_envs.diagnosis.reports.causes import note
 from leakfree_envs.diagnosis.reports.soak_result import Result
 from leakfree_envs.diagnosis.soak.assessment import assess, failed
 from leakfree_envs.diagnosis.soak.client import Cancelled, Client, WorkerFailure
@@ -88,7 +88,7 @@ class Soak:
             return self._measure(job, run)
         except Cancelled:
             run.stopped = "interrupted"
-            if not run.ops:
+            if not run.ops or not run.unseeded:
                 return None
         except WorkerFailure as failure:
             if failure.skip and job.optional:
@@ -101,8 +101,7 @@ class Soak:
 
     def _explain(self, job: Job, result: Result) -> Result:
         if result.meter == "freed":
-            note = "There is no line to explain: the target did free this memory."
-            return dataclasses.replace(result, notes=[*result.notes, note])
+            return result.noting(note("freed"))
         budget = _TRACE_HANDLES if result.count_per_op else _TRACE_BYTES
         if result.meter == "python_objects":
             budget = _TRACE_OBJECTS
@@ -111,7 +110,7 @@ class Soak:
         try:
             with (
                 tempfile.TemporaryDirectory() as folder,
-                Client(job.settings.timeout, self._cancel) as worker,
+                Client(job.settings.timeout, self._cancel, to_trace=True) as worker,
             ):
                 worker.ask("load", job.parcel, job.scenario, job.settings.seeds, job.patched)
                 worker.ask("open")
@@ -125,5 +124,5 @@ class Soak:
         except Cancelled:
             return result
         except WorkerFailure as failure:
-            return dataclasses.replace(result, notes=[*result.notes, f"Under tracing, {failure}."])
+            return result.noting(note("lost", failure))
         return explained(result, reply)

@@ -1,26 +1,22 @@
-"""The schedule of one run: when it is sampled, when it is left alone, and when it may stop."""
+"""The schedule of one run: samples with no seed, a plain loop, and samples with new seeds."""
 
+import contextlib
 import math
 import random
+import time
 
-from leakfree_envs.diagnosis.meters.catalog import METERS
-from leakfree_envs.diagnosis.soak.assessment import assess
-from leakfree_envs.diagnosis.soak.cross_checks import has_seen_through_children
 from leakfree_envs.diagnosis.soak.driver import Driver, OverLimit
-from leakfree_envs.diagnosis.soak.plain_loop import LEAST_OPS, run_plain_loop
-from leakfree_envs.diagnosis.soak.plan import DEFAULT_DURATION, Sample
+from leakfree_envs.diagnosis.soak.findings import dead_findings, live_findings
+from leakfree_envs.diagnosis.soak.plain_loop import run_round
+from leakfree_envs.diagnosis.soak.plan import DEFAULT_DURATION, ENOUGH_EPISODES, Part
 from leakfree_envs.diagnosis.soak.scenarios import SCENARIOS
-from leakfree_envs.diagnosis.verdict.buildup import judge_buildup, spans_few_episodes
-from leakfree_envs.diagnosis.verdict.trend import MIN_SAMPLES
+from leakfree_envs.diagnosis.verdict.finding import Finding, Reason, worst
+from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, MIN_SAMPLES
 
-_SAMPLES = 120
-_ENOUGH_SAMPLES = 16
-_ENOUGH_EPISODES = 3
-_OVERTIME_LEFT_ALONE = 0.7  # the rest is for samples
-_SAMPLES_IF_SHORT = 3 * MIN_SAMPLES
+_SAMPLES = 64  # in a run of the default duration or less
+_PLAIN_SHARE, _SEEDED_SHARE, _LAST_SHARE = 0.21, 0.2, 0.04  # of the duration
+_LONGER = 2**0.5  # from one look at the answer to the next
 _PLAIN_LEAK_BYTES = 2**30  # a leak this large needs no more proof, unless the user set a limit
-# As shares of the first leg of a run. Each later leg doubles the run, and starts with a plain loop.
-_PLAIN_FROM, _PLAIN_SHARE, _RETRY_AFTER = 0.2, 0.25, 0.1
 
 
 class Sampler:
@@ -28,199 +24,160 @@ class Sampler:
 
     def __init__(self, driver: Driver) -> None:
         self._driver, self._run, self._guard = driver, driver.run, driver.guard
-        self._settings = settings = driver.job.settings
-        self._seeded = SCENARIOS[driver.job.scenario].takes_seeds and not settings.seeds
-        self._leg_seconds = min(settings.min_duration or DEFAULT_DURATION, settings.duration)
-        self._legs, self._extension = 1.0, 0.0
-        self._plain_at, self._plain_left = _PLAIN_FROM, _PLAIN_SHARE
-        self._next_check = settings.min_duration or math.inf
+        self._settings = driver.job.settings
         # Samples at even intervals could fall in step with a sawtooth and see only a slope.
         self._jitter = random.Random(0)
+        self._deadline = self._settings.duration + self._settings.overtime
 
     def follow(self) -> None:
-        run, driver = self._run, self._driver
-        sample, new_seeds = None, False
-        try:
-            run.log.append(sample := driver.sample(aligned=True))
-            while not self._should_stop():
-                if self._clock() >= self._plain_at and driver.spare_ops > 2 * LEAST_OPS:
-                    # A close pair on each side of the gap tells a slope across it from a jump.
-                    run.log.append(self._next_sample(sample, interval=0))
-                    self._leave_alone()
-                    run.log.append(sample := self._sample_after_plain_loop())
-                    if driver.spare_ops < 0 or self._guard.is_over():
-                        break
-                    sample = self._next_sample(sample, interval=0)
-                else:
-                    # Every other interval has new seeds, which show up a cache of scenes.
-                    new_seeds = self._seeded and not new_seeds
-                    sample = self._next_sample(sample, self._interval(), new_seeds=new_seeds)
-                run.log.append(sample)
-        except OverLimit:
-            pass
-        run.breach = self._guard.breach()
-        # Once a vector has shown what its own resets free, one that no trainer makes tells nothing.
-        has_reset_itself = run.resets_itself and run.episodes >= _ENOUGH_EPISODES
-        if run.breach is not None:
-            run.stopped = "limit"
-        elif sample is not None and not has_reset_itself:
-            self._close_with_a_reset(sample)
+        takes_seeds = SCENARIOS[self._driver.job.scenario].takes_seeds and not self._settings.seeds
+        with contextlib.suppress(OverLimit):
+            self._follow_unseeded(1 - _SEEDED_SHARE * takes_seeds)
+            if takes_seeds:
+                self._follow_seeded()
+        if breach := self._guard.breach():
+            run = self._run
+            run.breach, run.limit, run.stopped = breach, (breach.resource, breach.limit), "limit"
 
-    def _close_with_a_reset(self, last: Sample) -> None:
-        """It shows what the unfinished episode holds, and the garbage that its scene becomes."""
-        run, driver, ask = self._run, self._driver, self._driver.worker.ask
-        weighs = driver.job.scenario in ("step", "render") and spans_few_episodes(run.rounds)
-        if last.aligned and not weighs:
+    def _follow_unseeded(self, share: float) -> None:
+        run, part = self._run, self._run.unseeded
+        part.append(self._driver.sample(aligned=True))
+        self._sample_until(part, share - _PLAIN_SHARE - _LAST_SHARE)
+        self._leave_alone(_PLAIN_SHARE / 3)
+        self._leave_alone(0)
+        self._sample_until(part, share)
+        while self._can_go_on():
+            found, is_stable = self._look(part)
+            if found.verdict != "leak" and self._wants_a_longer_round(is_stable):
+                self._leave_alone(self._clock() * _PLAIN_SHARE / 2)
+            elif not is_stable and worst(list(dead_findings(run).values())).verdict != "leak":
+                self._sample_until(part, self._clock() * _LONGER)
+            elif not self._close_with_a_reset():
+                break
+        self._close_with_a_reset()
+
+    def _follow_seeded(self) -> None:
+        """New seeds show up a cache of scenes. A seed may also free what the others gathered."""
+        run, driver, part = self._run, self._driver, self._run.seeded
+        if self._guard.is_over() or run.stopped == "limit" or driver.spare_ops < 0:
             return
-        ask("align")
-        with_garbage = ask("trim")["in_use"]
-        closing = driver.sample(aligned=True)
-        run.after_reset = None if last.aligned else closing
-        if weighs:
-            run.scene_garbage = with_garbage - ask("trim")["in_use"]
+        found = worst([self._look(run.unseeded)[0], *dead_findings(run).values()])
+        began = self._clock()
+        self._deadline = max(
+            self._deadline, driver.seconds + _SEEDED_SHARE * self._settings.duration
+        )
+        part.append(driver.sample(aligned=driver.batch(0, 1, align=True, seeded=True)))
+        self._sample_until(
+            part, math.inf if self._settings.duration == math.inf else began + _SEEDED_SHARE
+        )
+        while found.passed and self._can_go_on() and not self._look(part)[1]:
+            self._sample_until(part, began + (self._clock() - began) * _LONGER)
 
-    def _next_sample(
-        self, last: Sample, interval: float, *, new_seeds: bool = False, never_seed: bool = False
-    ) -> Sample:
-        seed_last = self._seeded and not never_seed
-        if last.aligned and self._has_time_for_new_scenes():
-            self._advance(interval, align=False, seeded=new_seeds)
-        elif self._driver.job.scenario == "lifecycle":  # its env is closed, whatever its scene
-            seed_last = new_seeds
-        aligned = self._advance(interval, align=True, seeded=seed_last)
-        return self._driver.sample(aligned=aligned, seeded=new_seeds)
+    def _look(self, part: Part) -> tuple[Finding, bool]:
+        """The worst of the live meters, and whether a longer run should leave it as it is."""
+        job, run = self._driver.job, self._run
+        found = worst(list(live_findings(job, run, part).values()))
+        if found.verdict == "inconclusive" or not self._settings.until_stable:
+            return found, found.verdict != "inconclusive"
+        earlier = worst(list(live_findings(job, run, part.earlier(1 / _LONGER)).values()))
+        if found.verdict == "leak":
+            return found, earlier.verdict == "leak"
+        # A rare or a slow leak looks like these at first.
+        is_weak = found.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH)
+        return found, not earlier.may_leak and (part.seconds >= LONG_SECONDS or not is_weak)
 
-    def _advance(self, interval: float, *, align: bool, seeded: bool) -> bool:
+    def _wants_a_longer_round(self, is_stable: bool) -> bool:
+        run = self._run
+        if not run.rounds or run.rounds[-1].cut:
+            return not run.rounds
+        last, dead = run.rounds[-1], worst(list(dead_findings(run).values()))
+        is_short = last.length < run.ops / 16 or last.episodes < min(run.episodes, 1)
+        return dead.verdict == "inconclusive" or (dead.passed and is_stable and is_short)
+
+    def _leave_alone(self, share: float) -> None:
+        """One round of a plain loop, for `share` of the duration or twice as long as the last."""
+        run, driver, settings = self._run, self._driver, self._settings
+        if not self._can_go_on() or (run.rounds and run.rounds[-1].cut):
+            return
+        least_ops = 2 * (run.rounds[-1].length if run.rounds else 1)
+        ends, last_op = self._clock() + share, run.ops + least_ops
+
+        def goes_on() -> bool:
+            is_due = self._clock() < ends or run.ops < last_op
+            return is_due and driver.seconds < self._deadline and driver.spare_ops >= 1
+
+        ops = max(share * (settings.max_ops or math.inf), least_ops) if share else least_ops
+        seconds = share * settings.duration if share else math.inf
+        run.rounds.append(run_round(driver, seconds, ops, goes_on))
+        self._sample(run.unseeded, free=False)
+
+    def _sample_until(self, part: Part, end: float) -> None:
+        while self._clock() < end and self._has_room():
+            self._sample(part, free=part.last.aligned and self._has_time_for_new_scenes())
+            if self._has_gushed() and self._look(part)[0].verdict == "leak":
+                self._run.stopped = "limit"
+
+    def _sample(self, part: Part, *, free: bool) -> None:
+        """If `free`, some scenes are left to chance before the fixed one."""
+        seeded, driver = part is self._run.seeded, self._driver
+        if free:
+            self._advance(align=False, seeded=seeded)
+        part.append(driver.sample(aligned=self._advance(align=True, seeded=seeded)))
+
+    def _advance(self, *, align: bool, seeded: bool) -> bool:
         """Run until the next sample is due or, if `align`, until aligned. Say if it is."""
         run, driver, stretch = self._run, self._driver, self._jitter.uniform(0.6, 1.4)
-        due = driver.seconds + min(interval * stretch, self._seconds_left())
+        due = min(driver.seconds + self._interval() * stretch, self._deadline)
         last_op = run.ops + driver.spare_ops + align
         if max_ops := self._settings.max_ops:
-            last_op = min(run.ops + math.ceil(max_ops / _SAMPLES * stretch), last_op)
+            last_op = min(run.ops + math.ceil(max_ops / _SAMPLES / 2 * stretch), last_op)
 
-        while run.ops < last_op:
+        while run.ops < last_op and not self._guard.is_over():
             if driver.batch(due - driver.seconds, last_op - run.ops, align=align, seeded=seeded):
                 return True
-            if driver.seconds >= due or self._guard.wants_sample or self._guard.is_over():
+            if driver.seconds >= due or self._guard.wants_sample:
                 break
         return False
 
-    def _leave_alone(self) -> None:
-        """Run the plain loop that is due, and plan the next."""
-        run, settings = self._run, self._settings
-        ends = self._clock() + self._plain_left
-        episodes = run.episodes
-
-        def is_due() -> bool:
-            # A scene dies only as its episode ends, which is worth waiting as long again for.
-            awaits_an_end = run.episodes_end and run.episodes == episodes
-            return self._clock() < ends + self._plain_left * awaits_an_end
-
-        run_plain_loop(
-            self._driver,
-            seconds=self._plain_left * self._leg_seconds,
-            ops=self._plain_left * (settings.max_ops or math.inf),
-            is_due=is_due,
-            deadline=settings.duration + settings.overtime * _OVERTIME_LEFT_ALONE,
-        )
-        if judge_buildup(run.rounds).verdict == "leak":
-            self._plain_at = math.inf
-        elif run.rounds[-1].cut and self._clock() < ends:  # growth this fast is sampled first
-            self._plain_at, self._plain_left = self._clock() + _RETRY_AFTER, ends - self._clock()
-        else:
-            self._plan_next_leg()
-
-    def _sample_after_plain_loop(self) -> Sample:
-        if self._seeded and self._driver.job.scenario == "reset" and self._driver.spare_ops >= 1:
-            return self._seed_again(self._run.rounds[-1].length)
-        aligned = self._advance(self._interval(), align=True, seeded=self._seeded)
-        return self._driver.sample(aligned=aligned)
-
-    def _plan_next_leg(self) -> None:
-        self._legs = max(self._legs, self._clock())
-        self._plain_at, self._plain_left = self._legs, 2 * _PLAIN_SHARE * self._legs
-        self._legs *= 2
-        whole = 1 if self._settings.max_ops else self._settings.duration / self._leg_seconds
-        if self._plain_at + self._plain_left > 0.8 * whole:  # a run ends with samples
-            self._plain_at = math.inf
-
-    def _seed_again(self, unseeded_ops: int) -> Sample:
-        """A seeded reset may clear what the others gathered. If so, follow that on its own."""
-        run, driver = self._run, self._driver
-
-        def aligned_sample(seeded: bool) -> Sample:
-            driver.batch(0, 1, align=True, seeded=seeded)
-            return driver.sample(aligned=True)
-
-        before, after = aligned_sample(seeded=False), aligned_sample(seeded=True)
-        cleared = any(
-            before.reading[name] - after.reading[name]
-            >= max(meter.scale.floor, meter.scale.tolerance * unseeded_ops)
-            for name, meter in METERS.items()
-            if name in before.reading and name in after.reading
-        )
-        if not cleared or run.unseeded:
-            return after
-
-        if run.rounds[-1].cut:  # by this very growth
-            self._plain_at = math.inf
-        ends = self._clock() + _PLAIN_SHARE
-        interval = _PLAIN_SHARE * self._leg_seconds / _SAMPLES_IF_SHORT
-        run.unseeded = samples = [after]
-        while len(samples) < _ENOUGH_SAMPLES or (self._clock() < ends and not self._has_gushed()):
-            if self._guard.is_over() or driver.spare_ops < 2 or self._seconds_left(True) <= 0:
-                break
-            samples.append(self._next_sample(samples[-1], interval, never_seed=True))
-        run.reseeded = aligned_sample(seeded=True) if driver.spare_ops >= 0 else None
-        return run.reseeded or samples[-1]
+    def _close_with_a_reset(self) -> bool:
+        """It shows what the unfinished episode holds. Says whether there was a need."""
+        run, part = self._run, self._run.unseeded
+        # Once a vector has shown what its own resets free, one that no trainer makes tells nothing.
+        has_reset_itself = run.resets_itself and run.episodes >= ENOUGH_EPISODES
+        is_needless = part.last.aligned or len(part.aligned) >= MIN_SAMPLES or has_reset_itself
+        if is_needless or self._guard.is_over():
+            return False
+        self._driver.align()
+        part.append(self._driver.sample(aligned=True))
+        return True
 
     def _clock(self) -> float:
-        """How far the run has come, in lengths of its first leg."""
-        max_ops = self._settings.max_ops
-        if max_ops and self._settings.duration == math.inf:
-            return self._run.ops / max_ops
-        return self._driver.seconds / self._leg_seconds
+        """How far the run has come, in lengths of its duration or count."""
+        by_count = self._run.ops / (self._settings.max_ops or math.inf)
+        return max(self._driver.seconds / self._settings.duration, by_count)
 
     def _interval(self) -> float:
         """Seconds between samples: they may take a third of the run, or more if it is short."""
-        duration = self._settings.min_duration or self._settings.duration
-        cost = self._driver.sample_seconds
-        if len(self._run.log) < _ENOUGH_SAMPLES and not self._settings.max_ops:
-            duration = min(duration, DEFAULT_DURATION)  # so that an early Ctrl-C gets a verdict
-        longest = max(duration / _SAMPLES_IF_SHORT - cost, cost / 2)
-        return max(duration / _SAMPLES, min(2 * cost, longest))
+        duration, cost = min(self._settings.duration, DEFAULT_DURATION), self._driver.sample_seconds
+        longest = max(duration / 3 / MIN_SAMPLES - cost, cost / 2)
+        return max(duration / _SAMPLES, min(2 * cost, longest), self._driver.seconds / 256)
 
     def _has_time_for_new_scenes(self) -> bool:
         """Whether two operations fit between samples. If not, all go to getting samples."""
         run = self._run
         if not run.ops or self._guard.safe_ops == 1:
             return False
-        if self._driver.job.scenario == "reset":  # or no reset would go without a seed
-            return True
-        round_seconds = 2 * run.running_seconds / run.ops + self._driver.sample_seconds
-        return round_seconds * 2 * MIN_SAMPLES <= self._settings.duration
+        pair_seconds = 2 * run.running_seconds / run.ops + self._driver.sample_seconds
+        is_quick = pair_seconds * 2 * MIN_SAMPLES <= self._settings.duration
+        return is_quick or self._driver.job.scenario == "reset"  # or no scene would be new
 
-    def _seconds_left(self, lacks_evidence: bool = False) -> float:
-        lacks_evidence |= len(self._run.log) < _ENOUGH_SAMPLES or not self._run.rounds
-        overtime = self._settings.overtime if lacks_evidence else self._extension
-        return self._settings.duration + overtime - self._driver.seconds
+    def _has_room(self) -> bool:
+        is_over = self._guard.is_over() or self._run.stopped == "limit"
+        return not is_over and self._driver.spare_ops >= 0 and self._driver.seconds < self._deadline
+
+    def _can_go_on(self) -> bool:
+        is_late = self._clock() > 1 and time.monotonic() > self._settings.no_overtime_after
+        return self._has_room() and self._driver.spare_ops >= 1 and not is_late
 
     def _has_gushed(self) -> bool:
         return self._settings.max_memory is None and self._guard.memory_growth > _PLAIN_LEAK_BYTES
-
-    def _should_stop(self) -> bool:
-        run, job = self._run, self._driver.job
-        if self._guard.is_over() or self._driver.spare_ops < 0:
-            return True
-        if self._seconds_left() <= 0:
-            if not has_seen_through_children(run) and assess(job, run).verdict != "leak":
-                extension = 1.25 * self._driver.seconds - self._settings.duration
-                self._extension = min(extension, self._settings.overtime)
-            return run.ops > 0 and self._seconds_left() <= 0
-        if self._has_gushed() and assess(job, run).verdict == "leak":
-            run.stopped = "limit"
-            return True
-        if run.seconds < self._next_check:
-            return False
-        self._next_check = run.seconds * 1.3
-        return self._settings.is_settled(assess(job, run))

@@ -104,12 +104,11 @@ class Worker:
         return {}
 
     def check_collector(self) -> Reply:
-        watch = self._collector
-        return {"progress": watch.stop(), "promotions": watch.promotions, "runs": watch.collections}
+        return self._collector.stop()
 
     def collect(self, generation: int) -> Reply:
-        collect(generation)
-        return {}
+        """How far its garbage would take Python towards a full collection, were it all old."""
+        return {"progress": self._collector.towards_full(collect(generation))}
 
     def trim(self) -> Reply:
         trim_heap()
@@ -121,6 +120,7 @@ class Worker:
         def run(count: int) -> int:
             return int(self.run(count, seconds / PARTS, False, seeded)["ops"])
 
+        gc.unfreeze()  # or what importing made, such as a ctypes function, could not be found
         if garbage:
             return explaining.examine_garbage(self.scenario, run)
         return explaining.examine(self.scenario, run, ops, folder, seeded)

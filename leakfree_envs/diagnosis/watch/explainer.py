@@ -4,12 +4,13 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from leakfree_envs.diagnosis.meters.holders import worth_telling
-from leakfree_envs.diagnosis.meters.tracing import PARTS, steady_gain
+from leakfree_envs.diagnosis.meters.tracing import PARTS, showing_cpp, steady_gain
+from leakfree_envs.diagnosis.reports.causes import note
+from leakfree_envs.diagnosis.reports.reasons import queue
 from leakfree_envs.diagnosis.watch import listener
 from leakfree_envs.diagnosis.watch.inquiry import Inquiry, Json, Refusal, Steps
 from leakfree_envs.diagnosis.watch.record import Record, Track
@@ -20,6 +21,7 @@ _TRACE_SECONDS = (20.0, 40.0, 80.0)  # it is tried again, for longer, until some
 _YOUNGEST = 15.0  # seconds
 _LAST_SECONDS = 20.0  # that the watch may outlast the program by
 _LINES = 5
+_MUCH_GARBAGE = 16e6
 _MOST_INQUIRIES = 8  # in one watch
 _ALIKE = 4  # paces within this factor of each other
 
@@ -41,7 +43,7 @@ class Explainer:
         self._done: list[tuple[Track, float]] = []  # each with its pace at the time
 
     def environment(self) -> dict[str, str]:
-        return {**environment_with(listener), listener.VARIABLE: self._folder.name}
+        return {**showing_cpp(environment_with(listener)), listener.VARIABLE: self._folder.name}
 
     @property
     def is_busy(self) -> bool:
@@ -50,15 +52,16 @@ class Explainer:
     def consider(self, record: Record, helpers: set[int], tell: Callable[[str], None]) -> None:
         """Begin with the fastest process that may leak, unless its growth has been explained."""
         for track, _ in self._done:
-            if track.judgement().trend.verdict in ("flat", "bounded"):
+            holders = (track.explanation or _NOTHING)["holders"]
+            if track.history.memory.passed and not any(holder["garbage"] for holder in holders):
                 track.explanation = None  # it was loading data, or filling a buffer
         if self.is_busy or len(self._done) >= _MOST_INQUIRIES:
             return
         suspects = {
-            process: track.judgement().trend.slope
+            process: track.history.memory.pace
             for process, track in record.live.items()
-            if track.series.lifetime >= _YOUNGEST
-            and track.judgement().may_leak
+            if track.history.lifetime >= _YOUNGEST
+            and track.history.memory.may_leak
             and not self._is_explained(track)
         }
         if suspects:
@@ -89,7 +92,7 @@ class Explainer:
 
     def _is_explained(self, track: Track) -> bool:
         """By a look into it, or into a worker like it, while it grew about as fast as now."""
-        pace = track.judgement().trend.slope
+        pace = track.history.memory.pace
         return any(
             done.explanation is not None
             and (done.parent, done.usage.command) == (track.parent, track.usage.command)
@@ -106,30 +109,30 @@ class Explainer:
                 self._attached.add(track.pid)
                 yield from inquiry.attach()
             for seconds in _TRACE_SECONDS:
-                if not (yield from inquiry.ask(seconds, lambda: track.judgement().may_leak)):
+                if not (yield from inquiry.ask(seconds, lambda: track.history.memory.may_leak)):
                     break
-                pace = track.judgement().trend.slope
+                pace = track.history.memory.pace
                 tell(f"pid {track.pid} may leak, so it is traced for {seconds:g} s")
-                with track.series.paused(), record.unbudgeted.paused():
+                with track.history.traced():
                     found = yield from inquiry.answer(seconds)
                     yield from inquiry.read_trace(found)
                 explanation = conclude(found, pace)
-                is_open = not any(explanation.get(key) for key in ("lines", "holders", "filling"))
+                is_open = not any(explanation.get(key) for key in ("lines", "holders", "queue"))
                 track.is_unproven = is_open and "sites" in found
+                track.excuse()
                 if not track.is_unproven:
                     break
                 deadline = time.monotonic() + 1.5 * seconds  # for a verdict on how it grows now
-                while track.series.is_held and time.monotonic() < deadline:
+                while track.history.is_held and time.monotonic() < deadline:
                     if not is_alive(self._process):
                         break
-                    track.judgement()
                     yield
             if explanation is _NOTHING:  # it was only starting up, and may yet leak
                 return
         except (Refusal, OSError) as why:
             if explanation is _NOTHING:
-                explanation = {**_NOTHING, "notes": [f"It was not looked into: {why}."]}
-        self._done.append((track, track.judgement().trend.slope))
+                explanation = {**_NOTHING, "notes": [note("refused", why)]}
+        self._done.append((track, track.history.memory.pace))
         record.explain(track, explanation)
 
 
@@ -140,53 +143,34 @@ def conclude(found: Json, pace: float) -> Json:
     """The `explanation` of the JSON: only what accounts for a growth of `pace` bytes a second."""
     marks, sites = found.get("marks", []), found.get("sites", [])
     seconds = round(found.get("seconds") or (marks[-1][0] - marks[0][0] if marks else 0), 1)
-    expected = pace * seconds
-    explanation = {**_NOTHING, "seconds": seconds, "notes": list(found["troubles"])}
-    leaked = PARTS * sum(site["per_part"] for site in sites)
-    if "sites" in found:
-        # Tracing slows the program, so it is held to its growth meanwhile, where that is clear.
-        grown = PARTS * steady_gain([size for _, size in marks])
-        if leaked <= max(min(grown, expected) / 3, expected / 100):
-            explanation["notes"].append(
-                "No line keeps adding memory. The process may be filling a buffer that was"
-                " allocated earlier, or malloc may be unable to reuse what is freed."
-            )
-            return explanation
-        explanation["lines"] = _lines(sites)
-
-    if objects := found.get("objects"):
-        explanation |= worth_telling(objects, leaked or expected)
-        holders = explanation["holders"]
-        capped = [holder for holder in holders if holder["capacity"]]
-        if sum(holder["bytes"] for holder in capped) > 0.8 * (leaked or expected):
-            filling = f"{capped[0]['path']}, which stops at {capped[0]['capacity']:,} entries"
-            full_within = seconds * capped[0]["capacity"] / capped[0]["count"]
-            return {**_NOTHING, "seconds": seconds, "filling": filling, "full_within": full_within}
-        if not objects["complete"]:
-            explanation["notes"].append("Not every object was looked at: a holder may be missing.")
-        elif not holders:
-            explanation["notes"].append("No Python object holds it, so native code does.")
-    elif not explanation["notes"]:
-        explanation["notes"].append("It ended during the trace, so its holders are not known.")
-    return explanation
-
-
-def _lines(sites: list[Json]) -> list[Json]:
-    """By the user's own line, with the heaviest stack under each. `sites` are largest first."""
+    notes = [note(*trouble) for trouble in found["troubles"]]
+    explanation = {**_NOTHING, "seconds": seconds, "notes": notes}
     total = sum(site["per_part"] for site in sites)
-    has_one_line = len({site["own"] for site in sites if site["per_part"] > total / 20}) == 1
-    groups: dict[Any, list[Json]] = {}
-    for site in sites:
-        # Two leaks in a library can lie under one line of the user's, such as `model.learn()`.
-        innermost = site["python"][:1]
-        stands_alone = not site["own"] or (has_one_line and site["per_part"] > total / 3)
-        groups.setdefault((site["own"], *innermost * stands_alone), []).append(site)
-    lines = [
-        {
-            "share": round(sum(site["per_part"] for site in group) / total, 3),
-            **{field: group[0][field] for field in ("own", "python", "native")},
-        }
-        for group in groups.values()
+    expected, leaked, objects = pace * seconds, PARTS * total, found.get("objects")
+    # Tracing slows the program, so it is held to its growth meanwhile, where that is clear.
+    grown = PARTS * steady_gain([size for _, size in marks])
+    if "sites" in found and leaked <= max(min(grown, expected) / 3, expected / 100):
+        notes.append(note("own new", found["own_new"]) if found.get("own_new") else note("no line"))
+        holders = worth_telling(objects, 0)["holders"] if objects else []
+        large = [one for one in holders if one["garbage"] and one["bytes"] >= _MUCH_GARBAGE]
+        return {**explanation, "holders": large}
+
+    shown = [site for site in sites[:_LINES] if site["per_part"] >= total / 20]
+    explanation["lines"] = [
+        {"share": round(site.pop("per_part") / total, 3), **site} for site in shown
     ]
-    lines.sort(key=lambda line: -line["share"])
-    return [line for line in lines[:_LINES] if line["share"] >= 0.05]
+    if not objects:
+        return {**explanation, "notes": notes or [note("ended")]}
+    explanation |= worth_telling(objects, leaked or expected)
+    capped = [holder for holder in explanation["holders"] if holder["capacity"]]
+    if sum(holder["bytes"] for holder in capped) > 0.8 * (leaked or expected):
+        full_within = seconds * capped[0]["capacity"] / capped[0]["count"]
+        return {
+            **_NOTHING,
+            "seconds": seconds,
+            "queue": queue(capped[0]),
+            "full_within": full_within,
+        }
+    if not (objects["complete"] and explanation["holders"]):
+        notes.append(note("no holder" if objects["complete"] else "cut short"))
+    return explanation

@@ -100,7 +100,7 @@ class Inquiry:
             found["marks"] = list(map(json.loads, lines))
         except OSError:
             why = self._last_words() or "it took too long"
-            found["troubles"].append(f"Its trace could not be read: {why}.")
+            found["troubles"].append(("unreadable", why))
         self._clear()
 
     def _refuse_strangers(self) -> None:

@@ -18,7 +18,7 @@ from typing import Any
 
 from ..meters.heap_walk import Budget
 from ..meters.holders import Census
-from ..meters.tracing import NativeTrace, has_memray
+from ..meters.tracing import NativeTrace, by_line, has_memray, in_words, unseen_new
 
 _GRAIN = 0.1  # seconds
 
@@ -32,12 +32,12 @@ def answer(request: str) -> None:
         return
     with open(taken) as file:
         seconds = float(file.read())
-    found: dict[str, Any] = {"python": sys.executable, "troubles": []}
+    found: dict[str, Any] = {"python": sys.executable, "troubles": [], "own_new": unseen_new()}
     with _exit_waits() as exiting:
         try:
             _examine(folder, seconds, exiting, found)
         except Exception as error:
-            found["troubles"].append(f"Looking inside it failed: {error!r}.")
+            found["troubles"].append(("failed", repr(error)))
         write_json(os.path.join(folder, "answer"), found)
 
 
@@ -45,16 +45,8 @@ def read_capture(folder: str) -> None:
     """Leaves `growth` there. It runs in a process of its own, with the program's memray."""
     with open(os.path.join(folder, "marks")) as file:
         marks = [json.loads(line)[0] for line in file if line.endswith("\n")]
-    sites = [
-        {
-            "per_part": growth.per_part,
-            "own": growth.own and str(growth.own),
-            "python": list(map(str, growth.python)),
-            "native": growth.native,
-        }
-        for growth in NativeTrace(os.path.join(folder, "capture"), _GRAIN, marks).growth()
-    ]
-    write_json(os.path.join(folder, "growth"), sites)
+    sites = NativeTrace(os.path.join(folder, "capture"), _GRAIN, marks).growth()
+    write_json(os.path.join(folder, "growth"), [in_words(line) for line in by_line(sites)])
 
 
 def write_json(path: str, content: object) -> None:
@@ -70,10 +62,10 @@ def _examine(folder: str, seconds: float, exiting: threading.Event, found: dict[
         trace = NativeTrace(os.path.join(folder, "capture"), _GRAIN)
         found["memray"] = os.path.dirname(os.path.dirname(str(trace.memray.__file__)))
     else:
-        found["troubles"].append(f"To see the lines, install memray for {sys.executable}.")
+        found["troubles"].append(("no memray", sys.executable))
     has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
     if not has_gil:
-        found["troubles"].append("Without the GIL, its objects cannot be walked safely.")
+        found["troubles"].append(("no gil", ""))
 
     write_json(os.path.join(folder, "so_far"), found)
     census = Census() if has_gil else None
@@ -83,7 +75,7 @@ def _examine(folder: str, seconds: float, exiting: threading.Event, found: dict[
             _record(trace, folder, began + seconds, exiting)
         except (RuntimeError, OSError) as error:  # the program's own memray, or a full disk
             trace = None
-            found["troubles"].append(f"memray could not trace it: {error}.")
+            found["troubles"].append(("untraced", str(error)))
     if not os.path.isdir(folder):  # the watch has ended
         return
     if not trace:

@@ -2,14 +2,15 @@
 
 import dataclasses
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from leakfree_envs.diagnosis.reports.documents import new_document
-from leakfree_envs.diagnosis.watch.series import Judgement, Series
+from leakfree_envs.diagnosis.reports.reasons import budget
+from leakfree_envs.diagnosis.verdict.finding import Reason, together, worst
+from leakfree_envs.diagnosis.watch.history import COUNTS, History, Sample
 from leakfree_envs.processes.limits import MemoryRoom
 from leakfree_envs.processes.tree import TreeUsage, Usage
-from leakfree_envs.units import format_size
 
 _ENDED_KEPT = 20
 _SHORT_LIFE = 30.0  # seconds; or a quarter of the watch, if that is less
@@ -27,9 +28,9 @@ class Track:
     child_number: int | None
     usage: Usage
     children_seen: int = 0
-    series: Series = dataclasses.field(default_factory=Series)
+    history: History = dataclasses.field(default_factory=History)
     explanation: dict[str, Any] | None = None
-    filling: str = ""  # the buffer that its growth went into, until that must be full
+    queue: str = ""  # the deque that its growth went into, until that must be full
     full_at: float = 0.0
     is_unproven: bool = False  # a trace found nothing
 
@@ -38,49 +39,62 @@ class Track:
         budget = self.usage.budget
         return budget is not None and self.usage.memory <= _OVERSHOOT * (budget or math.inf)
 
-    def judgement(self, *, final: bool = False) -> Judgement:
-        found = self.series.judgement(final=final)
-        if self.filling and found.may_leak:
-            return found.recast("inconclusive", f"is filling {self.filling}")
-        if self.is_unproven and self.series.is_held and found.may_leak:
-            return found.recast("inconclusive", "may only have been starting up")
-        if not self.is_within_budget or found.trend.verdict in ("flat", "bounded"):
-            return found
-        budget = self.usage.budget or 0
-        when = f"at {format_size(budget)}" if budget else "after a number of episodes"
-        to_go = max(budget - found.memory, 0) if found.may_leak else 0
-        return found.recast("bounded", f"is a recycled worker, which is replaced {when}", to_go)
+    def add(self, seconds: float, usage: Usage, free: int) -> None:
+        self.usage, history = usage, self.history  # exec and setproctitle change the command
+        if self.queue and seconds > self.full_at:  # what grows now is something else
+            self.queue, self.explanation = "", None
+        counts = (usage.threads, usage.descriptors, usage.children)
+        history.add(Sample(seconds, usage.memory, usage.reserved, *counts))
+        history.allocator, history.free = usage.allocator or history.allocator, free
+        self.excuse()
 
-    def describe(self, available: int, *, ended: bool, final: bool) -> dict[str, Any]:
+    def excuse(self) -> None:
+        """Tell its history what is known of its growth."""
+        self.history.excuse = None
+        if self.is_within_budget:
+            self.history.excuse = (
+                Reason.RECYCLED,
+                max((self.usage.budget or 0) - self.usage.memory, 0),
+            )
+        elif self.queue or self.is_unproven:
+            reason = Reason.FILLING_A_QUEUE if self.queue else Reason.MAY_BE_STARTING
+            self.history.excuse = reason, math.inf
+
+    def room(self, shared: MemoryRoom) -> MemoryRoom:
+        """Filling what it has reserved takes no more addresses."""
+        own = self.usage.address_room
+        is_tighter = own and own.available < shared.available and self.history.memory.may_leak
+        return own if own and is_tighter else shared
+
+    def describe(self, room: MemoryRoom, *, ended: bool, final: bool) -> dict[str, Any]:
+        found, detail = self.history.findings(final=final), self.queue or budget(self.usage.budget)
         return {
             "pid": self.pid,
             "parent": self.parent,
             "child_number": self.child_number,
             "command": self.usage.command,
             "ended": ended,
-            "allocator": self.series.allocator,
+            "allocator": self.history.allocator,
             "explanation": self.explanation,
-            **self.series.describe(self.judgement(final=final), available),
+            **self.history.describe(found, self.room(room).available, detail),
         }
 
 
 class Record:
     """Keeps every live process, and the most telling of those that have ended.
 
-    Attributes:
-        unbudgeted: The total less recycled workers, whose growth is bounded. The verdict on the
-            total is the verdict on this.
+    The total is not judged as such. Its finding is those of its parts together: the program, each
+    recycled or traced process, and all the rest as one, where small leaks add up.
     """
 
     def __init__(self, pid: int, command: str, room: MemoryRoom) -> None:
         self.live: dict[Hashable, Track] = {}
-        self.unbudgeted = Series()
         self._heading = {**new_document("watch"), "pid": pid, "command": command}
         self._room = room
         self._seconds = 0.0
         self._exact = True
-        self._has_recycled = False
-        self._total = Series()
+        self._total, self._rest = History(), History()
+        self._traced: set[int] = set()
         self._beside = _BesideProcesses()
         self._ended: list[tuple[float, dict[str, Any]]] = []  # each with its lifetime
         self._short_lived: dict[str, Any] = {"count": 0, "peak_bytes": 0, "commands": []}
@@ -89,7 +103,7 @@ class Record:
     def add(self, seconds: float, reading: TreeUsage, room: MemoryRoom) -> None:
         if not (usages := reading.usages):
             return
-        self._seconds, self._room = seconds, room
+        self._seconds, self._room = (seconds := round(seconds, 3)), room
         self._retire([self.live.pop(gone) for gone in self.live.keys() - usages.keys()])
         by_pid = {track.pid: track for track in self.live.values()}
         for process, usage in usages.items():
@@ -97,76 +111,93 @@ class Record:
                 number = _number_child_of(by_pid.get(usage.parent))
                 track = Track(process.pid, usage.parent, number, usage)
                 self.live[process] = by_pid[process.pid] = track
-            track = self.live[process]
-            track.usage = usage  # exec and setproctitle change the command
-            if track.filling and seconds > track.full_at:  # what grows now is something else
-                track.filling, track.explanation = "", None
-            track.series.add(seconds, usage.memory, usage.reserved)
-            track.series.allocator = usage.allocator or track.series.allocator
-            self.unbudgeted.allocator = usage.allocator or self.unbudgeted.allocator
+            self.live[process].add(seconds, usage, room.available)
             self._exact &= usage.exact
 
-        unbudgeted = [track.usage for track in self.live.values() if not track.is_within_budget]
-        self._has_recycled |= len(unbudgeted) < len(usages)
-        self._total.add(seconds, *_sums(usages.values(), reading.unmapped))
-        self.unbudgeted.add(seconds, *_sums(unbudgeted, reading.unmapped))
+        traced = {pid for pid, track in by_pid.items() if track.history.was_traced}
+        if traced - self._traced - {self._heading["pid"]}:  # it has just left the rest
+            self._traced, self._rest = traced, History()
+        rest = [track.usage for track in self.live.values() if not self._stands_apart(track)]
+        for history, summed in ((self._total, usages.values()), (self._rest, rest)):
+            memory = reading.unmapped + sum(usage.memory for usage in summed)
+            reserved = reading.unmapped + sum(usage.reserved for usage in summed)
+            history.add(Sample(seconds, memory, reserved))
+            history.allocator = next(filter(None, (u.allocator for u in summed)), history.allocator)
+            history.free = room.available
         self._beside.add(seconds, reading)
 
     def explain(self, track: Track, explanation: Mapping[str, Any]) -> None:
-        """`filling` and `full_within`, in seconds, are not stored but change the verdict."""
+        """`queue` and `full_within`, in seconds, are not stored but go to the judge."""
         track.explanation = dict(explanation)
-        track.filling = track.explanation.pop("filling", "")
+        track.queue = track.explanation.pop("queue", "")
         track.full_at = self._seconds + track.explanation.pop("full_within", 0)
+        track.excuse()
         for _, process in self._ended:
             if process["pid"] == track.pid:
                 process["explanation"] = track.explanation
 
     def document(self, *, complete: bool, exit_status: int | None = None) -> dict[str, Any]:
-        room = self._room
-        live = [t.describe(room.available, ended=False, final=complete) for t in self.live.values()]
+        room, tracks = self._room, self.live.values()
+        live = [track.describe(room, ended=False, final=complete) for track in tracks]
         processes = [*live, *(process for _, process in self._ended)]
+        tightest = min(
+            (track.room(room) for track in tracks), key=lambda r: r.available, default=room
+        )
         return {
             **self._heading,
             "complete": complete,
             "exit_status": exit_status,
-            "seconds": round(self._seconds, 3),
+            "seconds": self._seconds,
             "shared_pages_count_once": self._exact,
-            "limit": {"source": room.source, "bytes": room.limit, "free_bytes": room.available},
-            "total": self._total.describe(self._judge_total(complete), room.available),
+            "limit": {
+                "source": tightest.source,
+                "bytes": tightest.limit,
+                "free_bytes": tightest.available,
+            },
+            "total": self._describe_total(live, complete),
             **self._beside.describe(room.available, complete),
             "processes": sorted(processes, key=_importance, reverse=True),
             "processes_left_out": self._left_out,
             "short_lived": dict(self._short_lived) if self._short_lived["count"] else None,
         }
 
-    def _judge_total(self, final: bool) -> Judgement:
-        found = self.unbudgeted.judgement(final=final)
-        parts = [track.judgement() for track in self.live.values()]
-        # Workers that end give back what they had reserved, which hides what the others ask for.
-        suspects = [part.trend for part in parts if part.may_leak]
-        is_explained = any(track.filling or track.is_unproven for track in self.live.values())
-        if suspects and found.to_go and (found.trend.verdict != "leak" or is_explained):
-            worst = min(suspects, key=lambda trend: trend.verdict != "leak")
-            return found.recast(worst.verdict, worst.reason)
-        if is_explained and not suspects and self.unbudgeted.is_held and found.may_leak:
-            return found.recast("inconclusive", "may only have been starting up")
-        if not self._has_recycled or found.trend.verdict != "flat":
-            return found
-        filling = [part for part in parts if part.to_go]
-        pace = sum(part.trend.slope for part in filling)
-        trend = dataclasses.replace(found.trend, slope=pace, low=0.0, high=pace)
-        reason = "is flat but for recycled workers"
-        return Judgement(trend).recast("bounded", reason, sum(part.to_go for part in filling))
+    @property
+    def _short_life(self) -> float:
+        return min(_SHORT_LIFE, self._seconds / 4)
+
+    def _stands_apart(self, track: Track) -> bool:
+        is_program = track.pid == self._heading["pid"]
+        return is_program or track.is_within_budget or track.history.was_traced
+
+    def _describe_total(self, live: list[dict[str, Any]], final: bool) -> dict[str, Any]:
+        tracks = self.live.values()
+        parts = [track.history.memory for track in tracks if self._stands_apart(track)]
+        if self._rest.peak >= _NOTABLE or not parts:
+            parts.append(self._rest.findings(final=final)["memory"])
+        # The others' rise and fall can hide one worker's leak in the rest.
+        lasting = [track for track in tracks if track.history.lifetime >= self._short_life]
+        suspects = [track.history.memory for track in lasting if track.history.memory.may_leak]
+        found = {"memory": worst([together(parts), *suspects])}
+        for track in lasting:
+            found |= {
+                f"{track.pid} {n}": f for n, f in track.history.findings().items() if n in COUNTS
+            }
+        detail = next((track.queue for track in tracks if track.queue), budget(None))
+        total = self._total.describe(found, self._room.available, detail)
+        if total["seconds_to_exhaustion"] is not None:  # a process may have a limit of its own
+            ends = (series["seconds_to_exhaustion"] for series in (total, *live))
+            total["seconds_to_exhaustion"] = min(end for end in ends if end is not None)
+        return total
 
     def _retire(self, tracks: list[Track]) -> None:
-        short = min(_SHORT_LIFE, self._seconds / 4)
+        short = self._short_life
         for track in tracks:
-            if track.series.lifetime < short and track.pid != self._heading["pid"]:
-                self._fold(track.usage.command, track.series.peak)
+            if track.history.lifetime < short and track.pid != self._heading["pid"]:
+                self._fold(track.usage.command, track.history.peak)
             else:
-                process = track.describe(self._room.available, ended=True, final=True)
+                process = track.describe(self._room, ended=True, final=True)
                 is_program = track.pid == self._heading["pid"]
-                self._ended.append((math.inf if is_program else track.series.lifetime, process))
+                self._ended.append((math.inf if is_program else track.history.lifetime, process))
         for lifetime, process in self._ended:
             if lifetime < short:  # it no longer is a large part of the watch
                 self._fold(process["command"], process["peak_bytes"])
@@ -187,26 +218,29 @@ class _BesideProcesses:
     """The memory that is in no process's figure."""
 
     def __init__(self) -> None:
-        self._unmapped, self._unclaimed, self._gpu = Series(), Series(), Series()
+        self._unmapped, self._unclaimed, self._gpu = History(), History(), History()
         self._unclaimed_names = ""
         self._whole_device = False
 
     def add(self, seconds: float, reading: TreeUsage) -> None:
-        self._unmapped.add(seconds, reading.unmapped)
-        self._unclaimed.add(seconds, sum(reading.unclaimed.values()))
+        def sample(size: int) -> Sample:
+            return Sample(seconds, size, reserved=size)
+
+        self._unmapped.add(sample(reading.unmapped))
+        self._unclaimed.add(sample(sum(reading.unclaimed.values())))
         self._unclaimed_names = max(
             reading.unclaimed, key=reading.unclaimed.__getitem__, default=""
         )
         if reading.gpu and reading.gpu.used:
             if reading.gpu.whole_device != self._whole_device:  # the two can't be compared
-                self._gpu, self._whole_device = Series(), reading.gpu.whole_device
-            self._gpu.add(seconds, reading.gpu.used)
+                self._gpu, self._whole_device = History(), reading.gpu.whole_device
+            self._gpu.add(sample(reading.gpu.used))
 
     def describe(self, available: int, final: bool) -> dict[str, Any]:
-        def described(series: Series, room: float, **fields: object) -> dict[str, Any] | None:
+        def described(series: History, room: float, **fields: object) -> dict[str, Any] | None:
             if series.peak < _NOTABLE:
                 return None
-            return {**fields, **series.describe(series.judgement(final=final), room)}
+            return {**fields, **series.describe(series.findings(final=final), room)}
 
         unclaimed = described(self._unclaimed, available, files=self._unclaimed_names)
         return {
@@ -214,13 +248,6 @@ class _BesideProcesses:
             "unclaimed": unclaimed if unclaimed and unclaimed["verdict"] == "leak" else None,
             "gpu": described(self._gpu, math.inf, whole_device=self._whole_device),
         }
-
-
-def _sums(usages: Iterable[Usage], unmapped: int) -> tuple[int, int]:
-    memory = reserved = unmapped
-    for usage in usages:
-        memory, reserved = memory + usage.memory, reserved + usage.reserved
-    return memory, reserved
 
 
 def _number_child_of(parent: Track | None) -> int | None:

@@ -9,10 +9,10 @@ from typing import Any
 from leakfree_envs.diagnosis.reports import documents, watch_report
 from leakfree_envs.diagnosis.reports.text import printable
 from leakfree_envs.diagnosis.watch.explainer import Explainer
+from leakfree_envs.diagnosis.watch.history import SHORTEST_INTERVAL
 from leakfree_envs.diagnosis.watch.output import Output
 from leakfree_envs.diagnosis.watch.record import Record
-from leakfree_envs.diagnosis.watch.series import SHORTEST_INTERVAL
-from leakfree_envs.processes.limits import memory_room
+from leakfree_envs.processes.limits import MemoryRoom, memory_room
 from leakfree_envs.processes.program import Joined, Started
 
 _LONGEST_INTERVAL = 5.0
@@ -22,7 +22,7 @@ _FIRST_NOTICE = 60.0  # before this, loading libraries looks like a leak
 
 
 class Watcher:
-    """`proc` is where the program's cgroups are looked up."""
+    """`proc` is where the program's cgroups are looked up. `max_memory` only bounds forecasts."""
 
     def __init__(
         self,
@@ -31,7 +31,9 @@ class Watcher:
         html_path: str | None = None,
         proc: Path = Path("/proc"),
         explainer: Explainer | None = None,
+        max_memory: int | None = None,
     ) -> None:
+        self._max_memory = max_memory
         self._explainer = explainer
         self._program = program
         formats = ((json_path, documents.to_json), (html_path, watch_report.render_html))
@@ -63,7 +65,12 @@ class Watcher:
         seconds, cpu_before = time.monotonic() - self._began, time.process_time()
         # The limit comes first: a process that is found afterwards still had its cgroup.
         room = memory_room(self._program.pid, self._proc)
-        record.add(seconds, self._program.tree.usage(), room)
+        reading = self._program.tree.usage()
+        if limit := self._max_memory:
+            used = reading.unmapped + sum(usage.memory for usage in reading.usages.values())
+            given = MemoryRoom(limit, max(limit - used, 0), "user")
+            room = min(room, given, key=lambda one: one.available)
+        record.add(seconds, reading, room)
         cost = time.process_time() - cpu_before
         explained = self._explainer.advance() if self._explainer else None
         if explained or seconds >= self._next_review:

@@ -1,0 +1,87 @@
+"""Series for memory that is dead but not given back: garbage in cycles, or what malloc keeps.
+
+They come from rounds in which nothing was collected or trimmed for the target.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from leakfree_envs.diagnosis.meters.catalog import DEAD
+from leakfree_envs.diagnosis.verdict.finding import Reason
+from leakfree_envs.diagnosis.verdict.series import Allowance, Series
+
+LIMIT = 256_000_000  # what a run can ignore
+_DESCRIPTOR_LIMIT = 1024  # the usual one
+_LEAST_OPS = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Round:
+    """The memory of a tree after `ops` operations, starting from a collection and a trim.
+
+    Attributes:
+        freed: What a trim then gave back.
+        garbage: What collecting gave back after that.
+        stage: The oldest generation that Python has moved anything into.
+        waiting: The garbage in that generation.
+        descriptors: How many it held open.
+        progress: How far Python had come, from 0 to 1, towards collecting it.
+        episodes: How many began.
+        cut: It was ended because it had grown so much.
+    """
+
+    ops: Sequence[int]
+    memory: Sequence[int]
+    freed: int = 0
+    garbage: int = 0
+    stage: int = 0
+    waiting: int = 0
+    descriptors: int = 0
+    progress: float = 1.0
+    episodes: float = 0.0
+    cut: bool = False
+
+    @property
+    def length(self) -> int:
+        return self.ops[-1] - self.ops[0]
+
+
+def dead_series(rounds: Sequence[Round]) -> Iterator[tuple[str, Series]]:
+    """Each with its meter's name. The longest round counts, as a short one may be a warm-up."""
+    last = max(reversed(rounds), key=lambda one: one.length, default=Round([0], [0]))
+    if sum(one.length for one in rounds) < _LEAST_OPS and not last.cut:
+        lack = Reason.NO_PLAIN_LOOP
+        yield (
+            "garbage",
+            Series([0, 1, 2], [0] * 3, DEAD["garbage"].scale, least_samples=0, lacks=lack),
+        )
+        return
+
+    # One old scene is as large after a short round as after a long one. A buildup is not.
+    shorter = [
+        one
+        for one in rounds
+        if one.stage == last.stage and 0 < one.length <= last.length / 1.5
+        if one.episodes < last.episodes or not last.episodes
+    ]
+    compared = [Round([0], [0]), *shorter[-1:], last]
+    lengths, collected_at = [one.length for one in compared], last.length / last.progress
+    for name, sizes, limit in (
+        ("garbage", [one.waiting for one in compared], LIMIT),
+        ("garbage_descriptors", [one.descriptors for one in compared], _DESCRIPTOR_LIMIT),
+    ):
+        yield (
+            name,
+            Series(lengths, sizes, DEAD[name].scale, allowance=Allowance(limit, collected_at)),
+        )
+
+    # What stayed after the collection is live, and is taken to have come at an even pace.
+    grown, dead = last.memory[-1] - last.memory[0], last.freed + last.garbage
+    ops = [at - last.ops[0] for at in last.ops]
+    sizes = [m - (grown - dead) * at // last.length for at, m in zip(ops, last.memory, strict=True)]
+    name = "garbage" if last.garbage >= last.freed else "freed"
+    if last.cut and dead >= grown / 2:
+        allowance = Allowance(LIMIT, max(collected_at if name == "garbage" else 0, 2 * last.length))
+        yield name, Series(ops, sizes, DEAD[name].scale, allowance=allowance)
+    elif name == "freed" and last.freed >= DEAD[name].scale.grain:
+        yield name, Series(ops, sizes, DEAD[name].scale, least_samples=_LEAST_OPS)

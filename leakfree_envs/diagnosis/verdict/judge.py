@@ -1,0 +1,165 @@
+"""The one function that judges a series, for all three tools. See docs/verdicts.md."""
+
+import bisect
+import dataclasses
+import math
+import statistics
+
+import numpy as np
+
+from leakfree_envs.diagnosis.meters.catalog import Scale
+from leakfree_envs.diagnosis.verdict.finding import Finding, Reason
+from leakfree_envs.diagnosis.verdict.floor import Floor, floor_of, lowest_from_here
+from leakfree_envs.diagnosis.verdict.series import Allowance, Reserve, Series
+
+_WARM_UP = 1 / 4  # whatever strikes again and again, or doubles, does so in the rest
+_RISES = 6  # of a leak. A grain is that many of the smallest.
+_ONE_OFFS = 3  # small steps, such as a table's that is resized
+_STRAIGHT = {_WARM_UP: 0.012, 1 / 2: 0.008}  # the roughness of 24 and of 36 even steps
+_SLOWER = 0.95
+_BY_CHANCE = 0.88  # six points of noise correlate so well one time in a hundred
+_KEEPS_PACE = 0.6  # rare strikes fall under this by chance one time in ten, and a cache soon does
+_PAUSE, _WAITS = (
+    3,
+    8,
+)  # times its longest wait: random strikes seldom, and hardly ever, stop so long
+_PLATEAU = 1 / 5
+
+
+def judge(series: Series) -> Finding:
+    if series.allowance:
+        return _by_allowance(series, series.allowance)
+    found = _by_shape(series)
+    if found.passed:
+        least_pace = found.least_pace + series.spare / (series.xs[-1] - series.xs[0])
+        found = dataclasses.replace(found, least_pace=least_pace)
+    elif series.excuse and (series.excuse[0] is Reason.RECYCLED or found.may_leak):
+        reason, to_go = series.excuse
+        found = dataclasses.replace(found, reason=reason, to_go=min(to_go, found.to_go))
+    elif series.reserve and found.reason is not Reason.FEW_SAMPLES:
+        found = _by_reserve(series, series.reserve, found)
+    if found.passed and series.lacks and found.reason is not Reason.RECYCLED:
+        return dataclasses.replace(found, reason=series.lacks)
+    return found
+
+
+def _by_shape(series: Series) -> Finding:
+    readings, scale = dict(zip(series.xs, series.ys, strict=True)), series.scale
+    if len(readings) < series.least_samples:
+        return Finding(Reason.FEW_SAMPLES)
+    floor = floor_of(list(readings), list(readings.values()), scale.grain / _RISES)
+
+    even = floor.without_a_one_off(_WARM_UP)
+    for start, roughness in _STRAIGHT.items():
+        climbs = len(even.rises(start)) >= _RISES and not _slows(even, start)
+        if climbs and even.roughness(start) <= roughness:
+            return _found(Reason.STEADY, even, start, to_go=math.inf)
+    if _doubles(floor):
+        return _found(Reason.DOUBLING, floor, 0, to_go=math.inf)
+
+    rises, gain = floor.rises(_WARM_UP), floor.gain(_WARM_UP)
+    settled_at = _settled_at(floor) if rises else _WARM_UP
+    is_small = len(rises) <= _ONE_OFFS and gain < scale.material
+    if settled_at is None and not is_small:
+        return _unsettled(even, series.is_long)
+
+    start = settled_at or _WARM_UP
+    if _creeps(floor, start, scale):
+        return _found(Reason.FAINT, floor, start)
+    if floor.swing >= scale.material:
+        reason = Reason.LONG_TEETH if floor.has_long_teeth else Reason.SAWTOOTH
+    elif gain >= scale.grain:
+        reason = Reason.LEVELLED if settled_at else Reason.SMALL_STEPS
+    else:
+        reason = Reason.LEVELLED if floor.gain(0) >= scale.material else Reason.LEVEL
+    # More than the one-offs must strike, each clear of the noise, in the part that stood still.
+    still = (1 - start) * floor.span
+    least_pace = (2 * _RISES * floor.step + 2 * floor.gain(start)) / still
+    return _found(reason, floor, start, least_pace=least_pace, longest_wait=still / _RISES)
+
+
+def _found(reason: Reason, floor: Floor, start: float, **fields: float) -> Finding:
+    pace, margin = floor.pace(start)
+    return Finding(reason, pace, max(pace - margin, 0), pace + margin, **fields)
+
+
+def _slows(floor: Floor, start: float) -> bool:
+    """Whether it has paused, or each later part gains less than any earlier one."""
+    earlier, later = np.split(floor.parts(start), 2)
+    still, longest_wait = floor.standstill(start)
+    has_paused = still > _PAUSE * longest_wait
+    return has_paused or bool(later.max() < earlier.min() and later.sum() < _SLOWER * earlier.sum())
+
+
+def _doubles(floor: Floor) -> bool:
+    """Whether its last four jumps stand apart, and grew as the run did, as an array's do."""
+    last = np.array(floor.rises()[-4:])
+    if len(last) < 4 or np.diff(last)[1:].min() < 2 or floor.xs[last[-1]] < _WARM_UP * floor.span:
+        return False
+    sizes = floor.ys[last] - floor.ys[last - 1]
+    paces = sizes / floor.xs[last]
+    return bool((sizes[1:] >= 1.3 * sizes[:-1]).all() and paces.max() <= 2.5 * paces.min())
+
+
+def _creeps(floor: Floor, start: float, scale: Scale) -> bool:
+    """Whether the lowest readings of six parts lie on a rising line, too gentle for any rise."""
+    troughs = floor.troughs(start, _RISES)
+    if len(troughs) < _RISES or troughs[-1] <= troughs[0]:
+        return False
+    is_in_line = statistics.correlation(range(_RISES), troughs.tolist()) > _BY_CHANCE
+    return is_in_line and bool(np.ptp(troughs) >= scale.material or np.diff(troughs).min() > 0)
+
+
+def _settled_at(floor: Floor) -> float | None:
+    """The share at which it last rose, if it has stood still since for long enough."""
+    still, longest_wait = floor.standstill()
+    return 1 - still if still >= max(_PLATEAU, _WAITS * longest_wait) else None
+
+
+def _unsettled(floor: Floor, is_long: bool) -> Finding:
+    """It grows, though not in a straight line."""
+    earlier, later = floor.parts(_WARM_UP, 2)
+    if len(floor.rises(_WARM_UP)) < _RISES or floor.parts(_WARM_UP, 4).min() <= 0:
+        return _found(Reason.UNSETTLED, floor, _WARM_UP)
+    if _slows(floor, _WARM_UP) or later < _KEEPS_PACE * earlier:
+        return _found(Reason.SLOWING, floor, 1 / 2)
+    # A leak gains in the last doubling of the run as fast as in the two before.
+    keeps_pace = floor.gain(1 / 2) / (1 / 2) >= _KEEPS_PACE * floor.gain(1 / 8, 1 / 2) / (3 / 8)
+    reason = Reason.LASTING if is_long and keeps_pace else Reason.UNEVEN
+    return _found(reason, floor, _WARM_UP, to_go=math.inf)
+
+
+def _by_reserve(series: Series, reserve: Reserve, found: Finding) -> Finding:
+    """A leak asks for ever more. A `np.zeros` buffer only touches pages that it has long had."""
+    first = bisect.bisect_left(series.xs, series.xs[0] + _WARM_UP * (series.xs[-1] - series.xs[0]))
+    touched = np.ptp(lowest_from_here(series.ys[first:]))
+    requests = np.sort(np.diff(lowest_from_here(reserve.asked[first:])))
+    # A thread's stack or a second buffer is one large request.
+    large = requests[-2:][requests[-2:] >= series.scale.material].sum()
+    if requests.sum() - large >= touched / 10:
+        return found
+    asked = _by_shape(Series(series.xs, reserve.asked, series.scale, series.is_long))
+    if asked.verdict == "leak":  # a slow one, beside a buffer that fills faster
+        return asked
+    if reserve.may_be_an_allocators or large >= touched / 10:
+        reason = Reason.MAY_BE_FILLING if found.may_leak else found.reason
+        return dataclasses.replace(found, reason=reason)
+    reason = Reason.FILLING if reserve.untouched <= reserve.free else Reason.FILLING_TOO_MUCH
+    least_pace = 2 * series.scale.grain / (series.xs[-1] - series.xs[first]) + found.high
+    wait = (series.xs[-1] - series.xs[first]) / _RISES
+    return Finding(reason, found.pace, found.low, found.high, least_pace, wait, reserve.untouched)
+
+
+def _by_allowance(series: Series, allowance: Allowance) -> Finding:
+    """The first rise may be a working set's, so only the later ones prove a pace."""
+    xs, ys = series.xs, lowest_from_here(series.ys)
+    second = 1 if len(xs) > 2 else 0
+    first_gain, gain = ys[second] - ys[0], ys[-1] - ys[second]
+    pace = float(gain / max(xs[-1] - xs[second], 1))
+    ceiling = pace * (allowance.until - xs[0])
+    if allowance.size and (gain < series.scale.grain or ceiling < allowance.size):
+        is_notable = ys[-1] - ys[0] >= series.scale.material
+        return Finding(Reason.WITHIN_ALLOWANCE if is_notable else Reason.LEVEL, pace, pace, pace)
+    repeats = np.count_nonzero(np.diff(ys)) >= 2 and gain >= first_gain / 2
+    reason = Reason.PAST_ALLOWANCE if repeats else Reason.MAY_PASS_ALLOWANCE
+    return Finding(reason, pace, pace / 2, pace * 2, to_go=ceiling if allowance.size else math.inf)
