@@ -1,96 +1,56 @@
-"""How often the soak is right: every test environment, many times, with another core kept busy.
+"""How often the soak is right, at its default settings, on generated targets.
 
-    python benchmarks/verdicts.py [--repeats 20] [--allocator jemalloc] [NAME ...]
+    python benchmarks/verdicts.py FIRST_SEED COUNT [--parallel 12]
 
-Exits with 1 if a leak passed, or a clean environment was called a leak.
+The rules were tuned on seeds under 1,000. To score a change, take seeds that nobody has run.
+Exits with 1 if a leak passed, or a clean target was called a leak.
 """
 
 import argparse
 import collections
 import concurrent.futures
-import contextlib
-import ctypes.util
-import os
 import statistics
-import subprocess
 import sys
+import time
 from pathlib import Path
-
-from rich.console import Console
-from rich.table import Table
 
 from leakfree_envs import soak
 
 sys.path.append(str(Path(__file__).parent.parent))
-from tests.diagnosis.soak.cases import LEAKS, LOOK_ALIKES, PASS, TWINS
+from tests.diagnosis.soak.generated import Generated, design
 
-LIBRARIES = {"jemalloc": "jemalloc", "tcmalloc": "tcmalloc_minimal", "mimalloc": "mimalloc"}
-
-
-@contextlib.contextmanager
-def busy_cores(count):
-    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
-    try:
-        yield
-    finally:
-        for spinner in spinners:
-            spinner.kill()
-            spinner.wait()
+OUTCOMES = ("leak", "inconclusive", "passed", "error")
 
 
-def run_once(case, stretch):
-    options = {"kwargs": case.kwargs, "scenarios": case.scenario}
-    (result,) = soak(case.env, duration=case.seconds * stretch, **options)
-    if result.verdict not in case.verdicts:
-        print(f"{case.name}: {result}", file=sys.stderr, flush=True)
-    return result
-
-
-def size_against_truth(case, results):
-    leaks = [result for result in results if result.verdict == "leak" and case.per_op]
-    sizes = [(leak.count_per_op or leak.bytes_per_op) / case.per_op for leak in leaks]
-    return f"{statistics.median(sizes):.2f} ({min(sizes):.2f} to {max(sizes):.2f})" if sizes else ""
+def run_once(seed):
+    plan, began = design(seed), time.monotonic()
+    (result,) = soak(Generated, kwargs={"seed": seed}, scenarios=plan.scenario)
+    outcome = "passed" if result.verdict in ("flat", "bounded") else result.verdict
+    if outcome != ("leak" if plan.leaks else "passed"):
+        print(f"{plan}\n    {result.verdict}. {result.evidence}", file=sys.stderr, flush=True)
+    return plan, outcome, time.monotonic() - began
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", help="only the environments whose names start so")
-    parser.add_argument("--repeats", type=int, default=20)
-    parser.add_argument("--stretch", type=float, default=1, help="times each case's duration")
-    parser.add_argument("--allocator", choices=LIBRARIES, help="in place of glibc's malloc")
-    parser.add_argument("--busy", type=int, default=1, help="cores to keep busy")
-    parser.add_argument("--parallel", type=int, default=1, help="soaks to run at once")
+    parser.add_argument("first_seed", type=int)
+    parser.add_argument("count", type=int)
+    parser.add_argument("--parallel", type=int, default=12, help="the targets mostly sleep")
     args = parser.parse_args()
-    cases = [c for c in LEAKS + TWINS + LOOK_ALIKES if c.name.startswith(tuple(args.names or [""]))]
-    if not cases:
-        parser.error("no environment has such a name")
-    if args.allocator:
-        library = ctypes.util.find_library(LIBRARIES[args.allocator])
-        os.environ["LD_PRELOAD"] = library or parser.error(f"{args.allocator} is not installed")
-        cases = [case for case in cases if case.meter != "freed"]  # a habit of glibc's
+    with concurrent.futures.ProcessPoolExecutor(args.parallel) as pool:
+        runs = list(pool.map(run_once, range(args.first_seed, args.first_seed + args.count)))
 
-    runs = []
-    with busy_cores(args.busy), concurrent.futures.ThreadPoolExecutor(args.parallel) as threads:
-        for result in threads.map(lambda case: run_once(case, args.stretch), cases * args.repeats):
-            runs.append(result)
-            if len(runs) % len(cases) == 0:
-                print(f"{len(runs) // len(cases)} of {args.repeats} repeats", file=sys.stderr)
-
-    table = Table("environment", "was", "measured / true size", box=None)
-    totals = {True: collections.Counter(), False: collections.Counter()}
-    for index, case in enumerate(cases):
-        results = runs[index :: len(cases)]
-        verdicts = collections.Counter(result.verdict for result in results)
-        totals[case in LEAKS] += verdicts
-        table.add_row(case.name, tally(verdicts), size_against_truth(case, results))
-    Console(width=110).print(table)
-    print(f"{totals[True].total()} runs of leaks: {tally(totals[True])}")
-    print(f"{totals[False].total()} runs of clean environments: {tally(totals[False])}")
-    return 1 if totals[False]["leak"] or any(totals[True][verdict] for verdict in PASS) else 0
-
-
-def tally(verdicts):
-    return ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    groups = collections.defaultdict(list)
+    for plan, outcome, seconds in sorted(runs, key=lambda run: (not run[0].leaks, run[0].group)):
+        groups[plan.group].append((outcome, seconds))
+    for name, leaks in (("all leaks", True), ("all clean", False)):
+        groups[f"**{name}**"] = [run[1:] for run in runs if run[0].leaks == leaks]
+    print(f"| targets | {' | '.join(OUTCOMES)} | median seconds |\n|---|---|---|---|---|---|")
+    for name, group in filter(lambda pair: pair[1], groups.items()):
+        outcomes, seconds = zip(*group, strict=True)
+        counts = " | ".join(str(outcomes.count(outcome)) for outcome in OUTCOMES)
+        print(f"| {name} | {counts} | {statistics.median(seconds):.0f} |")
+    return any(outcome == ("passed" if plan.leaks else "leak") for plan, outcome, _ in runs)
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def _by_shape(series: Series) -> Finding:
         return _found(Reason.FAINT, floor, start)
     if floor.swing >= scale.material:
         reason = Reason.LONG_TEETH if floor.has_long_teeth else Reason.SAWTOOTH
-    elif gain >= scale.grain:
+    elif rises and gain >= scale.grain:
         reason = Reason.LEVELLED if settled_at else Reason.SMALL_STEPS
     else:
         reason = Reason.LEVELLED if floor.gain(0) >= scale.material else Reason.LEVEL
