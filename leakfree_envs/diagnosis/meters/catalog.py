@@ -30,7 +30,7 @@ SINGLE_PAGES = Scale(grain=48 * 1024, material=2**20)
 _ADDRESSES = Scale(grain=PAGES.grain, material=math.inf)
 _GPU_PAGES = Scale(grain=8 * 2**20, material=32 * 2**20)  # of 2 MiB each
 _OBJECTS = Scale(grain=256, material=8192)
-_HANDLES = Scale(grain=4, material=32)
+_HANDLES = Scale(grain=1, material=32)
 _MANY_HANDLES = Scale(grain=32, material=256)
 
 
@@ -72,7 +72,9 @@ METERS = {
 # What a plain loop leaves dead. `verdict/dead.py` makes their series.
 DEAD = {
     "garbage": Meter("garbage in reference cycles", Scale(grain=1e6, material=16e6)),
-    "garbage_descriptors": Meter("garbage in reference cycles", _HANDLES, "descriptors"),
+    "garbage_descriptors": Meter(
+        "garbage in reference cycles", Scale(grain=4, material=32), "descriptors"
+    ),
     "freed": Meter("freed memory that malloc keeps", Scale(grain=32e6, material=128e6)),
 }
 # Only some interpreters and machines have anything for these to read.

@@ -15,15 +15,15 @@ _PHRASES = {
     Reason.WITHIN_ALLOWANCE: "built up for a while, and was not on course for much more",
     Reason.RECYCLED: "grows only in a recycled worker, which is replaced {detail}",
     Reason.UNEVEN: "keeps growing unevenly, as a rare leak or a cache that is filling would",
-    Reason.SLOWING: "grows ever more slowly, and had not levelled by the end",
+    Reason.SLOWING: "grew more slowly towards the end, but had not levelled",
     Reason.UNSETTLED: "grew in a few steps, and has not stood still for long enough since",
     Reason.FAINT: "seems to be creeping up, but by too little to be sure",
     Reason.LONG_TEETH: "rises and falls too slowly for its troughs to be compared",
-    Reason.MAY_BE_FILLING: "fills what {allocator} had reserved, as a leak or a buffer would",
+    Reason.MAY_BE_FILLING: "fills memory that {allocator} had reserved, like a leak or a buffer",
     Reason.FILLING_TOO_MUCH: "fills memory that it had reserved, and the {to_go} to go won't fit",
     Reason.MAY_PASS_ALLOWANCE: "had no time or room to show where it stops",
     Reason.FILLING_A_QUEUE: "is filling {detail}",
-    Reason.MAY_BE_STARTING: "may only have been starting up",
+    Reason.MAY_BE_STARTING: "may not go on, as a trace found no line that adds to it",
     Reason.FEW_SAMPLES: f"has fewer than the {MIN_SAMPLES} samples that a verdict needs",
     Reason.FEW_EPISODES: "shows no leak yet, but too few episodes have ended",
     Reason.SPARE_MEMORY: "shows no leak yet, but one would first fill what {allocator} keeps spare",
@@ -36,7 +36,7 @@ _PHRASES = {
 def phrase(finding: Finding, allocator: str | None = None, detail: str = "") -> str:
     """Nothing for what is flat or a leak."""
     to_go = "" if finding.may_leak else format_size(finding.to_go)
-    blanks = {"to_go": to_go, "allocator": allocator or "its allocator", "detail": detail}
+    blanks = {"to_go": to_go, "allocator": allocator or "it", "detail": detail}
     return _PHRASES.get(finding.reason, "").format(**blanks)
 
 

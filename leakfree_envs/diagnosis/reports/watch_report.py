@@ -87,7 +87,7 @@ def causes(document: Fields, pid: int | None = None) -> list[str]:
         line
         for process in document["processes"]
         if process.get("explanation") and pid in (None, process["pid"])
-        for line in explanation_lines(_name(process), process["explanation"], _may_leak(process))
+        for line in explanation_lines(_name(process), process["explanation"], _still_grows(process))
     ]
 
 
@@ -108,6 +108,10 @@ def _may_leak(series: Fields) -> bool:
     if _of_memory(series) == "inconclusive":
         return series.get("seconds_to_exhaustion") is not None
     return _of_memory(series) == "leak"
+
+
+def _still_grows(series: Fields) -> bool:
+    return _of_memory(series) in ("leak", "inconclusive")
 
 
 def _of_memory(series: Fields) -> str:

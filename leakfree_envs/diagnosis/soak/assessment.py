@@ -46,7 +46,7 @@ def assess(job: Job, run: Run) -> Result:
         meter=sized.removesuffix("_descriptors") if sized in DEAD else sized,
         low=pace.low if measured else None,
         high=pace.high if measured else None,
-        detectable_per_op=seen.least_pace if finding.passed else None,
+        detectable_per_op=seen.least_pace or None,
         detectable_every=_longest_wait(found) if finding.passed else None,
         only_when=_only_when(run, name, unseeded, seeded),
         seconds_to_exhaustion=exhaustion[0] if exhaustion else None,

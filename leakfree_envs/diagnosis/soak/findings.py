@@ -1,5 +1,6 @@
 """Puts what a run measured before the judge, as series. Pure functions."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 from leakfree_envs.diagnosis.meters.catalog import METERS, SINGLE_PAGES
@@ -79,6 +80,7 @@ def _series(
     ops, is_long = [sample.ops for sample in samples], part.seconds >= LONG_SECONDS
     names = set.intersection(*(set(sample.reading) for sample in samples)) if samples else set()
     columns = {name: [sample.reading[name] for sample in samples] for name in names}
+    series = functools.partial(Series, ops, is_long=is_long, least_samples=least)
     lacks = {} if part.is_seeded else _lacks(job, run)
 
     for name in filter(columns.__contains__, METERS):
@@ -93,9 +95,11 @@ def _series(
                 fine = SINGLE_PAGES if whose or is_unsure else scale
                 reserved = columns[f"{whose}in_reserves"]
                 tight = Reserve([a - b for a, b in zip(private, reserved, strict=True)], *room)
-                yield name, Series(ops, private, fine, is_long, least, tight, spare=spare)
-        known = {"reserve": reserve, "spare": spare, "lacks": lacks.get(name)}
-        yield name, Series(ops, columns[name], scale, is_long, least, **known)  # type: ignore[arg-type]
+                yield name, series(private, fine, reserve=tight, spare=spare)
+        yield (
+            name,
+            series(columns[name], scale, reserve=reserve, spare=spare, lacks=lacks.get(name)),
+        )
 
 
 def _lacks(job: Job, run: Run) -> dict[str, Reason]:

@@ -10,7 +10,7 @@ from leakfree_envs.diagnosis.soak.driver import Driver
 from leakfree_envs.diagnosis.verdict.dead import LIMIT, Round
 
 _READINGS = 32
-_LARGE_SCENE = 1_000_000
+_LARGE_SCENE = 2_000_000
 _KEPT_PAGES = 128_000_000  # garbage past this that takes no pages was never written to
 
 

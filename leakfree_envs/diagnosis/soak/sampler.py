@@ -81,7 +81,8 @@ class Sampler:
             return found, found.verdict != "inconclusive"
         earlier = worst(list(live_findings(job, run, part.earlier(1 / _LONGER)).values()))
         if found.verdict == "leak":
-            return found, earlier.verdict == "leak"
+            # A ring buffer looks just the same until it is full.
+            return found, earlier.verdict == "leak" and part.seconds >= LONG_SECONDS / 2
         # A rare or a slow leak looks like these at first.
         is_weak = found.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH)
         return found, not earlier.may_leak and (part.seconds >= LONG_SECONDS or not is_weak)

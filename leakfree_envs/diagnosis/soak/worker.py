@@ -92,7 +92,8 @@ class Worker:
 
     def start_meters(self) -> Reply:
         self._meters.count_python_heap()
-        CollectorWatch().stop()  # their first calls fill caches of their own
+        # Their first calls fill caches of their own.
+        self.leave_alone(), self.check_collector(), self.collect(0), self.trim()
         return self._meters.read()
 
     def measure(self) -> Reply:

@@ -64,7 +64,7 @@ def dead_series(rounds: Sequence[Round]) -> Iterator[tuple[str, Series]]:
         if one.stage == last.stage and 0 < one.length <= last.length / 1.5
         if one.episodes < last.episodes or not last.episodes
     ]
-    compared = [Round([0], [0]), *shorter[-1:], last]
+    compared = [Round([0], [0]), *sorted(shorter, key=lambda one: one.length)[-1:], last]
     lengths, collected_at = [one.length for one in compared], last.length / last.progress
     for name, sizes, limit in (
         ("garbage", [one.waiting for one in compared], LIMIT),

@@ -46,8 +46,16 @@ class Floor:
         levels: Array = np.interp(np.array(shares) * self.span, self.xs, self.ys)
         return np.diff(levels)
 
-    def gain(self, start: float, end: float = 1.0) -> float:
-        return float(self.gains(start, end)[0])
+    def gain(self, start: float) -> float:
+        """From the last reading up to a share, to the end."""
+        return float(self.ys[-1] - self.ys[self._index(start)])
+
+    def seen_from(self, start: float) -> float:
+        """The share of the first reading from `start` on that comes down to it."""
+        first = self._index(start)
+        heights = (self.readings - lowest_from_here(self.readings))[first : len(self.xs)]
+        touches = np.flatnonzero(heights <= self.step)
+        return max(start, float(self.xs[first + touches[0]]) / self.span) if touches.size else 1.0
 
     def parts(self, start: float, count: int = _PARTS) -> Array:
         """The gains in equal parts, from a share to the end."""
@@ -74,12 +82,16 @@ class Floor:
 
     def pace(self, start: float) -> tuple[float, float]:
         """From a share on, with half the width of its 99% interval."""
-        paces = self.parts(start) * _PARTS / ((1 - start) * self.span)
-        return float(paces.mean()), float(_STUDENT_99 * paces.std(ddof=1) / _PARTS**0.5)
+        xs = np.linspace(start, 1, _PARTS**2) * self.span
+        ys = np.interp(xs, self.xs, self.ys)
+        # The residuals of a staircase are not independent, so the spread is that of whole parts.
+        spread = self.parts(start).std(ddof=1) * _PARTS**0.5 / (xs[-1] - xs[0])
+        slope = statistics.linear_regression(xs.tolist(), ys.tolist()).slope
+        return max(slope, 0.0), float(_STUDENT_99 * spread)
 
     def roughness(self, start: float) -> float:
         """How far it strays from a straight line after a share, as a part of its gain."""
-        first = np.searchsorted(self.xs, start * self.span, "right") - 1
+        first = self._index(start)
         xs, ys = self.xs[first:], self.ys[first:]
         slope, intercept = statistics.linear_regression(xs.tolist(), ys.tolist())
         return float(np.std(ys - intercept - slope * xs) / (ys[-1] - ys[0]))
@@ -95,9 +107,20 @@ class Floor:
         after = np.arange(len(self.ys)) > largest
         return dataclasses.replace(self, ys=self.ys - (steps[largest] - usual) * after)
 
+    def _index(self, share: float) -> int:
+        return int(np.searchsorted(self.xs, share * self.span, "right")) - 1
+
 
 def lowest_from_here(ys: Sequence[float] | Array) -> Array:
     return np.minimum.accumulate(np.array(ys, float)[::-1])[::-1]
+
+
+def _noise(heights: Array) -> float:
+    """Readings miss the floor by about what they move, or by less if all troughs come closer."""
+    noise = 2 * float(np.median(np.abs(np.diff(heights))))
+    if len(heights) < _PARTS**2:
+        return noise
+    return min(noise, 2 * max(part.min() for part in np.array_split(heights, _PARTS)))
 
 
 def floor_of(xs: Sequence[float], ys: Sequence[float], least_step: float) -> Floor:
@@ -106,8 +129,7 @@ def floor_of(xs: Sequence[float], ys: Sequence[float], least_step: float) -> Flo
     lows = lowest_from_here(readings)
     heights = readings - lows
     late = heights[len(heights) // 4 :]
-    step = max(least_step, 2 * float(np.median(np.abs(np.diff(late)))))
-    swing = float(np.quantile(late, 0.8))
+    step, swing = max(least_step, _noise(late)), float(np.quantile(late, 0.8))
 
     teeth = sorted(len(list(run)) for up, run in itertools.groupby(heights > step) if up)
     if len(teeth) == 1 or (teeth and teeth[-1] > _ONE_OFF * teeth[-2]):

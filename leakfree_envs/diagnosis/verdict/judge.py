@@ -19,6 +19,7 @@ _STRAIGHT = {_WARM_UP: 0.012, 1 / 2: 0.008}  # the roughness of 24 and of 36 eve
 _SLOWER = 0.95
 _BY_CHANCE = 0.88  # six points of noise correlate so well one time in a hundred
 _KEEPS_PACE = 0.6  # rare strikes fall under this by chance one time in ten, and a cache soon does
+_KEEPS_PACE_BY_CLOCK = 0.5  # the square root of time has 0.62
 _PAUSE, _WAITS = (
     3,
     8,
@@ -51,8 +52,8 @@ def _by_shape(series: Series) -> Finding:
 
     even = floor.without_a_one_off(_WARM_UP)
     for start, roughness in _STRAIGHT.items():
-        climbs = len(even.rises(start)) >= _RISES and not _slows(even, start)
-        if climbs and even.roughness(start) <= roughness:
+        climbs = len(even.rises(start)) >= _RISES and not _has_paused(even, start)
+        if climbs and not _slows(even, start) and even.roughness(start) <= roughness:
             return _found(Reason.STEADY, even, start, to_go=math.inf)
     if _doubles(floor):
         return _found(Reason.DOUBLING, floor, 0, to_go=math.inf)
@@ -61,19 +62,20 @@ def _by_shape(series: Series) -> Finding:
     settled_at = _settled_at(floor) if rises else _WARM_UP
     is_small = len(rises) <= _ONE_OFFS and gain < scale.material
     if settled_at is None and not is_small:
-        return _unsettled(even, series.is_long)
+        return _unsettled(even, series)
 
     start = settled_at or _WARM_UP
     if _creeps(floor, start, scale):
         return _found(Reason.FAINT, floor, start)
+    seen = 1 - floor.seen_from(start)
     if floor.swing >= scale.material:
-        reason = Reason.LONG_TEETH if floor.has_long_teeth else Reason.SAWTOOTH
+        reason = Reason.LONG_TEETH if floor.has_long_teeth or seen < _PLATEAU else Reason.SAWTOOTH
     elif rises and gain >= scale.grain:
         reason = Reason.LEVELLED if settled_at else Reason.SMALL_STEPS
     else:
         reason = Reason.LEVELLED if floor.gain(0) >= scale.material else Reason.LEVEL
     # More than the one-offs must strike, each clear of the noise, in the part that stood still.
-    still = (1 - start) * floor.span
+    still = max(seen, _PLATEAU) * floor.span
     least_pace = (2 * _RISES * floor.step + 2 * floor.gain(start)) / still
     return _found(reason, floor, start, least_pace=least_pace, longest_wait=still / _RISES)
 
@@ -84,17 +86,20 @@ def _found(reason: Reason, floor: Floor, start: float, **fields: float) -> Findi
 
 
 def _slows(floor: Floor, start: float) -> bool:
-    """Whether it has paused, or each later part gains less than any earlier one."""
+    """Whether each later part gains less than any earlier one, as by chance one time in 70."""
     earlier, later = np.split(floor.parts(start), 2)
+    return bool(later.max() < earlier.min() and later.sum() < _SLOWER * earlier.sum())
+
+
+def _has_paused(floor: Floor, start: float) -> bool:
     still, longest_wait = floor.standstill(start)
-    has_paused = still > _PAUSE * longest_wait
-    return has_paused or bool(later.max() < earlier.min() and later.sum() < _SLOWER * earlier.sum())
+    return still > _PAUSE * longest_wait
 
 
 def _doubles(floor: Floor) -> bool:
-    """Whether its last four jumps stand apart, and grew as the run did, as an array's do."""
-    last = np.array(floor.rises()[-4:])
-    if len(last) < 4 or np.diff(last)[1:].min() < 2 or floor.xs[last[-1]] < _WARM_UP * floor.span:
+    """Whether its last five jumps stand apart, and grew as the run did, as an array's do."""
+    last = np.array(floor.rises()[-5:])
+    if len(last) < 5 or np.diff(last)[2:].min() < 2 or floor.xs[last[-1]] < _WARM_UP * floor.span:
         return False
     sizes = floor.ys[last] - floor.ys[last - 1]
     paces = sizes / floor.xs[last]
@@ -116,16 +121,21 @@ def _settled_at(floor: Floor) -> float | None:
     return 1 - still if still >= max(_PLATEAU, _WAITS * longest_wait) else None
 
 
-def _unsettled(floor: Floor, is_long: bool) -> Finding:
+def _unsettled(floor: Floor, series: Series) -> Finding:
     """It grows, though not in a straight line."""
-    earlier, later = floor.parts(_WARM_UP, 2)
     if len(floor.rises(_WARM_UP)) < _RISES or floor.parts(_WARM_UP, 4).min() <= 0:
         return _found(Reason.UNSETTLED, floor, _WARM_UP)
-    if _slows(floor, _WARM_UP) or later < _KEEPS_PACE * earlier:
+    # A program that works through all that it has kept gets slower, and so does its leak.
+    may_slow = series.by_clock and series.is_long
+    least = _KEEPS_PACE_BY_CLOCK if may_slow else _KEEPS_PACE
+    earlier, later = floor.parts(_WARM_UP, 2)
+    is_slowing = later < least * earlier or (_slows(floor, _WARM_UP) and not may_slow)
+    if is_slowing or _has_paused(floor, _WARM_UP):
         return _found(Reason.SLOWING, floor, 1 / 2)
     # A leak gains in the last doubling of the run as fast as in the two before.
-    keeps_pace = floor.gain(1 / 2) / (1 / 2) >= _KEEPS_PACE * floor.gain(1 / 8, 1 / 2) / (3 / 8)
-    reason = Reason.LASTING if is_long and keeps_pace else Reason.UNEVEN
+    before, last = floor.gains(1 / 8, 1 / 2, 1) / (3 / 8, 1 / 2)
+    keeps_pace = last >= least * before
+    reason = Reason.LASTING if series.is_long and keeps_pace else Reason.UNEVEN
     return _found(reason, floor, _WARM_UP, to_go=math.inf)
 
 
@@ -139,8 +149,8 @@ def _by_reserve(series: Series, reserve: Reserve, found: Finding) -> Finding:
     if requests.sum() - large >= touched / 10:
         return found
     asked = _by_shape(Series(series.xs, reserve.asked, series.scale, series.is_long))
-    if asked.verdict == "leak":  # a slow one, beside a buffer that fills faster
-        return asked
+    if asked.verdict == "leak":  # it may be a slow one, beside a buffer that fills faster
+        return min(asked, found, key=lambda one: (one.rank, one.pace))
     if reserve.may_be_an_allocators or large >= touched / 10:
         reason = Reason.MAY_BE_FILLING if found.may_leak else found.reason
         return dataclasses.replace(found, reason=reason)

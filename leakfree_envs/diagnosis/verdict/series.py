@@ -42,6 +42,7 @@ class Series:
 
     Attributes:
         is_long: They cover `LONG_SECONDS`.
+        by_clock: The `xs` are seconds.
         spare: Memory that a leak could fill before any reading moves.
         lacks: What a pass needs, and the run doesn't have.
         excuse: What is known to be behind any growth, and how much more that may take.
@@ -51,6 +52,7 @@ class Series:
     ys: Sequence[float]
     scale: Scale
     is_long: bool = False
+    by_clock: bool = False
     least_samples: int = MIN_SAMPLES
     reserve: Reserve | None = None
     allowance: Allowance | None = None

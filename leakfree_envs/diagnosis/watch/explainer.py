@@ -11,6 +11,7 @@ from leakfree_envs.diagnosis.meters.holders import worth_telling
 from leakfree_envs.diagnosis.meters.tracing import PARTS, showing_cpp, steady_gain
 from leakfree_envs.diagnosis.reports.causes import note
 from leakfree_envs.diagnosis.reports.reasons import queue
+from leakfree_envs.diagnosis.verdict.finding import Reason
 from leakfree_envs.diagnosis.watch import listener
 from leakfree_envs.diagnosis.watch.inquiry import Inquiry, Json, Refusal, Steps
 from leakfree_envs.diagnosis.watch.record import Record, Track
@@ -21,7 +22,8 @@ _TRACE_SECONDS = (20.0, 40.0, 80.0)  # it is tried again, for longer, until some
 _YOUNGEST = 15.0  # seconds
 _LAST_SECONDS = 20.0  # that the watch may outlast the program by
 _LINES = 5
-_MUCH_GARBAGE = 16e6
+_MUCH_GARBAGE, _MUCH_UNREST = 16e6, 64e6  # bytes
+_RESTLESS = (Reason.SAWTOOTH, Reason.LONG_TEETH, Reason.UNSETTLED, Reason.SLOWING)
 _MOST_INQUIRIES = 8  # in one watch
 _ALIKE = 4  # paces within this factor of each other
 
@@ -60,9 +62,7 @@ class Explainer:
         suspects = {
             process: track.history.memory.pace
             for process, track in record.live.items()
-            if track.history.lifetime >= _YOUNGEST
-            and track.history.memory.may_leak
-            and not self._is_explained(track)
+            if self._is_suspect(track)
         }
         if suspects:
             process = max(suspects, key=suspects.__getitem__)
@@ -90,37 +90,48 @@ class Explainer:
         self._steps = None
         self._folder.cleanup()
 
-    def _is_explained(self, track: Track) -> bool:
-        """By a look into it, or into a worker like it, while it grew about as fast as now."""
-        pace = track.history.memory.pace
-        return any(
-            done.explanation is not None
-            and (done.parent, done.usage.command) == (track.parent, track.usage.command)
-            and pace / _ALIKE < its_pace < pace * _ALIKE
-            for done, its_pace in self._done
+    def _is_suspect(self, track: Track) -> bool:
+        """Unless it, or a worker like it, was looked into while it grew about as fast as now."""
+        history, found = track.history, track.history.memory
+        alike = [
+            (done, pace)
+            for done, pace in self._done
+            if (done.parent, done.usage.command) == (track.parent, track.usage.command)
+        ]
+        if not found.may_leak:  # old models that wait in cycles only heave it up and down
+            heaves = found.reason in _RESTLESS and history.late_range >= _MUCH_UNREST
+            return heaves and history.lifetime >= 3 * _YOUNGEST and not alike
+        return history.lifetime >= _YOUNGEST and not any(
+            done.explanation is not None and found.pace / _ALIKE < pace < found.pace * _ALIKE
+            for done, pace in alike
         )
 
     def _explain(
         self, inquiry: Inquiry, track: Track, record: Record, tell: Callable[[str], None]
     ) -> Steps:
-        explanation = _NOTHING
+        explanation, history = _NOTHING, track.history
         try:
             if self._attaching and track.pid not in self._attached:
                 self._attached.add(track.pid)
                 yield from inquiry.attach()
             for seconds in _TRACE_SECONDS:
-                if not (yield from inquiry.ask(seconds, lambda: track.history.memory.may_leak)):
+                if not (yield from inquiry.ask(seconds, lambda: self._is_suspect(track))):
                     break
-                pace = track.history.memory.pace
+                found_before = history.memory
+                pace = (
+                    found_before.pace
+                    if found_before.may_leak
+                    else history.late_range / history.lifetime
+                )
                 tell(f"pid {track.pid} may leak, so it is traced for {seconds:g} s")
-                with track.history.traced():
+                with history.traced():
                     found = yield from inquiry.answer(seconds)
                     yield from inquiry.read_trace(found)
                 explanation = conclude(found, pace)
-                is_open = not any(explanation.get(key) for key in ("lines", "holders", "queue"))
+                is_open = not (explanation["lines"] or explanation.get("queue"))
                 track.is_unproven = is_open and "sites" in found
                 track.excuse()
-                if not track.is_unproven:
+                if not (track.is_unproven and found_before.may_leak) or explanation["holders"]:
                     break
                 deadline = time.monotonic() + 1.5 * seconds  # for a verdict on how it grows now
                 while track.history.is_held and time.monotonic() < deadline:
@@ -150,10 +161,10 @@ def conclude(found: Json, pace: float) -> Json:
     # Tracing slows the program, so it is held to its growth meanwhile, where that is clear.
     grown = PARTS * steady_gain([size for _, size in marks])
     if "sites" in found and leaked <= max(min(grown, expected) / 3, expected / 100):
-        notes.append(note("own new", found["own_new"]) if found.get("own_new") else note("no line"))
         holders = worth_telling(objects, 0)["holders"] if objects else []
         large = [one for one in holders if one["garbage"] and one["bytes"] >= _MUCH_GARBAGE]
-        return {**explanation, "holders": large}
+        why = note("own new", found["own_new"]) if found.get("own_new") else note("no line")
+        return {**explanation, "holders": large, "notes": notes if large else [*notes, why]}
 
     shown = [site for site in sites[:_LINES] if site["per_part"] >= total / 20]
     explanation["lines"] = [

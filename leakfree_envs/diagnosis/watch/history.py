@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from leakfree_envs.diagnosis.meters.catalog import METERS, PAGES
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.reports.reasons import phrase
-from leakfree_envs.diagnosis.verdict.finding import Finding, Reason
+from leakfree_envs.diagnosis.verdict.finding import Finding, Reason, worst
 from leakfree_envs.diagnosis.verdict.judge import judge
 from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, Reserve, Series
 
@@ -63,6 +63,14 @@ class History:
         """Whether the verdict is still the one from before a trace."""
         return self.was_traced and self._after_trace().verdict == "inconclusive"
 
+    @property
+    def late_range(self) -> int:
+        """From the least to the most memory in the last three quarters."""
+        sizes = [
+            sample.memory for sample in self._samples(self._last.seconds - 0.75 * self.lifetime)
+        ]
+        return max(sizes) - min(sizes)
+
     def add(self, sample: Sample) -> None:
         # The log thins by count, and readings come ever more slowly. Entering each once for every
         # tick since the last keeps it even in time.
@@ -109,9 +117,8 @@ class History:
     ) -> dict[str, Any]:
         """The fields that the JSON has for every series."""
         memory, samples = found["memory"], self._samples()
-        worst = min(found.values(), key=lambda finding: finding.rank)
         return {
-            "verdict": worst.verdict,
+            "verdict": worst(list(found.values())).verdict,
             "memory_verdict": memory.verdict,
             "rule": memory.reason.value,
             "reason": phrase(memory, self.allocator, detail),
@@ -149,7 +156,7 @@ class History:
 
     def _series(self, samples: list[Sample], excuse: Excuse, is_early: bool = False) -> Series:
         samples = _without_teardown(samples, "memory")
-        seconds, memory, reserved = ([sample[i] for sample in samples] for i in range(3))
+        seconds, memory, reserved = _columns(samples, "seconds", "memory", "reserved")
         last = samples[-1] if samples else self._last
         untouched, is_unsure = max(last.reserved - last.memory, 0), bool(self.allocator)
         # All that such an allocator holds could be freed memory, which a leak fills unseen.
@@ -159,6 +166,7 @@ class History:
             memory,
             PAGES,
             is_long=last.seconds - self._first.seconds >= LONG_SECONDS,
+            by_clock=True,
             reserve=Reserve(reserved, untouched, self.free, is_unsure),
             spare=last.memory * is_unsure,
             lacks=Reason.SPARE_MEMORY if may_hide else None,
@@ -166,14 +174,21 @@ class History:
         )
 
     def _judge_count(self, name: str) -> Finding | None:
-        """None for one that has hardly moved, or whose process is to be replaced."""
-        samples, scale = _without_teardown(self._samples(), name), METERS[name].scale
-        counts = [getattr(sample, name) for sample in samples]
+        """None for one that has not moved, or whose process is to be replaced."""
+        found = []
         is_recycled = self.excuse and self.excuse[0] is Reason.RECYCLED
-        if is_recycled or not counts or counts[-1] - counts[len(counts) // 4] < scale.grain:
-            return None
-        seconds = [sample.seconds for sample in samples]
-        return judge(Series(seconds, counts, scale, self.lifetime >= LONG_SECONDS))
+        for samples in () if is_recycled else (self._samples(), self._before_trace):
+            seconds, counts = _columns(_without_teardown(samples, name), "seconds", name)
+            if counts and counts[-1] > counts[len(counts) // 4]:
+                is_long = seconds[-1] - seconds[0] >= LONG_SECONDS
+                found.append(judge(Series(seconds, counts, METERS[name].scale, is_long, True)))
+            if not found or found[0].passed:  # otherwise a trace may have bent it
+                break
+        return worst(found) if found else None
+
+
+def _columns(samples: Sequence[Sample], *fields: str) -> list[list[float]]:
+    return [[getattr(sample, field) for sample in samples] for field in fields]
 
 
 def _without_teardown(samples: Sequence[Sample], field: str) -> list[Sample]:

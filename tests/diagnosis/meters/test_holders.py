@@ -246,3 +246,65 @@ def test_a_list_of_losses_comes_before_the_other_tensors(in_training, case):
 
 def test_a_list_of_losses_does_not_hide_a_larger_leak_of_tensors(in_training):
     assert in_training["a larger leak"][0].startswith("__main__: inputs")
+
+
+HABITS = """
+import gc, json, types, numpy as np, torch
+from leakfree_envs.diagnosis.meters.holders import Census, worth_telling
+
+weights, table = torch.ones(10, requires_grad=True), torch.ones(1000, 1000)
+agent = types.SimpleNamespace(loss_sum=torch.tensor(0.0), kept=[])
+
+def holders(grow):
+    agent.loss_sum, agent.kept = torch.tensor(0.0), []
+    gc.collect()
+    for _ in range(5):
+        grow()
+    census = Census()
+    for _ in range(40):
+        grow()
+    return worth_telling(census.growth(), 1_000_000)["holders"]
+
+def add(loss):
+    agent.loss_sum += loss
+
+def drop_a_model():
+    model = torch.nn.Linear(500, 500)
+    model.me = [model]
+
+gc.disable()
+print(json.dumps({
+    "sum": holders(lambda: add(weights.sum())),
+    "detached sum": holders(lambda: add(weights.sum().detach())),
+    "tensor views": holders(lambda: agent.kept.append(torch.ones(250_000)[:4])),
+    "through numpy": holders(lambda: agent.kept.append(torch.ones(250_000)[:4].numpy())),
+    "array views": holders(lambda: agent.kept.append(np.ones(125_000)[:4])),
+    "views of one table": holders(lambda: agent.kept.append(table[:4])),
+    "models": holders(drop_a_model),
+}))
+"""
+
+
+@pytest.fixture(scope="module")
+def habits():
+    pytest.importorskip("torch")
+    return json.loads(run_python(HABITS))
+
+
+def test_a_summed_loss_is_named_with_its_graph(habits):
+    [holder] = habits["sum"]
+    assert holder["path"] == "__main__: agent.loss_sum → Tensor, with its graph"
+    assert (holder["count"], holder["habit"], habits["detached sum"]) == (40, "graph", [])
+
+
+@pytest.mark.parametrize("case", ["tensor views", "through numpy", "array views"])
+def test_a_view_is_sized_by_what_it_keeps_alive(habits, case):
+    holder = habits[case][0]
+    assert (holder["bytes"], holder["habit"]) == (pytest.approx(40e6, rel=0.01), "view")
+    assert all(one["bytes"] < 100_000 for one in habits["views of one table"])
+
+
+def test_old_models_in_cycles_are_named_and_sized(habits):
+    holder = habits["models"][0]
+    assert holder["path"] == "garbage in cycles: Linear.me[…] → Linear, with Parameter"
+    assert (holder["bytes"], holder["habit"]) == (pytest.approx(40e6, rel=0.05), "garbage")

@@ -36,7 +36,29 @@ def test_a_malloc_that_ctypes_calls_is_seen_and_so_is_its_free(tmp_path):
                 libc.malloc(50_000)
                 libc.free(libc.malloc(900_000))
                 trace.mark()
-        large = [growth for growth in trace.growth() if growth.per_part > 10_000]
-        print([growth.python[0].line for growth in large], bytes(libc.malloc) == address)
+        large = [site for site in trace.growth() if site["per_part"] > 10_000]
+        print([site["python"][0].line for site in large], bytes(libc.malloc) == address)
     """
     assert run_python(code) == "[11] True\n"
+
+
+def test_a_native_threads_growth_goes_to_the_line_that_ran_meanwhile(tmp_path):
+    pytest.importorskip("memray")
+    code = f"""
+        import ctypes, time
+        from leakfree_envs.diagnosis.meters.tracing import PARTS, NativeTrace
+
+        libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+        text, kept = ctypes.create_string_buffer(b"x" * 50_000), []
+        trace = NativeTrace({str(tmp_path / "capture")!r}, 0.02)
+        with trace.recording():
+            for _ in range(PARTS + 1):
+                kept += [bytearray(9) for _ in range(50)]
+                time.sleep(0.03)
+                libc.pthread_create(ctypes.byref(thread), None, libc.strdup, text)
+                libc.pthread_join(thread, None)
+                trace.mark()
+        [site] = [site for site in trace.growth() if site["per_part"] > 40_000]
+        print(site["own"].line in range(10, 15), site["python"])
+    """
+    assert run_python(code) == "True ()\n"

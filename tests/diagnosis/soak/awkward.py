@@ -136,6 +136,8 @@ class HangsInC(Plain):
 class Spawns(Plain):
     """Starts children and orphans, in its session and not, and lists them once under way."""
 
+    resets = 0
+
     def __init__(self, log):
         super().__init__()
         self.log = Path(log)
@@ -146,7 +148,8 @@ class Spawns(Plain):
         self.pids = [os.getpid(), *orphans, *(child.pid for child in self.children)]
 
     def on_reset(self, seed):
-        if seed and seed > 50 and not self.log.exists():
+        self.resets += 1
+        if self.resets > 50 and not self.log.exists():
             draft = self.log.with_suffix(".draft")
             draft.write_text(" ".join(map(str, self.pids)))
             draft.rename(self.log)

@@ -7,25 +7,29 @@ import pytest
 from leakfree_envs.diagnosis.meters.catalog import DETAILS, METERS
 from leakfree_envs.diagnosis.soak.assessment import assess, failed
 from leakfree_envs.diagnosis.soak.guard import Breach
-from leakfree_envs.diagnosis.soak.plan import Run, Sample, Settings, jobs_for
-from leakfree_envs.diagnosis.verdict.buildup import Round
+from leakfree_envs.diagnosis.soak.plan import Part, Run, Sample, Settings, jobs_for
+from leakfree_envs.diagnosis.verdict.dead import Round
 
 (JOB,) = jobs_for("Any-v0", Settings(), "reset")
 MB = 1_000_000
-NO_BUILDUP = Round([0, 250], [0, 0], freed=0, garbage=0, progress=1, episodes=250)
+NO_BUILDUP = Round([0, 250], [0, 0], episodes=250)
 
 
-def run_of(samples=51, **growth):
+def part_of(samples=51, *, is_seeded=False, is_aligned=lambda ops: True, **growth):
     """Each keyword gives a meter's growth per operation, or its curve."""
-    run = Run(ops=1000, seconds=10, running_seconds=10, available_memory=1000 * MB)
-    run.rounds.append(NO_BUILDUP)
+    part = Part(is_seeded)
     for index in range(samples):
         ops = 1000 * index // (samples - 1)
         reading = dict.fromkeys((*METERS, *DETAILS), 0)
         for name, curve in growth.items():
             reading[name] = curve(ops) if callable(curve) else curve * ops
-        run.log.append(Sample(ops, ops / 100, True, reading))
-    return run
+        part.append(Sample(ops, ops / 100, is_aligned(ops), reading))
+    return part
+
+
+def run_of(*samples, **growth):
+    sizes = {"ops": 1000, "seconds": 10, "running_seconds": 10, "available_memory": 1000 * MB}
+    return Run(unseeded=part_of(*samples, **growth), rounds=[NO_BUILDUP], **sizes)
 
 
 @pytest.mark.parametrize(
@@ -66,35 +70,78 @@ def test_address_space_reserved_in_a_few_steps_is_flat():
     assert assess(JOB, run_of(mapped=lambda ops: ops // 300 * 64 * MB)).verdict == "flat"
 
 
+def saw(height):
+    return lambda ops: ops % 240 * height
+
+
 @pytest.mark.parametrize(
-    ("pace", "kept", "episodes_end", "verdict", "per_op"),
+    ("heap", "verdict"),
     [
-        (1000, 0, True, "bounded", 0),
-        (1000, 0, False, "inconclusive", 1000),
-        (1000, MB, True, "leak", 1000),
-        (50, 0, False, "flat", 0),
-        (-50, 0, False, "flat", 0),
+        (saw(50_000), "flat"),
+        (lambda ops: saw(50_000)(ops) + ops // 240 * MB, "inconclusive"),
+        (lambda ops: 1000 * ops, "leak"),
+    ],
+    ids=["freed by each reset", "not all of it", "at every step"],
+)
+def test_a_few_long_episodes_are_compared_at_their_resets(heap, verdict):
+    run = run_of(heap=heap, is_aligned=lambda ops: ops % 240 == 0)
+    assert assess(JOB, run).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("scenario", "episodes", "has_time_limit", "verdict"),
+    [
+        ("step", 2, True, "inconclusive"),
+        ("step", 3, False, "flat"),
+        ("render", 0, False, "inconclusive"),
+        ("render", 0, True, "flat"),
     ],
 )
-def test_growth_within_one_episode_is_checked_by_a_reset(pace, kept, episodes_end, verdict, per_op):
-    run = Run(ops=1000, episodes_end=episodes_end, rounds=[NO_BUILDUP])
-    for sample in run_of(heap=pace).log.samples:
-        run.log.append(dataclasses.replace(sample, aligned=sample.ops == 0))
-    run.after_reset = Sample(
-        1000, 10, True, {**dict.fromkeys((*METERS, *DETAILS), 0), "heap": kept}
-    )
-    result = assess(JOB, run)
-    assert (result.verdict, round(result.per_op)) == (verdict, per_op)
+def test_a_pass_needs_episodes_that_ended(scenario, episodes, has_time_limit, verdict):
+    run = dataclasses.replace(run_of(), episodes=episodes, has_time_limit=has_time_limit)
+    result = assess(dataclasses.replace(JOB, scenario=scenario), run)
+    assert result.verdict == verdict
+    assert ("max_episode_steps" in result.message) == (verdict != "flat")
 
 
-def test_reaching_the_limit_is_a_leak_only_after_repeated_rises():
-    run = run_of(samples=3, rss=MB, mapped=MB)
-    run.breach = Breach("memory", 1000 * MB, MB, newly_mapped=True)
-    assert assess(JOB, run).verdict == "leak"
-    run.breach = Breach("memory", 1000 * MB, None, newly_mapped=True)
+@pytest.mark.parametrize(
+    ("unseeded", "seeded", "only_when"),
+    [
+        (1000, 1000, None),
+        (0, 1000, "seeded"),
+        (1000, lambda ops: MB, "unseeded"),
+        (1000, 0, "never seeded"),
+    ],
+)
+def test_a_leak_of_one_kind_of_reset_is_named_so(unseeded, seeded, only_when):
+    run = dataclasses.replace(run_of(heap=unseeded), seeded=part_of(heap=seeded, is_seeded=True))
     result = assess(JOB, run)
-    assert result.verdict == "inconclusive"
-    assert "Run again with --max-memory 4000MB" in result.message
+    assert (result.verdict, round(result.per_op), result.only_when) == ("leak", 1000, only_when)
+
+
+@pytest.mark.parametrize(
+    ("levels", "verdict"), [([0, 1, 2, 3], "leak"), ([0, 0, 0, 3], "inconclusive")]
+)
+def test_reaching_the_limit_is_a_leak_only_after_repeated_rises(levels, verdict):
+    run = dataclasses.replace(run_of(3, rss=MB, mapped=MB), limit=("memory", 1000 * MB))
+    run.breach = Breach(*run.limit, [0, 1, 2, 3], [level * 300 * MB for level in levels])
+    result = assess(JOB, run)
+    assert result.verdict == verdict
+    assert ("Run again with --max-memory 4000MB" in result.message) == (verdict != "leak")
+
+
+def test_a_pass_with_no_count_of_the_heap_or_with_untried_files_needs_more():
+    run = dataclasses.replace(run_of(), ops=500)
+    assert assess(JOB, dataclasses.replace(run, files={"a*": "untried"})).rule == "untried_files"
+    for sample in run.unseeded.all.samples:
+        del sample.reading["heap"]
+    assert assess(JOB, run).rule == "no_heap_count"
+    assert assess(JOB, dataclasses.replace(run, ops=5000)).passed
+
+
+def test_the_forecast_respects_a_limit_on_addresses():
+    result = assess(JOB, dataclasses.replace(run_of(heap=1000), address_room=10 * MB))
+    assert "that ulimit -v allows runs out in 100 s" in result.message
 
 
 def test_a_leak_seen_before_a_crash_stands():
@@ -103,15 +150,13 @@ def test_a_leak_seen_before_a_crash_stands():
     assert failed(JOB, run_of(), "it raised MemoryError", "").verdict == "error"
 
 
-def test_a_buildup_is_the_finding_unless_a_larger_leak_is():
-    buildup = Round(range(0, 301, 30), range(0, 301 * MB, 30 * MB), 0, 300 * MB, 0.1, 300, cut=True)
-    for heap, meter in ((48, "garbage"), (2 * MB, "heap")):
-        run = run_of(heap=heap)
-        run.rounds = [buildup]
-        result = assess(JOB, run)
-        assert (result.verdict, result.meter) == ("leak", meter)
-        for finding in ("300 MB of garbage", "ReclaimMemory", "Growth in the malloc heap"):
-            assert finding in " ".join([result.message, *result.notes])
+@pytest.mark.parametrize(("heap", "meter"), [(48, "garbage"), (3 * MB, "heap")])
+def test_a_buildup_is_the_finding_unless_a_far_larger_leak_is(heap, meter):
+    buildup = Round(range(0, 301, 30), range(0, 301 * MB, 30 * MB), garbage=300 * MB, cut=True)
+    result = assess(JOB, dataclasses.replace(run_of(heap=heap), rounds=[buildup]))
+    assert (result.verdict, result.meter) == ("leak", meter)
+    for finding in ("garbage in reference cycles", "the malloc heap"):
+        assert finding in " ".join([result.message, *result.notes])
 
 
 def test_a_run_with_no_plain_loop_does_not_pass():
@@ -123,17 +168,11 @@ def test_a_run_with_no_plain_loop_does_not_pass():
 
 def test_a_pass_quotes_the_blindest_place_that_the_target_uses():
     alone = assess(JOB, run_of())
-    assert 2000 < alone.detectable_per_op < 5000
-    assert "(16 B in the malloc heap)" in alone.message
+    assert 4000 < alone.detectable_per_op < 8000
+    assert "B in the malloc heap), if it strikes at least once in 125 operations" in alone.message
     on_a_gpu = assess(JOB, run_of(gpu=lambda ops: 500 * MB))
     assert on_a_gpu.detectable_per_op == pytest.approx(4 * alone.detectable_per_op)
     assert "per reset, in GPU memory" in on_a_gpu.message
-
-
-def test_a_flat_run_stops_early_only_if_a_longer_one_could_see_no_more():
-    result = assess(JOB, run_of())
-    assert not Settings().is_settled(result)
-    assert Settings().is_settled(dataclasses.replace(result, detectable_per_op=100))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """What `--explain` lists, and what it leaves out."""
 
 import atexit
+import copy
+import ctypes
 import gc
 import linecache
 import sys
@@ -13,6 +15,7 @@ from leakfree_envs.diagnosis.soak.explaining import explained
 from tests.diagnosis.soak.specimens import PythonObjects
 from tests.diagnosis.soak.test_runner import run
 from tests.diagnosis.soak.test_specimens import soaked
+from tests.test_allocators import preloading
 
 CELL = """\
 class Arm(Still):
@@ -98,13 +101,72 @@ def test_objects_that_python_reuses_are_named_by_their_holder_alone():
 def test_a_site_that_does_not_fit_the_measured_pace_is_left_out():
     leak = Result("env", "reset", "leak", bytes_per_op=400, high=450, meter="heap")
     holder = {"path": "env.kept", "count": 9, "bytes": 4000, "garbage": False, "capacity": None}
+    holder |= {"habit": None}
     found = {
         "ops": 10,
         "handles": [],
         "native": True,
-        "sites": [(size, [("env.py", size, "reset")], []) for size in (6400, 390, 3)],
+        "sites": [
+            {"per_part": size, "own": None, "python": [("env.py", size, "reset")], "habit": None}
+            for size in (6400, 390, 3)
+        ],
         "objects": {"holders": [{**holder, "opaque": False, "types": []}], "types": []},
     }
     result = explained(leak, found)
     assert ([site.per_op for site in result.sites], result.notes) == ([390], [])
     assert from_document(to_document([result])) == [result]
+
+
+libc = ctypes.CDLL(None)  # at import, as a binding's module does
+libc.malloc.restype = ctypes.c_void_p
+
+
+class Mallocs(Still):
+    def on_reset(self):
+        libc.malloc(2000)
+
+
+@pytest.mark.slow
+def test_a_ctypes_function_that_was_made_at_import_is_traced():
+    pytest.importorskip("memray")
+    assert "libc.malloc(2000)" in soaked(Mallocs, "reset", explain=True).evidence
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc", "mimalloc"])
+def test_cpps_new_is_traced_under_a_malloc_that_has_its_own(allocator, monkeypatch):
+    pytest.importorskip("memray")
+    monkeypatch.setenv("LD_PRELOAD", preloading(allocator)["LD_PRELOAD"])
+    assert "lunar_lander.py" in soaked("LunarLander-v3", "reset", explain=True).evidence
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tracer", ["memray", "tracemalloc"])
+def test_the_users_own_line_is_named_however_deep_the_library_goes(tracer):
+    pytest.importorskip(tracer)
+    nested, kept = [[bytearray(3000)]], []
+    for _ in range(40):
+        nested = [nested]
+
+    def update():
+        if tracer != "memray":
+            sys.modules["memray"] = None
+        kept.append(copy.deepcopy(nested))
+
+    assert "kept.append(copy.deepcopy(nested))" in soaked(update, "call", explain=True).evidence
+
+
+@pytest.mark.slow
+def test_compiling_in_a_loop_gets_its_line_and_its_remedy():
+    pytest.importorskip("jax"), pytest.importorskip("memray")
+    kept = []
+
+    def update():
+        import jax
+
+        kept.append(jax.jit(lambda x: x + len(kept)))
+        kept[-1](1.0)
+
+    evidence = soaked(update, "call", 8, explain=True).evidence
+    assert "kept[-1](1.0)" in evidence
+    assert "The usual remedy: JAX compiles again" in evidence

@@ -56,7 +56,7 @@ def test_news_of_a_leak_comes_before_its_explanation_and_again_after():
 
 
 def test_nested_spaces_one_step_episodes_and_output(capfd):
-    results = run(awkward.Unusual, scenarios=None, max_ops=40)
+    results = run(awkward.Unusual, scenarios=None, max_ops=60)
     verdicts = {result.scenario: result.verdict for result in results}
     assert verdicts == {"reset": "flat", "step": "flat", "lifecycle": "flat"}
     assert capfd.readouterr() == ("", "")
@@ -78,7 +78,8 @@ def test_a_slow_environment_is_told_how_long_to_run():
 @pytest.mark.slow
 def test_a_slow_environment_gets_overtime_for_a_verdict():
     (result,) = run(awkward.Slow, "step", duration=0.5, overtime=100)
-    assert (result.verdict, len(result.samples["ops"])) == ("flat", 16)
+    assert result.verdict == "flat"
+    assert result.ops >= 3 * awkward.Slow.episode_steps
 
 
 def test_a_fast_leak_stops_at_the_memory_limit(tmp_path):

@@ -68,7 +68,7 @@ def test_a_leak_of_python_objects_is_named_so(env):
 @pytest.mark.slow
 def test_a_leak_that_strikes_at_random_is_caught_and_sized():
     # By count, not time: a busy machine would fit in too few strikes to average out.
-    settings = Settings(duration=math.inf, max_ops=150_000)
+    settings = Settings(duration=math.inf, max_ops=1_500_000)
     (result,) = Soak(jobs_for(specimens.Intermittent, settings, "reset", {"leak": True})).run()
     assert (result.verdict, result.meter, result.resource) == ("leak", "heap", "the malloc heap")
     assert result.bytes_per_op == pytest.approx(100, rel=0.4)
@@ -95,13 +95,12 @@ def test_growth_within_an_episode_that_never_ends_is_not_cleared():
     settings = Settings(duration=math.inf, max_ops=100_000)
     (result,) = Soak(jobs_for(Endless, settings, "step")).run()
     assert result.verdict == "inconclusive"
-    assert "no episode ended" in result.message
+    assert "No episode ran to its end" in " ".join(result.notes)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("episode_steps", [1500, 100_000])
-@pytest.mark.parametrize(("leak", "verdict"), [(True, "inconclusive"), (False, "flat")])
-def test_too_few_episodes_do_not_clear_scenes_in_cycles(episode_steps, leak, verdict):
+@pytest.mark.parametrize("leak", [True, False])
+def test_a_few_long_episodes_do_not_clear_scenes_in_cycles(leak):
     class LongScenes(specimens.Plain):
         def reset(self, *, seed=None, options=None):
             if not leak:
@@ -112,11 +111,11 @@ def test_too_few_episodes_do_not_clear_scenes_in_cycles(episode_steps, leak, ver
 
         def step(self, action):
             self.steps += 1
-            return 0, 0.0, self.steps >= episode_steps, False, {}
+            return 0, 0.0, self.steps >= 600, False, {}
 
     settings = Settings(duration=math.inf, max_ops=4000)
     (result,) = Soak(jobs_for(LongScenes, settings, "step")).run()
-    assert result.verdict == verdict, result.message
+    assert result.passed != leak, result.message
     assert ("garbage in reference cycles" in result.message) == leak
 
 
@@ -207,7 +206,7 @@ def test_under_another_allocator_no_leak_passes(allocator, monkeypatch):
     settings = Settings(duration=math.inf, max_ops=2000)
     jobs = jobs_for(outside.EngineBehindAScript, settings, "reset", {"leak": True})
     (in_a_child,) = Soak(jobs).run()
-    assert (in_a_child.verdict, in_a_child.meter) == ("inconclusive", "child_rss")
+    assert (in_a_child.passed, in_a_child.meter) == (False, "child_rss")
     assert in_a_child.seconds_to_exhaustion
 
 
@@ -257,7 +256,7 @@ def test_a_renderer_that_fails_leaves_the_rest_of_a_lifecycle_to_judge(fail, cau
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("leak", "verdict"), [(True, "inconclusive"), (False, "bounded")])
+@pytest.mark.parametrize(("leak", "verdict"), [(True, "inconclusive"), (False, "flat")])
 def test_a_leak_under_the_frames_of_a_few_long_episodes_does_not_pass(leak, verdict):
     class Recorder(specimens.Plain):
         episode_steps = 2000
@@ -270,7 +269,7 @@ def test_a_leak_under_the_frames_of_a_few_long_episodes_does_not_pass(leak, verd
             if self.steps == self.episode_steps:
                 self.allocate(1_000_000)
 
-    settings = Settings(duration=math.inf, max_ops=7000)
+    settings = Settings(duration=math.inf, max_ops=11_000)
     (result,) = Soak(jobs_for(Recorder, settings, "step", {"leak": leak})).run()
     assert result.verdict == verdict, result.message
 

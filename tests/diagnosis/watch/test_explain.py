@@ -12,6 +12,7 @@ from leakfree_envs.cli.main import main
 from leakfree_envs.diagnosis.watch.explainer import conclude
 from tests.processes import started, wait_for
 from tests.support import ROOT, require_programs
+from tests.test_allocators import preloading
 
 HASTY = """
 import sys
@@ -179,6 +180,42 @@ def test_losses_that_keep_their_graphs_in_real_training(watch):
     assert "stats.losses (list) → Tensor, with its graph" in found["holders"][0]["path"]
 
 
+@pytest.mark.slow
+def test_old_models_in_cycles_are_named_though_memory_only_heaves(watch):
+    code = """
+import gc, select
+class Model:
+    def __init__(self):
+        self.weights, self.callback = bytearray(b"x") * 5_000_000, self.__init__
+gc.disable()
+count = 0
+while not select.select([0], [], [], 0.02)[0]:
+    Model()
+    if (count := count + 1) % 30 == 0:
+        last = [Model() for _ in range(5)]
+        gc.collect()
+        del last
+"""
+    with watch.running("--", *watch.script(code)) as running:
+        _, found = watch.wait()
+        _, told = running.communicate()
+    assert found["holders"][0]["path"].startswith("garbage in cycles: Model.callback")
+    assert "The usual remedy: Call gc.collect()" in told.partition("Watched ")[2]
+
+
+@pytest.mark.slow
+def test_cpps_new_is_traced_under_tcmalloc(watch, monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", preloading("tcmalloc")["LD_PRELOAD"])
+    code = """
+import Box2D, select
+while not select.select([0], [], [], 0.01)[0]:
+    for _ in range(200):
+        Box2D.b2PolygonShape().thisown = False
+"""
+    with watch.running("--", *watch.script(code)):
+        assert "b2PolygonShape()" in watch.wait()[1]["lines"][0]["own"]
+
+
 def test_the_programs_own_sitecustomize_still_runs(watch, monkeypatch):
     (watch.folder / "sitecustomize.py").write_text("print('theirs', flush=True)")
     monkeypatch.setenv("PYTHONPATH", str(watch.folder))
@@ -191,7 +228,7 @@ def test_the_programs_own_sitecustomize_still_runs(watch, monkeypatch):
 def found_in_a_trace(line_gain, grown, **holder):
     """Over 6 parts of 10 s, in which the process grows by `grown` bytes each."""
     holder = {"path": "a", "count": 600, "bytes": 6 * line_gain, "types": [], **holder}
-    holders = [{"garbage": False, "capacity": None, "opaque": False, **holder}]
+    holders = [{"garbage": False, "capacity": None, "opaque": False, "habit": None, **holder}]
     return {
         "troubles": [],
         "marks": [(second, second * grown / 10) for second in range(61)],

@@ -1,12 +1,15 @@
 """Verdicts and bounds, on made-up readings."""
 
+import itertools
 import json
 import pickle
+import random
 from typing import NamedTuple
 
 import pytest
 
 from leakfree_envs.diagnosis.reports import watch_document, watch_report
+from leakfree_envs.diagnosis.watch.history import History, Sample
 from leakfree_envs.diagnosis.watch.record import Record
 from leakfree_envs.processes.gpu import GpuMemory
 from leakfree_envs.processes.limits import MemoryRoom
@@ -54,9 +57,9 @@ def test_look_alikes_get_no_forecast(memory, verdict):
 
 
 @pytest.mark.parametrize(("reserved", "runs_out"), [(2000 * MB, False), (50_000 * MB, True)])
-def test_a_filling_buffer_is_bounded_but_may_not_fit(reserved, runs_out):
+def test_a_filling_buffer_is_bounded_if_it_fits(reserved, runs_out):
     document = watch(lambda second: 500 * MB + second * MB, lambda second: reserved)
-    assert document["total"]["verdict"] == "bounded"
+    assert document["total"]["verdict"] == ("inconclusive" if runs_out else "bounded")
     assert ("memory runs out" in watch_report.outlook(document)) == runs_out
 
 
@@ -191,3 +194,71 @@ def test_memory_in_no_process_is_told_apart(growing, told, total):
     watch_document.validate(document)
     assert told in watch_report.render_html(document)
     assert document["total"]["verdict"] == total
+
+
+@pytest.mark.parametrize("what", ["threads", "descriptors", "children"])
+@pytest.mark.parametrize("piles_up", [True, False])
+def test_what_piles_up_is_a_leak_though_memory_is_flat(what, piles_up):
+    record = Record(1, "train", ROOM)
+    for second in range(600):
+        count = {what: second // 3 if piles_up else min(second, 40) + second % 7}
+        record.add(second, TreeUsage({Process(1): Usage(0, "train", MB, MB, **count)}), ROOM)
+    document = json.loads(json.dumps(record.document(complete=True)))
+    watch_document.validate(document)
+    for series in (document["total"], *document["processes"]):
+        assert series["verdict"] == ("leak" if piles_up else "flat")
+    told = "".join(watch_report.leaks(document))
+    assert (": 199 so far, at 1,200 an hour. Close" in told) == piles_up
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_only_process_and_the_total_have_one_verdict_around_a_trace(seed):
+    rng, record, memory = random.Random(seed), Record(1, "train", ROOM), 500 * MB
+    drift, clock = rng.choice((0, MB, 5 * MB)), itertools.count()
+
+    def run(seconds):
+        nonlocal memory
+        for _ in range(seconds):
+            memory += round(rng.gauss(drift, 5 * MB))
+            record.add(
+                next(clock), TreeUsage({Process(1): Usage(0, "train", memory, memory)}), ROOM
+            )
+            document = record.document(complete=False)
+            assert document["total"]["rule"] == document["processes"][0]["rule"]
+
+    run(30)
+    with record.live[Process(1)].history.traced():
+        run(20)
+    run(40)
+
+
+def test_a_leak_stands_while_it_fills_what_a_trace_freed():
+    history = History()
+    for second in range(100):
+        history.add(Sample(second, second * MB, second * MB))
+    with history.traced():
+        history.add(Sample(120, 200 * MB, 200 * MB))
+    verdicts = {}
+    for second in range(121, 400):
+        history.add(Sample(second, 200 * MB, 200 * MB))
+        verdicts[second] = history.findings(final=True)["memory"].verdict
+    assert (verdicts[200], verdicts[399]) == ("leak", "flat")
+
+
+def test_small_leaks_of_many_workers_add_up():
+    record = Record(1, "train", ROOM)
+    for second in range(600):
+        worker = Usage(1, "worker", *[50 * MB + (second > 300) * 2 * MB + (second > 500) * MB] * 2)
+        usages = {Process(pid): worker for pid in range(2, 10)}
+        record.add(second, TreeUsage({Process(1): Usage(0, "train", MB, MB), **usages}), ROOM)
+    document = record.document(complete=True)
+    assert {process["verdict"] for process in document["processes"]} == {"flat", "bounded"}
+    assert document["total"]["verdict"] == "inconclusive"
+
+
+def test_the_forecast_respects_a_limit_on_addresses_but_a_buffer_has_its_own():
+    room = MemoryRoom(900 * MB, 100 * MB, "ulimit")
+    document = watch(lambda second: second * MB, address_room=room)
+    assert "100 s: 100 MB of the 900 MB of address space" in watch_report.outlook(document)
+    filling = watch(lambda second: second * MB, lambda second: 800 * MB, address_room=room)
+    assert filling["total"]["seconds_to_exhaustion"] is None

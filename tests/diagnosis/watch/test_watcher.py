@@ -120,6 +120,36 @@ def test_the_forecast_is_against_the_cgroups_limit(tmp_path, follow, capsys, ver
     assert capsys.readouterr().err.count(f"pid {pid} grows by") == leaks
 
 
+@pytest.mark.parametrize("source", ["ulimit", "user"])
+def test_the_forecast_is_against_ulimit_or_the_users_limit(follow, source):
+    with obedient() as (pid, order):
+        if source == "ulimit":
+            order(f"import resource; resource.setrlimit(resource.RLIMIT_AS, [{200 * MB}] * 2)")
+        options = {"max_memory": 200 * MB} if source == "user" else {}
+        document = follow(pid, lambda: order("kept.append(b'x' * 1_000_000)"), **options)
+    assert (document["limit"]["source"], document["limit"]["bytes"]) == (source, 200 * MB)
+    assert 130 * 5 < document["total"]["seconds_to_exhaustion"] < 170 * 5
+
+
+@pytest.mark.parametrize(
+    ("what", "opens", "closes"),
+    [
+        ("threads", "t = Timer(leaks * 600, int); t.daemon = True; t.start()", "t.join()"),
+        ("descriptors", "d = os.open(os.devnull, 0)", "os.close(d)"),
+        ("processes", "p = os.posix_spawnp('true', ['true'], {})", "os.waitpid(p, 0)"),
+    ],
+)
+@pytest.mark.parametrize("leaks", [True, False])
+def test_threads_descriptors_and_children_are_counted(follow, what, opens, closes, leaks):
+    with obedient() as (pid, order):
+        order(f"from threading import Timer; leaks = {leaks}")
+        document = follow(pid, lambda: order(f"{opens}; leaks or {closes}"))
+    [process] = [one for one in document["processes"] if one["pid"] == pid]
+    assert [(one["what"], one["verdict"]) for one in process["piling_up"]] == [
+        (what, "leak")
+    ] * leaks
+
+
 @pytest.mark.parametrize("allocator", LIBRARIES)
 @pytest.mark.parametrize("leaks", [True, False])
 def test_a_leak_is_forecast_under_each_allocator(follow, allocator, leaks):

@@ -1,0 +1,108 @@
+"""What a pass needs, and how long a run with no duration goes on, on real targets."""
+
+import collections
+import dataclasses
+import math
+import random
+import time
+
+import pytest
+
+from leakfree_envs.diagnosis.soak import findings, sampler
+from leakfree_envs.diagnosis.soak.plan import Settings, jobs_for
+from leakfree_envs.diagnosis.soak.runner import Soak
+from tests.diagnosis.soak import generated
+from tests.diagnosis.soak.specimens import Plain
+from tests.diagnosis.soak.test_runner import run
+
+
+class Strikes(Plain):
+    """Loses `size` bytes once in `period` steps: on the dot, or by chance."""
+
+    def __init__(self, leak, size, period, by_chance=False, episode_steps=20):
+        super().__init__(leak)
+        self.size, self.period, self.episode_steps = size, period, episode_steps
+        self.count, self.rng = 0, random.Random(0) if by_chance else None
+
+    def on_step(self):
+        self.count += 1
+        if (self.rng.randrange(self.period) if self.rng else self.count % self.period) == 0:
+            self.allocate(self.size)
+
+
+@pytest.mark.parametrize(
+    "strikes",
+    [{"size": 20_000_000, "period": 5000}, {"size": 3000, "period": 400, "by_chance": True}],
+    ids=["large and rare", "small, on a rare action"],
+)
+def test_growth_that_was_measured_does_not_pass(strikes):
+    leak, twin = (run(Strikes, "step", {"leak": k, **strikes}, max_ops=9000)[0] for k in (1, 0))
+    assert (leak.passed, twin.verdict) == (False, "flat")
+    assert twin.detectable_every < 9000 / 6
+
+
+def test_one_episode_is_no_evidence():
+    kwargs = {"leak": True, "size": 1_000_000, "period": 1000, "episode_steps": 1000}
+    (result,) = run(Strikes, "step", kwargs, max_ops=900)
+    assert (result.verdict, result.rule) == ("inconclusive", "few_episodes")
+
+
+def test_a_cache_of_levels_is_in_doubt_until_it_is_full():
+    class Levels(Plain):
+        levels, rng = {}, random.Random(0)  # noqa: RUF012
+
+        def on_reset(self, seed):
+            self.levels.setdefault(self.rng.randrange(200), b"x" * 100_000)
+
+    filling, full = (run(Levels, "step", max_ops=ops)[0] for ops in (6000, 200_000))
+    assert (filling.verdict, full.verdict) == ("inconclusive", "bounded")
+
+
+class Timed(Plain):
+    """Keeps `size` bytes every `seconds`, and the last `most` of them."""
+
+    def __init__(self, size, seconds, most=None):
+        super().__init__()
+        self.size, self.seconds, self.kept = size, seconds, collections.deque(maxlen=most)
+        self.due = time.monotonic() + seconds
+
+    def on_step(self):
+        time.sleep(0.0005)
+        while time.monotonic() > self.due:
+            self.due += self.seconds
+            self.kept.append(b"x" * self.size)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kwargs", "verdict", "least", "most"),
+    [
+        ({"size": 0, "seconds": math.inf}, "flat", 4, 12),
+        ({"size": 10_000, "seconds": 0.01}, "leak", 6, 30),
+        ({"size": 10_000, "seconds": 0.01, "most": 450}, "bounded", 6, 45),
+        ({"size": 3000, "seconds": 1.5}, "leak", 12, 45),
+        ({"size": 5_000_000, "seconds": 2}, "leak", 12, 45),
+    ],
+    ids=["flat", "steady", "a ring that fills late", "small steps", "large and rare"],
+)
+def test_a_run_goes_on_until_its_answer_is_stable(monkeypatch, kwargs, verdict, least, most):
+    for module in (findings, sampler):  # all is five times as short as by default
+        monkeypatch.setattr(module, "LONG_SECONDS", 12)
+    settings = dataclasses.replace(Settings.lasting(None), duration=4, overtime=40)
+    (result,) = Soak(jobs_for(Timed, settings, "step", kwargs)).run()
+    assert result.verdict == verdict, result.message
+    assert least <= result.seconds < most
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(s, marks=[pytest.mark.slow] * (s > 2)) for s in range(16)]
+)
+def test_a_generated_target_is_never_misjudged(seed):
+    class Hurried(generated.Generated):
+        def __init__(self):
+            super().__init__(seed)
+            self.design = dataclasses.replace(self.design, op_seconds=0)
+
+    plan = generated.design(seed)
+    (result,) = run(Hurried, plan.scenario, max_ops=round(40 / plan.op_seconds))
+    assert not (result.passed if plan.leaks else result.verdict == "leak"), (plan, result.message)
