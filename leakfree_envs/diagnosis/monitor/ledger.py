@@ -37,6 +37,7 @@ class Ledger:
 
     Attributes:
         history: Readings by the number of calls, evenly spread.
+        at_resets: Those that followed a reset, which are the easiest to compare.
         cost: CPU-seconds spent on measuring.
         audited: Each kind's share of the growth, once an audit has blamed the env.
     """
@@ -49,6 +50,7 @@ class Ledger:
         self.accounts = {kind: Account() for kind in KINDS}
         self.gauge = Gauge(array_sizes)
         self.history: SampleLog[tuple[int, Reading]] = SampleLog(128)
+        self.at_resets: SampleLog[tuple[int, Reading]] = SampleLog(128)
         self.cost = 0.0
         self._notable = min(_RESIDENT_GRAIN, (threshold or math.inf) / 2)
         self.audited = dict.fromkeys(KINDS, 0.0)
@@ -128,6 +130,8 @@ class Ledger:
         calls = self.calls
         # The log thins by count, so an entry for each call keeps it even.
         self.history.append((calls, self.latest), times=calls - self._logged_calls)
+        if account is self.accounts["reset"]:
+            self.at_resets.append((calls, self.latest))
         self._logged_calls = calls
         cost = time.thread_time() - began - self.gauge.seconds_between
         self.cost += cost

@@ -4,6 +4,7 @@ They come from rounds in which nothing was collected or trimmed for the target.
 """
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 
 from leakfree_envs.diagnosis.meters.catalog import DEAD
@@ -46,9 +47,12 @@ class Round:
         return self.ops[-1] - self.ops[0]
 
 
+_NONE = Round([0], [0])
+
+
 def dead_series(rounds: Sequence[Round]) -> Iterator[tuple[str, Series]]:
     """Each with its meter's name. The longest round counts, as a short one may be a warm-up."""
-    last = max(reversed(rounds), key=lambda one: one.length, default=Round([0], [0]))
+    last = max(reversed(rounds), key=lambda one: one.length, default=_NONE)
     if sum(one.length for one in rounds) < _LEAST_OPS and not last.cut:
         lack = Reason.NO_PLAIN_LOOP
         yield (
@@ -64,7 +68,7 @@ def dead_series(rounds: Sequence[Round]) -> Iterator[tuple[str, Series]]:
         if one.stage == last.stage and 0 < one.length <= last.length / 1.5
         if one.episodes < last.episodes or not last.episodes
     ]
-    compared = [Round([0], [0]), *sorted(shorter, key=lambda one: one.length)[-1:], last]
+    compared = [_NONE, *sorted(shorter, key=lambda one: one.length)[-1:], last]
     lengths, collected_at = [one.length for one in compared], last.length / last.progress
     for name, sizes, limit in (
         ("garbage", [one.waiting for one in compared], LIMIT),
@@ -75,6 +79,9 @@ def dead_series(rounds: Sequence[Round]) -> Iterator[tuple[str, Series]]:
             Series(lengths, sizes, DEAD[name].scale, allowance=Allowance(limit, collected_at)),
         )
 
+    before = max(
+        (one for one in rounds if one is not last), key=lambda one: one.length, default=_NONE
+    )
     # What stayed after the collection is live, and is taken to have come at an even pace.
     grown, dead = last.memory[-1] - last.memory[0], last.freed + last.garbage
     ops = [at - last.ops[0] for at in last.ops]
@@ -84,4 +91,7 @@ def dead_series(rounds: Sequence[Round]) -> Iterator[tuple[str, Series]]:
         allowance = Allowance(LIMIT, max(collected_at if name == "garbage" else 0, 2 * last.length))
         yield name, Series(ops, sizes, DEAD[name].scale, allowance=allowance)
     elif name == "freed" and last.freed >= DEAD[name].scale.grain:
-        yield name, Series(ops, sizes, DEAD[name].scale, least_samples=_LEAST_OPS)
+        # A round that ends just after one large release looks the same, but two in a row don't.
+        is_again = before.freed > max(before.garbage, last.freed / 4)
+        doubt = None if is_again else (Reason.MAY_PASS_ALLOWANCE, math.inf)
+        yield name, Series(ops, sizes, DEAD[name].scale, least_samples=_LEAST_OPS, excuse=doubt)

@@ -1,6 +1,7 @@
 """The floor of a series: at each reading, the level that it never again goes below.
 
 What leaks never comes back, so a leak lifts the floor, where noise, a spike or a sawtooth doesn't.
+NumPy's median would import a megabyte of modules, into the very process that a monitor measures.
 """
 
 import dataclasses
@@ -15,7 +16,7 @@ Array = NDArray[np.float64]
 
 _TOOTH_MARGIN = 1.5  # the next tooth may be this much longer or higher than any before
 _LONGEST_TOOTH = 0.4  # of the series
-_ONE_OFF = 3  # times any other step, in size and in pace
+_ONE_OFF = 3  # times any other
 _PARTS, _STUDENT_99 = 8, 3.5  # Student's t for that many parts
 
 
@@ -99,13 +100,13 @@ class Floor:
     def without_a_one_off(self, start: float) -> "Floor":
         """One step after a share that dwarfs all others, such as a late import, is evened out."""
         late = self.xs[1:] > start * self.span
-        steps, lengths = np.diff(self.ys) * late, np.diff(self.xs)
-        largest, paces = int(steps.argmax()), steps / lengths
-        if any(of[largest] <= _ONE_OFF * np.delete(of, largest).max() for of in (steps, paces)):
+        steps, lengths = np.diff(self.ys), np.diff(self.xs)
+        excess = (steps - statistics.median((steps / lengths)[late]) * lengths) * late
+        largest = int(excess.argmax())
+        if excess[largest] <= _ONE_OFF * np.abs(np.delete(excess, largest)).max():
             return self
-        usual = np.median(paces[late]) * lengths[largest]
         after = np.arange(len(self.ys)) > largest
-        return dataclasses.replace(self, ys=self.ys - (steps[largest] - usual) * after)
+        return dataclasses.replace(self, ys=self.ys - excess[largest] * after)
 
     def _index(self, share: float) -> int:
         return int(np.searchsorted(self.xs, share * self.span, "right")) - 1
@@ -117,7 +118,7 @@ def lowest_from_here(ys: Sequence[float] | Array) -> Array:
 
 def _noise(heights: Array) -> float:
     """Readings miss the floor by about what they move, or by less if all troughs come closer."""
-    noise = 2 * float(np.median(np.abs(np.diff(heights))))
+    noise = 2 * float(statistics.median(np.abs(np.diff(heights))))
     if len(heights) < _PARTS**2:
         return noise
     return min(noise, 2 * max(part.min() for part in np.array_split(heights, _PARTS)))
@@ -129,7 +130,7 @@ def floor_of(xs: Sequence[float], ys: Sequence[float], least_step: float) -> Flo
     lows = lowest_from_here(readings)
     heights = readings - lows
     late = heights[len(heights) // 4 :]
-    step, swing = max(least_step, _noise(late)), float(np.quantile(late, 0.8))
+    step, swing = max(least_step, _noise(late)), float(np.sort(late)[len(late) * 4 // 5])
 
     teeth = sorted(len(list(run)) for up, run in itertools.groupby(heights > step) if up)
     if len(teeth) == 1 or (teeth and teeth[-1] > _ONE_OFF * teeth[-2]):

@@ -49,7 +49,7 @@ def test_one_episode_is_no_evidence():
 
 def test_a_cache_of_levels_is_in_doubt_until_it_is_full():
     class Levels(Plain):
-        levels, rng = {}, random.Random(0)  # noqa: RUF012
+        levels, rng = {}, random.Random(0)
 
         def on_reset(self, seed):
             self.levels.setdefault(self.rng.randrange(200), b"x" * 100_000)

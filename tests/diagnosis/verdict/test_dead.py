@@ -52,6 +52,7 @@ ROUNDS = {
         [round_of(steady(40 * MB), 8, kind="freed", cut=True)],
         {"freed": "leak"},
     ),
+    "malloc, once": ([round_of(steady(MB), kind="freed")], {"freed": "inconclusive"}),
     "malloc levels": (both(lambda ops: min(ops, 10) * 5 * MB, kind="freed"), {}),
     "beside a leak": (both(first(50 * MB), kind="freed", stays=MB), {}),
     "one working set": (both(first(400 * MB), kind="freed"), {}),

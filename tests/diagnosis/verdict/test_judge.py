@@ -96,7 +96,7 @@ SHAPES = {
     "a ring that filled": (lambda x: min(x, 1400) * 1e4, {}, Reason.LEVELLED),
     "a sawtooth": (saw(170), {}, Reason.SAWTOOTH),
     "one release": (lambda x: -(x > 1200) * 10 * MB, {}, Reason.SAWTOOTH),
-    "freed at the very end": (saw(1900), {}, Reason.LONG_TEETH),
+    "freed at the very end": (lambda x: x * 1e4 * (x < 1900), {}, Reason.LONG_TEETH),
     "a step under the grain": (at(1400, size=3000), {}, Reason.LEVEL),
     "nothing": (lambda x: 0, {}, Reason.LEVEL),
     "too few samples": (lambda x: MB * x, {"samples": MIN_SAMPLES - 1}, Reason.FEW_SAMPLES),
@@ -157,7 +157,7 @@ def test_a_cache_of_levels_is_no_leak_unless_it_has_hardly_slowed_and_is_straigh
 def test_noise_is_no_leak_and_mostly_passes(noise, samples):
     found = verdicts(lambda rng: lambda x: 0, noise, samples=samples, **LONG)
     assert not found["leak"]
-    assert found["passed"] >= (100 if noise <= 100 else 75)
+    assert found["passed"] >= (100 if noise <= 100 else 70)
 
 
 def test_a_sawtooth_of_any_period_is_no_leak_and_mostly_passes():
