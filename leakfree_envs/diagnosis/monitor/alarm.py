@@ -13,7 +13,7 @@ from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger
 from leakfree_envs.diagnosis.reports import monitor_words
 from leakfree_envs.diagnosis.verdict.finding import Reason
 from leakfree_envs.diagnosis.verdict.judge import judge
-from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, MIN_SAMPLES, Reserve, Series
+from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, Reserve, Series
 from leakfree_envs.processes.limits import address_room, memory_room
 
 _AUDIT_SECONDS, _AUDIT_SHARE = 1.0, 0.02  # an audit may cost this, plus this share of the run
@@ -100,19 +100,17 @@ class Alarm:
 
     def _pace(self, field: str, blind_to: str = "") -> float:
         """Of a leak, or of pages that nothing can tell from one. Otherwise 0."""
-        samples = self._ledger.at_resets.samples
-        if len(samples) < MIN_SAMPLES or samples[-1][0] < 0.75 * self._ledger.calls:
-            samples = self._ledger.history.samples
-        calls, readings = zip(*samples, strict=True)
-        sizes, mapped = ([getattr(one, name) for one in readings] for name in (field, "mapped"))
+        ledger, is_pages = self._ledger, field == "resident"
         scale = Scale(grain=self._threshold / 4, material=self._threshold)
-        reserve = (
-            Reserve(mapped, may_be_an_allocators=bool(blind_to)) if field == "resident" else None
-        )
         # Pages grow unevenly at first, while malloc finds room for a trainer's buffers.
         is_long = time.perf_counter() - self._began >= LONG_SECONDS
-        is_long |= not reserve and self._ledger.grown(field) >= _LONG_AFTER * self._threshold
-        found = judge(Series(calls, sizes, scale, is_long, reserve=reserve))
-        return (
-            found.pace if found.verdict == "leak" or found.reason is Reason.MAY_BE_FILLING else 0.0
-        )
+        is_long |= not is_pages and ledger.grown(field) >= _LONG_AFTER * self._threshold
+        for samples in (ledger.history.samples, ledger.at_resets.samples):
+            calls, sizes = [x for x, _ in samples], [getattr(y, field) for _, y in samples]
+            reserve = Reserve([y.mapped for _, y in samples], may_be_an_allocators=bool(blind_to))
+            found = judge(
+                Series(calls, sizes, scale, is_long, reserve=reserve if is_pages else None)
+            )
+            if found.verdict == "leak" or found.reason is Reason.MAY_BE_FILLING:
+                return found.pace
+        return 0.0

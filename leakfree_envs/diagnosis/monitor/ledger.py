@@ -50,7 +50,7 @@ class Ledger:
         self.accounts = {kind: Account() for kind in KINDS}
         self.gauge = Gauge(array_sizes)
         self.history: SampleLog[tuple[int, Reading]] = SampleLog(128)
-        self.at_resets: SampleLog[tuple[int, Reading]] = SampleLog(128)
+        self.at_resets: SampleLog[tuple[int, Reading]] = SampleLog(32)
         self.cost = 0.0
         self._notable = min(_RESIDENT_GRAIN, (threshold or math.inf) / 2)
         self.audited = dict.fromkeys(KINDS, 0.0)
