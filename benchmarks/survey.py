@@ -26,10 +26,11 @@ OWN = f"{ROOT / 'benchmarks' / 'survey_targets.py'}:"
 
 GROUPS = {
     "current": "gymnasium==1.4.0 mujoco==4.2.0 imageio pybullet==3.2.7 pettingzoo==1.28.0 scipy"
-    " dm_control==1.0.54 ale-py==0.12.1 highway-env==1.12.2 minigrid==3.3.0 vizdoom==1.3.3",
+    " dm_control==1.0.54 ale-py==0.12.1 highway-env==1.12.2 minigrid==3.3.0 vizdoom==1.3.3"
+    " box2d==2.3.10",
     "mujoco-3": "mujoco==3.3.7 robosuite==1.5.2 gymnasium-robotics==1.4.2",
     "numpy-1": "panda-gym==3.0.7 PyFlyt==0.29.0",
-    "gymnasium-1.1": "gymnasium==1.1.1 moviepy",
+    "gymnasium-1.1": "gymnasium==1.1.1 moviepy pygame-ce",
     "metadrive": "metadrive-simulator==0.4.3",
 }
 

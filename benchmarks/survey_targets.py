@@ -7,6 +7,8 @@ from pathlib import Path
 
 import gymnasium as gym
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
 
 def recorded_cart_pole():
     env = gym.make("CartPole-v1", render_mode="rgb_array")
@@ -20,7 +22,6 @@ def lift_with_a_camera():
 
 
 def metadrive():
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from metadrive_offline import go_offline
 
     config = go_offline()

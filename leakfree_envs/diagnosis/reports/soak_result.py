@@ -44,7 +44,7 @@ class GrowingType:
 
 @dataclasses.dataclass(frozen=True)
 class Result:
-    """docs/soak.md describes each field. New ones need a default, so that old files open."""
+    """docs/soak-json.md describes each field. New ones need a default, so that old files open."""
 
     target: str
     scenario: str

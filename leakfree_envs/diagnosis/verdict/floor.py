@@ -17,6 +17,7 @@ Array = NDArray[np.float64]
 _TOOTH_MARGIN = 1.5  # the next tooth may be this much longer or higher than any before
 _LONGEST_TOOTH = 0.4  # of the series
 _ONE_OFF = 3  # times any other
+_RARE = 0.1  # of the readings
 _PARTS, _STUDENT_99 = 8, 3.5  # Student's t for that many parts
 
 
@@ -116,6 +117,14 @@ def lowest_from_here(ys: Sequence[float] | Array) -> Array:
     return np.minimum.accumulate(np.array(ys, float)[::-1])[::-1]
 
 
+def _without_rare_dips(ys: Array, step: float) -> Array:
+    """A renderer's threads may be caught with a frame let go. What is back at once wasn't freed."""
+    padded = np.pad(ys, 2, "edge")
+    before, after = np.maximum(padded[:-4], padded[1:-3]), np.maximum(padded[3:-1], padded[4:])
+    dips = (np.abs(after - before) <= step) & (ys < before - 2 * step)
+    return np.where(dips, before, ys) if dips.mean() <= _RARE else ys
+
+
 def _noise(heights: Array) -> float:
     """Readings miss the floor by about what they move, or by less if all troughs come closer."""
     noise = 2 * float(statistics.median(np.abs(np.diff(heights))))
@@ -126,7 +135,7 @@ def _noise(heights: Array) -> float:
 
 def floor_of(xs: Sequence[float], ys: Sequence[float], least_step: float) -> Floor:
     """`xs` rise. The last tooth of a saw is left out, as it has yet to come down."""
-    at, readings = np.array(xs, float) - xs[0], np.array(ys, float)
+    at, readings = np.array(xs, float) - xs[0], _without_rare_dips(np.array(ys, float), least_step)
     lows = lowest_from_here(readings)
     heights = readings - lows
     late = heights[len(heights) // 4 :]

@@ -98,6 +98,7 @@ SHAPES = {
     "one release": (lambda x: -(x > 1200) * 10 * MB, {}, Reason.SAWTOOTH),
     "freed at the very end": (lambda x: x * 1e4 * (x < 1900), {}, Reason.LONG_TEETH),
     "a step under the grain": (at(1400, size=3000), {}, Reason.LEVEL),
+    "rare dips": (lambda x: -(x % 600 > 570) * MB, {}, Reason.LEVEL),
     "nothing": (lambda x: 0, {}, Reason.LEVEL),
     "too few samples": (lambda x: MB * x, {"samples": MIN_SAMPLES - 1}, Reason.FEW_SAMPLES),
     "lacking": (lambda x: 0, {"lacks": Reason.FEW_EPISODES}, Reason.FEW_EPISODES),
