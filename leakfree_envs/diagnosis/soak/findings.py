@@ -57,7 +57,8 @@ def limit_findings(run: Run) -> Findings:
         return {}
     name = breach.resource
     if name == "memory":
-        first, last = run.unseeded.all.samples[0].reading, (run.seeded or run.unseeded).last.reading
+        samples = [*run.unseeded.all.samples, *run.seeded.all.samples]
+        first, last = samples[0].reading, samples[-1].reading
         name = max(HELD, key=lambda meter: last[meter] - first[meter])
     no_more = Allowance(0, breach.ops[-1])
     return {name: judge(Series(breach.ops, breach.levels, METERS[name].scale, allowance=no_more))}
@@ -68,8 +69,7 @@ def by_meter(findings: Iterable[tuple[str, Finding]]) -> Findings:
     found: Findings = {}
     for name, new in findings:
         old = found.setdefault(name, new)
-        is_faster = new.verdict == "leak" and new.low > old.high
-        if new.rank < old.rank or is_faster:
+        if new.rank < old.rank or (new.verdict == "leak" and new.low > old.high):
             found[name] = new
     return found
 
@@ -81,7 +81,7 @@ def _series(
     names = set.intersection(*(set(sample.reading) for sample in samples)) if samples else set()
     columns = {name: [sample.reading[name] for sample in samples] for name in names}
     series = functools.partial(Series, ops, is_long=is_long, least_samples=least)
-    lacks = {} if part.is_seeded else _lacks(job, run)
+    lacks = _lacks(job, run)
 
     for name in filter(columns.__contains__, METERS):
         scale, reserve, spare = METERS[name].scale, None, 0.0

@@ -88,7 +88,7 @@ def dead_series(rounds: Sequence[Round]) -> Iterator[tuple[str, Series]]:
     sizes = [m - (grown - dead) * at // last.length for at, m in zip(ops, last.memory, strict=True)]
     name = "garbage" if last.garbage >= last.freed else "freed"
     if last.cut and dead >= grown / 2:
-        allowance = Allowance(LIMIT, max(collected_at if name == "garbage" else 0, 2 * last.length))
+        allowance = Allowance(LIMIT, max(collected_at, 2 * last.length))
         yield name, Series(ops, sizes, DEAD[name].scale, allowance=allowance)
     elif name == "freed" and last.freed >= DEAD[name].scale.grain:
         # A round that ends just after one large release looks the same, but two in a row don't.

@@ -208,3 +208,35 @@ def test_a_large_child_needs_more_operations_or_time_to_pass(size, allocator, se
     result = assess(JOB, dataclasses.replace(run, child_allocator=allocator))
     assert result.verdict == verdict
     assert result.detectable_per_op >= 0.02 * size * MB / 1000
+
+
+def test_enough_aligned_samples_are_all_that_is_judged():
+    run = run_of(
+        101, heap=lambda ops: 1000 * ops * bool(ops % 50), is_aligned=lambda ops: ops % 50 == 0
+    )
+    assert assess(JOB, run).verdict == "flat"
+
+
+@pytest.mark.parametrize(("samples", "every"), [(51, 500), (6, 200)])
+def test_a_few_aligned_samples_alone_clear_nothing(samples, every):
+    run = run_of(
+        samples, heap=lambda ops: ops % every * 9000, is_aligned=lambda ops: ops % every == 0
+    )
+    assert assess(JOB, run).verdict != "flat"
+
+
+def test_the_seeded_part_needs_fewer_samples_and_tells_its_own_faster_leak():
+    assert assess(JOB, dataclasses.replace(run_of(), seeded=part_of(6, is_seeded=True))).passed
+    for seeded, per_op in ((50, 1000), (9000, 9000)):
+        run = dataclasses.replace(run_of(heap=1000), seeded=part_of(heap=seeded, is_seeded=True))
+        assert assess(JOB, run).per_op == pytest.approx(per_op)
+    run = dataclasses.replace(
+        run_of(), seeded=part_of(heap=lambda ops: 3000 * (ops > 600), is_seeded=True)
+    )
+    run.unseeded = part_of(heap=lambda ops: MB * (ops > 0))
+    assert assess(JOB, run).verdict == "bounded"
+
+
+def test_a_childs_pages_are_followed_one_by_one():
+    assert assess(JOB, run_of(child_private=200)).verdict == "leak"
+    assert assess(JOB, run_of(private=200)).verdict != "leak"

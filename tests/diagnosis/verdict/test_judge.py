@@ -63,6 +63,16 @@ def cache(rng, levels, episodes):
     return lambda x: sizes[int(x / OPS * episodes)]
 
 
+def jumps(*times):
+    """Each is twice the last."""
+    return lambda x: MB * 2 ** bisect.bisect(times, x)
+
+
+def pace_falls_to(share):
+    return lambda x: (min(x, 1250) + share * max(x - 1250, 0)) * 1e4
+
+
+RECYCLED = {"excuse": (Reason.RECYCLED, MB)}
 ROUGH = strikes(random.Random(1), 30)
 LONG, BY_CLOCK = {"is_long": True}, {"is_long": True, "by_clock": True}
 SHAPES = {
@@ -99,11 +109,40 @@ SHAPES = {
     "freed at the very end": (lambda x: x * 1e4 * (x < 1900), {}, Reason.LONG_TEETH),
     "a step under the grain": (at(1400, size=3000), {}, Reason.LEVEL),
     "rare dips": (lambda x: -(x % 600 > 570) * MB, {}, Reason.LEVEL),
+    "a straight line that has paused": (
+        lambda x: min(x, 1880) * 1e4,
+        {"samples": 250},
+        Reason.SLOWING,
+    ),
+    "one that all but keeps pace": (lambda x: 1e4 * x - 0.1 * x * x, {}, Reason.STEADY),
+    "the root of a short time": (lambda x: MB * x**0.5, {"by_clock": True}, Reason.SLOWING),
+    "half the pace, on a count": (pace_falls_to(0.55), LONG, Reason.SLOWING),
+    "half the pace, on a clock": (pace_falls_to(0.55), BY_CLOCK, Reason.LASTING),
+    "a third of it": (pace_falls_to(0.3), BY_CLOCK, Reason.SLOWING),
+    "an array that stopped doubling": (
+        jumps(20, 60, 120, 240, 480),
+        {"samples": 250},
+        Reason.LEVELLED,
+    ),
+    "larger jumps, all at once": (jumps(1300, 1400, 1500, 1600, 1700), {}, Reason.UNSETTLED),
+    "a leak after one long rise": (
+        lambda x: 48 * x + saw(60, 1e3)(x) + (x < 900) * MB,
+        {},
+        Reason.STEADY,
+    ),
+    "a young recycled worker": (lambda x: 0, {"samples": 3, **RECYCLED}, Reason.RECYCLED),
+    "one that lacks": (
+        lambda x: x * x,
+        {"lacks": Reason.SPARE_MEMORY, **RECYCLED},
+        Reason.RECYCLED,
+    ),
+    "no excuse for a jump": (at(1100), {"excuse": (Reason.FILLING_A_QUEUE, 0)}, Reason.UNSETTLED),
+    "noise of a few grains": (lambda x: 0, {"noise": 10_000, "seed": 3}, Reason.LEVEL),
     "nothing": (lambda x: 0, {}, Reason.LEVEL),
     "too few samples": (lambda x: MB * x, {"samples": MIN_SAMPLES - 1}, Reason.FEW_SAMPLES),
     "lacking": (lambda x: 0, {"lacks": Reason.FEW_EPISODES}, Reason.FEW_EPISODES),
     "a leak lacks nothing": (lambda x: 48 * x, {"lacks": Reason.FEW_EPISODES}, Reason.STEADY),
-    "excused": (lambda x: 48 * x, {"excuse": (Reason.RECYCLED, MB)}, Reason.RECYCLED),
+    "excused": (lambda x: 48 * x, RECYCLED, Reason.RECYCLED),
     "no excuse needed": (lambda x: 0, {"excuse": (Reason.FILLING_A_QUEUE, 0)}, Reason.LEVEL),
 }
 
@@ -200,6 +239,21 @@ def test_a_leak_within_the_bound_that_a_pass_claims_does_not_pass(curve, noise):
         size, offset = claim.least_pace * period, period * rng.random()
         leaking = judged(lambda x: curve(x) + (x + offset) // period * size, noise, seed)  # noqa: B023
         assert not leaking.passed, seed
+
+
+def test_a_ring_that_fills_between_ever_later_samples_is_no_array():
+    xs = [0, 1, 3, 7, 15, 31, 63, 127, *range(130, 400, 10)]
+    assert judge(Series(xs, [min(x, 127) * MB for x in xs], SCALE)).verdict == "inconclusive"
+
+
+def test_the_warm_up_is_no_part_of_what_a_pass_claims():
+    found = judged(at(100, 200, 300, 1400, size=20_000))
+    assert found.longest_wait == pytest.approx(0.75 * OPS / 6)
+
+
+def test_a_run_that_was_stopped_at_its_limit_never_passes():
+    found = judge(Series([0, 1, 2], [0, 0, 0], SCALE, allowance=Allowance(0, 2)))
+    assert (found.verdict, found.may_leak) == ("inconclusive", True)
 
 
 def test_spare_memory_widens_the_claim():
