@@ -28,7 +28,7 @@ _PHRASES = {
     Reason.FEW_EPISODES: "shows no leak yet, but too few episodes have ended",
     Reason.SPARE_MEMORY: "shows no leak yet, but one would first fill what {allocator} keeps spare",
     Reason.NO_HEAP_COUNT: "shows no leak yet, but with no count of the heap that takes longer",
-    Reason.NO_PLAIN_LOOP: "was not looked for, as the run ended too soon",
+    Reason.SHORT_PLAIN_LOOP: "had too little time to show whether it builds up",
     Reason.UNTRIED_FILES: "may include files that are piling up, with no time to tell whose",
 }
 

@@ -28,19 +28,16 @@ _OPS_FOR_PAGES = 1000  # with no count of a heap, pages then show 128 B an opera
 
 
 def live_findings(job: Job, run: Run, part: Part) -> Findings:
-    """For each meter. Only aligned samples can be compared, unless they are too few."""
+    """For each meter. Aligned samples are best compared, though the others can show a leak."""
 
     def of(samples: Sequence[Sample], least: int) -> Findings:
         return by_meter((n, judge(series)) for n, series in _series(job, run, part, samples, least))
 
     least = MIN_SAMPLES // 2 if part.is_seeded else MIN_SAMPLES
-    if len(part.aligned) >= least:
-        found = of(part.aligned.samples, least)
-    else:
-        found = of(part.all.samples, least)
-        if len(part.aligned) > ENOUGH_EPISODES and len(part.all) >= least:
-            leaks = {name: one for name, one in found.items() if one.verdict == "leak"}
-            found = of(part.aligned.samples, ENOUGH_EPISODES + 1) | leaks
+    found = of(part.all.samples, least)
+    if len(part.aligned) > ENOUGH_EPISODES and len(part.all) >= least:
+        leaks = [(name, one) for name, one in found.items() if one.verdict == "leak"]
+        found = by_meter([*of(part.aligned.samples, ENOUGH_EPISODES + 1).items(), *leaks])
     # Addresses cost nothing, so those that stop growing are not worth a word.
     return {
         n: Finding(Reason.LEVEL) if n in ADDRESSES and f.passed else f for n, f in found.items()
@@ -48,7 +45,11 @@ def live_findings(job: Job, run: Run, part: Part) -> Findings:
 
 
 def dead_findings(run: Run) -> Findings:
-    return by_meter((name, judge(series)) for name, series in dead_series(run.rounds))
+    sampled_ops = (
+        run.unseeded.last.ops - sum(one.length for one in run.rounds) if run.unseeded else 0
+    )
+    scene_ops = sampled_ops / run.unseeded.old_scenes if run.unseeded.old_scenes else 0
+    return by_meter((name, judge(series)) for name, series in dead_series(run.rounds, scene_ops))
 
 
 def limit_findings(run: Run) -> Findings:

@@ -7,10 +7,9 @@ import numpy as np
 
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.soak.driver import Driver
-from leakfree_envs.diagnosis.verdict.dead import LIMIT, Round
+from leakfree_envs.diagnosis.verdict.dead import LARGE_SCENE, LIMIT, Round
 
 _READINGS = 32
-_LARGE_SCENE = 2_000_000
 _KEPT_PAGES = 128_000_000  # garbage past this that takes no pages was never written to
 
 
@@ -53,7 +52,7 @@ def run_round(driver: Driver, seconds: float, ops: float, goes_on: Callable[[], 
     waiting = min(levels[stage].in_use - tidy.in_use, grown + _KEPT_PAGES)
     if not levels[stage].in_use:  # there is no count of the heap
         waiting = levels[stage].memory - tidy.memory
-    if stage < 2 and waiting >= _LARGE_SCENE * max(collector["runs"] or run.episodes - episodes, 1):
+    if stage < 2 and waiting >= LARGE_SCENE * max(collector["runs"] or run.episodes - episodes, 1):
         # The scene that is in use at each promotion will wait for a full collection.
         progress = min(progress, sum(level.progress for level in [*levels, tidy][stage + 1 :]))
     return Round(
@@ -66,7 +65,6 @@ def run_round(driver: Driver, seconds: float, ops: float, goes_on: Callable[[], 
         waiting=max(waiting, 0),
         descriptors=levels[stage].descriptors - tidy.descriptors,
         progress=progress,
-        episodes=run.episodes - episodes,
         cut=bool(cut),
     )
 

@@ -11,7 +11,7 @@ from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.reports.soak_words import Circumstances
 from leakfree_envs.diagnosis.soak.guard import Breach
 from leakfree_envs.diagnosis.soak.scenarios import DEFAULT_SCENARIOS, SCENARIOS
-from leakfree_envs.diagnosis.verdict.dead import Round
+from leakfree_envs.diagnosis.verdict.dead import LARGE_SCENE, Round
 from leakfree_envs.processes.factory import Parcel
 
 DEFAULT_DURATION, LONGEST_DEFAULT = 20.0, 180.0
@@ -79,6 +79,7 @@ class Sample:
     seconds: float
     aligned: bool
     reading: Reading
+    old_garbage: int = 0
 
 
 @dataclasses.dataclass
@@ -88,6 +89,8 @@ class Part:
     is_seeded: bool = False
     all: SampleLog[Sample] = dataclasses.field(default_factory=SampleLog)
     aligned: SampleLog[Sample] = dataclasses.field(default_factory=SampleLog)
+
+    old_scenes: int = 0  # how many samples found a large one among the garbage
 
     def __len__(self) -> int:
         return len(self.all)
@@ -101,6 +104,7 @@ class Part:
         return self.last.seconds - self.all.samples[0].seconds
 
     def append(self, sample: Sample) -> None:
+        self.old_scenes += bool(self.all) and sample.old_garbage >= LARGE_SCENE
         self.all.append(sample)
         if sample.aligned:
             self.aligned.append(sample)

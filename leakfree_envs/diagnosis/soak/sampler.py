@@ -76,7 +76,7 @@ class Sampler:
     def _look(self, part: Part) -> tuple[Finding, bool]:
         """The worst of the live meters, and whether a longer run should leave it as it is."""
         job, run = self._driver.job, self._run
-        found = worst(list(live_findings(job, run, part).values()))
+        found = worst(each := list(live_findings(job, run, part).values()))
         if found.verdict == "inconclusive" or not self._settings.until_stable:
             return found, found.verdict != "inconclusive"
         earlier = worst(list(live_findings(job, run, part.earlier(1 / _LONGER)).values()))
@@ -84,7 +84,7 @@ class Sampler:
             # A ring buffer looks just the same until it is full.
             return found, earlier.verdict == "leak" and part.seconds >= LONG_SECONDS / 2
         # A rare or a slow leak looks like these at first.
-        is_weak = found.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH)
+        is_weak = any(one.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH) for one in each)
         return found, not earlier.may_leak and (part.seconds >= LONG_SECONDS or not is_weak)
 
     def _wants_a_longer_round(self, is_stable: bool) -> bool:
@@ -92,7 +92,7 @@ class Sampler:
         if not run.rounds or run.rounds[-1].cut:
             return not run.rounds
         last, dead = run.rounds[-1], worst(list(dead_findings(run).values()))
-        is_short = last.length < run.ops / 16 or last.episodes < min(run.episodes, 1)
+        is_short = last.length < run.ops / 16
         return dead.verdict == "inconclusive" or (dead.passed and is_stable and is_short)
 
     def _leave_alone(self, share: float) -> None:

@@ -94,10 +94,13 @@ class Worker:
         self._meters.count_python_heap()
         # Their first calls fill caches of their own.
         self.leave_alone(), self.check_collector(), self.collect(0), self.trim()
-        return self._meters.read()
+        return self.measure()
 
     def measure(self) -> Reply:
-        return self._meters.read()
+        """The meters, and the garbage that had outlived the last measuring."""
+        collect(1)
+        before, found = self._meters.in_use(), self._meters.read()
+        return {**found, "old_garbage": before - self._meters.in_use()}
 
     def leave_alone(self) -> Reply:
         """Tidy up for the last time until `check_collector`."""

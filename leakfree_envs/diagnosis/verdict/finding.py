@@ -41,7 +41,7 @@ class Reason(enum.Enum):
     FEW_EPISODES = "few_episodes"
     SPARE_MEMORY = "spare_memory"
     NO_HEAP_COUNT = "no_heap_count"
-    NO_PLAIN_LOOP = "no_plain_loop"
+    SHORT_PLAIN_LOOP = "short_plain_loop"
     UNTRIED_FILES = "untried_files"
 
 

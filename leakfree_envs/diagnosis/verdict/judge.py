@@ -20,20 +20,16 @@ _SLOWER = 0.95
 _BY_CHANCE = 0.88  # six points of noise correlate so well one time in a hundred
 _KEEPS_PACE = 0.6  # rare strikes fall under this by chance one time in ten, and a cache soon does
 _KEEPS_PACE_BY_CLOCK = 0.5  # the square root of time has 0.62
-_PAUSE, _WAITS = (
-    3,
-    8,
-)  # times its longest wait: random strikes seldom, and hardly ever, stop so long
+# Times its longest wait. Random strikes seldom stop for the first, and hardly ever for the second.
+_PAUSE, _WAITS = 3, 8
 _PLATEAU = 1 / 5
 
 
 def judge(series: Series) -> Finding:
-    if series.allowance:
-        return _by_allowance(series, series.allowance)
-    found = _by_shape(series)
+    found = _by_allowance(series, series.allowance) if series.allowance else _by_shape(series)
     if found.passed:
-        least_pace = found.least_pace + series.spare / (series.xs[-1] - series.xs[0])
-        found = dataclasses.replace(found, least_pace=least_pace)
+        hidden = series.spare / max(series.xs[-1] - series.xs[0], 1)
+        found = dataclasses.replace(found, least_pace=found.least_pace + hidden)
     elif series.excuse and (series.excuse[0] is Reason.RECYCLED or found.may_leak):
         reason, to_go = series.excuse
         found = dataclasses.replace(found, reason=reason, to_go=min(to_go, found.to_go))

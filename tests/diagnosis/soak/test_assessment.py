@@ -12,7 +12,7 @@ from leakfree_envs.diagnosis.verdict.dead import Round
 
 (JOB,) = jobs_for("Any-v0", Settings(), "reset")
 MB = 1_000_000
-NO_BUILDUP = Round([0, 250], [0, 0], episodes=250)
+NO_BUILDUP = Round([0, 250], [0, 0])
 
 
 def part_of(samples=51, *, is_seeded=False, is_aligned=lambda ops: True, **growth):
@@ -223,6 +223,20 @@ def test_a_few_aligned_samples_alone_clear_nothing(samples, every):
         samples, heap=lambda ops: ops % every * 9000, is_aligned=lambda ops: ops % every == 0
     )
     assert assess(JOB, run).verdict != "flat"
+
+
+def test_with_no_aligned_samples_the_others_are_judged():
+    assert assess(JOB, run_of(is_aligned=lambda ops: not ops)).verdict == "flat"
+
+
+def test_a_faster_pass_does_not_take_a_leaks_place():
+    seeded = part_of(heap=lambda ops: MB * (ops > 600), is_seeded=True)
+    assert (
+        assess(JOB, dataclasses.replace(run_of(heap=lambda ops: 9 * ops), seeded=seeded)).verdict
+        == "leak"
+    )
+    seeded = part_of(heap=lambda ops: 900 * ops - 0.3 * ops * ops, is_seeded=True)
+    assert assess(JOB, dataclasses.replace(run_of(heap=9), seeded=seeded)).verdict == "leak"
 
 
 def test_the_seeded_part_needs_fewer_samples_and_tells_its_own_faster_leak():

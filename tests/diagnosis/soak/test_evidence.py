@@ -41,6 +41,18 @@ def test_growth_that_was_measured_does_not_pass(strikes):
     assert twin.detectable_every < 9000 / 6
 
 
+def test_old_scenes_that_seldom_become_garbage_do_not_pass():
+    class Rebuilds(Strikes):
+        def allocate(self, size):
+            self.leak or getattr(self, "scene", []).clear()
+            self.scene = [b"x" * size]
+            self.scene.append(self.scene)
+
+    strikes = {"size": 20_000_000, "period": 3000}
+    leak, twin = (run(Rebuilds, "step", {"leak": k, **strikes}, max_ops=14_000)[0] for k in (1, 0))
+    assert (leak.passed, leak.meter, twin.passed) == (False, "garbage", True)
+
+
 def test_one_episode_is_no_evidence():
     kwargs = {"leak": True, "size": 1_000_000, "period": 1000, "episode_steps": 1000}
     (result,) = run(Strikes, "step", kwargs, max_ops=900)

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from leakfree_envs.diagnosis.soak.findings import dead_findings
-from leakfree_envs.diagnosis.soak.plan import Run
+from leakfree_envs.diagnosis.soak.plan import Run, Sample
 from leakfree_envs.diagnosis.verdict.dead import Round
 
 MB = 1_000_000
@@ -15,7 +15,7 @@ def round_of(dead, ops=64, *, kind="garbage", stays=0, **fields):
     counts = range(ops + 1)
     memory = [500 * MB + dead(count) + stays * count for count in counts]
     sizes = {kind: dead(ops), "waiting": dead(ops) * (kind == "garbage")}
-    return Round(counts, memory, **{**sizes, "progress": 0.01, "episodes": ops, **fields})
+    return Round(counts, memory, **{**sizes, "progress": 0.01, **fields})
 
 
 def both(dead, **fields):
@@ -42,7 +42,6 @@ ROUNDS = {
         {"garbage": "inconclusive"},
     ),
     "one old scene": (both(first(400 * MB)), {}),
-    "of one episode": (both(first(10 * MB), episodes=1), {"garbage": "inconclusive"}),
     "past the limit": ([round_of(steady(4 * MB), cut=True, progress=1)], {"garbage": "leak"}),
     "cleared by a longer round": ([round_of(steady(4 * MB), 32), round_of(steady(0))], {}),
     "but not by a shorter": ([SHORT, LONG, round_of(steady(0), 3)], {"garbage": "leak"}),
@@ -54,13 +53,12 @@ ROUNDS = {
     ),
     "malloc, once": ([round_of(steady(MB), kind="freed")], {"freed": "inconclusive"}),
     "cut at once": ([round_of(steady(300 * MB), 2, cut=True)], {"garbage": "leak"}),
-    "within an episode": (both(steady(100_000), episodes=0), {"garbage": "leak"}),
     "hardly longer": (
         [round_of(steady(MB), 60), round_of(steady(MB))],
         {"garbage": "inconclusive"},
     ),
-    "young garbage": (both(steady(MB), waiting=0), {}),
-    "a little, in few operations": ([round_of(first(MB), 2, kind="freed")] * 2, {}),
+    "young garbage": (both(steady(MB), waiting=0, freed=40 * MB), {}),
+    "a little, in few operations": ([Round([0, 9], [0, MB], freed=MB)] * 2, {}),
     "malloc, cut for room": (both(steady(MB), kind="freed", cut=True), {"freed": "leak"}),
     "malloc levels": (both(lambda ops: min(ops, 10) * 5 * MB, kind="freed"), {}),
     "beside a leak": (both(first(50 * MB), kind="freed", stays=MB), {}),
@@ -83,3 +81,11 @@ def test_what_does_not_pass(rounds, expected):
 def test_garbage_is_sized_and_foreseen():
     found = dead_findings(Run(rounds=[SHORT, LONG]))["garbage"]
     assert (found.pace, found.to_go) == (100_000, pytest.approx(640 * MB))
+
+
+@pytest.mark.parametrize(("scenes", "passes"), [(0, True), (10, False), (100, True)])
+def test_the_rounds_must_be_long_enough_for_the_old_scenes_that_samples_found(scenes, passes):
+    run = Run(rounds=both(first(10 * MB)))
+    for index in range(101):
+        run.unseeded.append(Sample(10 * index, 0, True, {}, 10 * MB * (index <= scenes)))
+    assert dead_findings(run)["garbage"].passed == passes

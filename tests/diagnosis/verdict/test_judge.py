@@ -110,7 +110,7 @@ SHAPES = {
     "a step under the grain": (at(1400, size=3000), {}, Reason.LEVEL),
     "rare dips": (lambda x: -(x % 600 > 570) * MB, {}, Reason.LEVEL),
     "a straight line that has paused": (
-        lambda x: min(x, 1880) * 1e4,
+        lambda x: min(x, 1955) * 1e4,
         {"samples": 250},
         Reason.SLOWING,
     ),
@@ -138,6 +138,11 @@ SHAPES = {
     ),
     "no excuse for a jump": (at(1100), {"excuse": (Reason.FILLING_A_QUEUE, 0)}, Reason.UNSETTLED),
     "noise of a few grains": (lambda x: 0, {"noise": 10_000, "seed": 3}, Reason.LEVEL),
+    "teeth, and one long release": (
+        lambda x: saw(170)(x) + (x < 1100) * 50 * MB,
+        {},
+        Reason.SAWTOOTH,
+    ),
     "nothing": (lambda x: 0, {}, Reason.LEVEL),
     "too few samples": (lambda x: MB * x, {"samples": MIN_SAMPLES - 1}, Reason.FEW_SAMPLES),
     "lacking": (lambda x: 0, {"lacks": Reason.FEW_EPISODES}, Reason.FEW_EPISODES),
@@ -198,6 +203,11 @@ def test_noise_is_no_leak_and_mostly_passes(noise, samples):
     found = verdicts(lambda rng: lambda x: 0, noise, samples=samples, **LONG)
     assert not found["leak"]
     assert found["passed"] >= (100 if noise <= 100 else 70)
+
+
+def test_what_the_floor_of_noise_gains_is_no_step():
+    found = [judged(lambda x: 0, 8000, seed, samples=40).reason for seed in range(100)]
+    assert found.count(Reason.LEVEL) >= 65
 
 
 def test_a_sawtooth_of_any_period_is_no_leak_and_mostly_passes():
