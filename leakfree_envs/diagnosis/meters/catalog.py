@@ -28,6 +28,8 @@ PAGES = Scale(grain=2 * 2**20, material=4 * 2**20)
 SINGLE_PAGES = Scale(grain=48 * 1024, material=2**20)
 # Threads reserve stacks and arenas now and then, in steps of any size that cost no memory.
 _ADDRESSES = Scale(grain=PAGES.grain, material=math.inf)
+# Outside the heap that malloc extends, a clean process seldom maps a page at all.
+OWN_MAPPINGS = Scale(grain=16 * 1024, material=math.inf)
 _GPU_PAGES = Scale(grain=8 * 2**20, material=32 * 2**20)  # of 2 MiB each
 _OBJECTS = Scale(grain=256, material=8192)
 _HANDLES = Scale(grain=1, material=32)
@@ -80,4 +82,4 @@ DEAD = {
 # Only some interpreters and machines have anything for these to read.
 OPTIONAL = ("python_heap", "gpu")
 # Sampled too, to tell where resident memory grows.
-DETAILS = ("private", "in_reserves", "child_private", "child_in_reserves")
+DETAILS = ("off_heap", "private", "in_reserves", "child_private", "child_in_reserves")

@@ -18,6 +18,7 @@ from leakfree_envs.pooling.pool import stats_by_name
 from leakfree_envs.processes.memory import reserves_ahead
 
 _SMALL_OBJECT_BYTES = re.compile(rb"# bytes in allocated blocks\s*=\s*([\d,]+)")
+_ARENA_BYTES = re.compile(rb"bytes/arena\s*=\s*([\d,]+)")
 _PYTHONS_ALLOCATOR = os.environ.get("PYTHONMALLOC", "")
 _NUMPY_CACHED_SIZES, _NUMPY_CACHE_DEPTH = range(1, 1024), 7
 
@@ -70,19 +71,20 @@ class HeapMeters:
             reading["python_objects"] = objects
         return {
             "reading": reading,
+            "arenas": self._small_objects(_ARENA_BYTES),
             "pools": {name: dataclasses.asdict(stats) for name, stats in pools.items()},
         }
 
     def _heap(self) -> int | None:
         if self._allocator is None:
             return None
-        in_use = self._allocator.in_use() + self._small_object_bytes()
+        in_use = self._allocator.in_use() + self._small_objects(_SMALL_OBJECT_BYTES)
         return in_use - tracemalloc.get_tracemalloc_memory() if self._traces_python else in_use
 
     def _python_heap(self) -> int:
         return tracemalloc.get_traced_memory()[0] if self._traces_python else 0
 
-    def _small_object_bytes(self) -> int:
+    def _small_objects(self, figure: "re.Pattern[bytes]") -> int:
         """Python keeps objects of up to 512 B in arenas that malloc doesn't see."""
         # The interpreter tells their size only by printing it to the C library's stderr.
         self._scratch.seek(0)
@@ -95,7 +97,7 @@ class HeapMeters:
             os.dup2(stderr, 2)
             os.close(stderr)
         self._scratch.seek(0)
-        found = _SMALL_OBJECT_BYTES.search(self._scratch.readall())
+        found = figure.search(self._scratch.readall())
         return int(found.group(1).replace(b",", b"")) if found else 0
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 
 import psutil
 
@@ -14,6 +15,7 @@ from leakfree_envs.processes.tree import Counts, ProcessTree
 
 # More than glibc or Python takes ahead of need, so a mapping with this much room is a reserve.
 _RESERVE = 4 * 2**20
+_HEAP = re.compile(rb"^(\w+)-(\w+) .*\[heap\]$", re.MULTILINE)
 
 
 class OutsideMeters:
@@ -39,8 +41,9 @@ class OutsideMeters:
         reading = {**own._asdict(), "processes": len(counts)}
         for name in Counts._fields:
             reading[f"child_{name}"] = sum(getattr(c, name) for c in counts.values() if c)
-        if mappings := read_proc(self._worker, "maps").count(b"\n"):
-            reading["mappings"] = mappings
+        if maps := read_proc(self._worker, "maps"):
+            heap = sum(int(end, 16) - int(start, 16) for start, end in _HEAP.findall(maps))
+            reading["mappings"], reading["off_heap"] = maps.count(b"\n"), own.mapped - heap
         reading["unmapped"] = self._tree.unmapped_memory(fresh=fresh)
         reading["memory"] = self._tree.memory() + reading["unmapped"]
         if gpu := self._tree.gpu_memory():

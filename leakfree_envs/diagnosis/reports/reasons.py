@@ -9,14 +9,14 @@ from leakfree_envs.units import format_size
 
 _PHRASES = {
     Reason.LEVELLED: "grew, then levelled",
-    Reason.SAWTOOTH: "rises and falls, and its troughs stay level",
+    Reason.SAWTOOTH: "rises and falls, with no clear rise in its troughs",
     Reason.SMALL_STEPS: "grew by no more than three small steps",
     Reason.FILLING: "fills memory that it had reserved, with up to {to_go} to go",
     Reason.WITHIN_ALLOWANCE: "built up for a while, and was not on course for much more",
     Reason.RECYCLED: "grows only in a recycled worker, which is replaced {detail}",
     Reason.UNEVEN: "keeps growing unevenly, as a rare leak or a cache that is filling would",
     Reason.SLOWING: "grew more slowly towards the end, but had not levelled",
-    Reason.UNSETTLED: "grew in a few steps, and has not stood still for long enough since",
+    Reason.UNSETTLED: "grew in a few steps or only lately, and has not stood still since",
     Reason.FAINT: "seems to be creeping up, but by too little to be sure",
     Reason.LONG_TEETH: "rises and falls too slowly for its troughs to be compared",
     Reason.MAY_BE_FILLING: "fills memory that {allocator} had reserved, like a leak or a buffer",

@@ -96,6 +96,8 @@ def outlook(document: Fields) -> str:
     limit, total = document["limit"], document["total"]
     whole = _LIMITS.get(limit["source"], "this machine's {}").format(format_size(limit["bytes"]))
     room = f"{format_size(limit['free_bytes'])} of {whole}"
+    if not limit["free_bytes"]:
+        return f"All of {whole} is used up."
     # The others' rise and fall can hide one worker's leak in the total.
     for series in (total, *(process for process in document["processes"] if not process["ended"])):
         if (seconds := series.get("seconds_to_exhaustion")) is not None:
@@ -170,7 +172,7 @@ def _findings(document: Fields, shown: int) -> list[str]:
         if not any(process.get("explanation") for process in document["processes"]):
             lines[-1] += " In a Python program, --explain finds the lines and who holds the memory."
     elif total["verdict"] == "inconclusive":
-        lines.append("Watch it for longer.")
+        lines.append("A longer run would tell more.")
     if (unmapped := document.get("unmapped")) and _may_leak(unmapped):
         lines.append("Unmapped memory is in memfds, shared memory or files on a tmpfs.")
     if unclaimed := document.get("unclaimed"):
@@ -192,11 +194,11 @@ def _growth(series: Fields) -> str:
     if _of_memory(series) == "leak":
         low, high = map(_pace, series["interval"])
         return f"grows by {_pace(series['bytes_per_second'])} ({low} to {high})"
-    if _of_memory(series) == "flat":
-        every = series.get("detectable_every_seconds")
+    if _of_memory(series) in ("flat", "bounded"):
+        told = series["reason"] or "is flat in memory"
+        least, every = series["detectable_bytes_per_second"], series.get("detectable_every_seconds")
         often = f", if it struck at least once in {format_duration(every)}" if every else ""
-        least = _pace(series["detectable_bytes_per_second"])
-        return f"is flat in memory: a leak of {least} would have shown{often}"
+        return f"{told}: a leak of {_pace(least)} would have shown{often}" if least else told
     if _may_leak(series):
         return f"grows by {_pace(series['bytes_per_second'])} and {series['reason']}"
     return str(series["reason"])

@@ -114,13 +114,10 @@ class Driver:
         run.pools, run.seconds = inside["pools"], self.seconds
         run.gpu_is_shared, run.child_allocator = meters.gpu_is_shared, meters.child_allocator
         self.sample_seconds = time.monotonic() - began
-        return Sample(
-            run.ops,
-            run.seconds,
-            aligned,
-            {**inside["reading"], **self.latest},
-            inside["old_garbage"],
-        )
+        reading = {**inside["reading"], **self.latest}
+        if "off_heap" in reading:
+            reading["off_heap"] -= inside["arenas"]
+        return Sample(run.ops, run.seconds, aligned, reading, inside["old_garbage"])
 
     def poll(self, *, fresh: bool = False) -> None:
         self._note(self._alive(lambda: self.worker.meters.poll(fresh=fresh)))

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
-from leakfree_envs.diagnosis.meters.catalog import METERS, SINGLE_PAGES
+from leakfree_envs.diagnosis.meters.catalog import METERS, OWN_MAPPINGS, SINGLE_PAGES
 from leakfree_envs.diagnosis.soak.plan import ENOUGH_EPISODES, Job, Part, Run, Sample
 from leakfree_envs.diagnosis.verdict.dead import dead_series
 from leakfree_envs.diagnosis.verdict.finding import Finding, Reason
@@ -101,6 +101,8 @@ def _series(
             name,
             series(columns[name], scale, reserve=reserve, spare=spare, lacks=lacks.get(name)),
         )
+    if "off_heap" in columns:
+        yield "mapped", series(columns["off_heap"], OWN_MAPPINGS)
 
 
 def _lacks(job: Job, run: Run) -> dict[str, Reason]:

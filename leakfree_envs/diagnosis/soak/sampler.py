@@ -5,6 +5,7 @@ import math
 import random
 import time
 
+from leakfree_envs.diagnosis.meters.catalog import METERS
 from leakfree_envs.diagnosis.soak.driver import Driver, OverLimit
 from leakfree_envs.diagnosis.soak.findings import dead_findings, live_findings
 from leakfree_envs.diagnosis.soak.plain_loop import run_round
@@ -76,15 +77,19 @@ class Sampler:
     def _look(self, part: Part) -> tuple[Finding, bool]:
         """The worst of the live meters, and whether a longer run should leave it as it is."""
         job, run = self._driver.job, self._run
-        found = worst(each := list(live_findings(job, run, part).values()))
+        found = worst(list((each := live_findings(job, run, part)).values()))
         if found.verdict == "inconclusive" or not self._settings.until_stable:
             return found, found.verdict != "inconclusive"
         earlier = worst(list(live_findings(job, run, part.earlier(1 / _LONGER)).values()))
         if found.verdict == "leak":
             # A ring buffer looks just the same until it is full.
             return found, earlier.verdict == "leak" and part.seconds >= LONG_SECONDS / 2
+        for name, one in each.items():  # a sawtooth hides a leak that is slow beside it
+            gained = one.pace * part.last.ops
+            if one.reason is Reason.SAWTOOTH and gained >= METERS[name].scale.material:
+                return found, False
         # A rare or a slow leak looks like these at first.
-        is_weak = any(one.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH) for one in each)
+        is_weak = any(one.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH) for one in each.values())
         return found, not earlier.may_leak and (part.seconds >= LONG_SECONDS or not is_weak)
 
     def _wants_a_longer_round(self, is_stable: bool) -> bool:

@@ -8,6 +8,7 @@ the scenario is then *aligned*. With no seed, it gets there by rewinding the env
 import abc
 import itertools
 import time
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 import gymnasium as gym
@@ -212,7 +213,12 @@ class Call(Scenario):
         self.operate(align=True, seeded=False)
 
     def operate(self, align: bool, seeded: bool) -> bool:
-        self._factory(**self._kwargs)
+        made = self._factory(**self._kwargs)
+        if isinstance(made, CoroutineType | GeneratorType | AsyncGeneratorType):
+            raise targets.TargetError(
+                f"calling it only makes a {type(made).__name__} object, and runs none of its body:"
+                " soak a plain function that awaits it or iterates over it"
+            )
         self.episodes += 1
         return align
 

@@ -52,6 +52,10 @@ class Floor:
         """From the last reading up to a share, to the end."""
         return float(self.ys[-1] - self.ys[self._index(start)])
 
+    def steps(self, start: float) -> Array:
+        """That gain, reading by reading."""
+        return np.diff(self.ys[self._index(start) :])
+
     def seen_from(self, start: float) -> float:
         """The share of the first reading from `start` on that comes down to it."""
         first = self._index(start)

@@ -1,9 +1,9 @@
 """The one function that judges a series, for all three tools. See docs/verdicts.md."""
 
-import bisect
 import dataclasses
 import math
 import statistics
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _RISES = 6  # of a leak. A grain is that many of the smallest.
 _ONE_OFFS = 3  # small steps, such as a table's that is resized
 _STRAIGHT = {_WARM_UP: 0.012, 1 / 2: 0.008}  # the roughness of 24 and of 36 even steps
 _SLOWER = 0.95
-_BY_CHANCE = 0.88  # six points of noise correlate so well one time in a hundred
+_BY_CHANCE = 0.73  # six points of noise correlate so well one time in twenty
 _KEEPS_PACE = 0.6  # rare strikes fall under this by chance one time in ten, and a cache soon does
 _KEEPS_PACE_BY_CLOCK = 0.5  # the square root of time has 0.62
 # Times its longest wait. Random strikes seldom stop for the first, and hardly ever for the second.
@@ -41,10 +41,9 @@ def judge(series: Series) -> Finding:
 
 
 def _by_shape(series: Series) -> Finding:
-    readings, scale = dict(zip(series.xs, series.ys, strict=True)), series.scale
-    if len(readings) < series.least_samples:
+    if len(set(series.xs)) < series.least_samples:
         return Finding(Reason.FEW_SAMPLES)
-    floor = floor_of(list(readings), list(readings.values()), scale.grain / _RISES)
+    floor, scale = _floor(series, series.ys), series.scale
 
     even = floor.without_a_one_off(_WARM_UP)
     for start, roughness in _STRAIGHT.items():
@@ -66,7 +65,7 @@ def _by_shape(series: Series) -> Finding:
     seen = 1 - floor.seen_from(start)
     if floor.swing >= scale.material:
         reason = Reason.LONG_TEETH if floor.has_long_teeth or seen < _PLATEAU else Reason.SAWTOOTH
-    elif rises and gain >= scale.grain:
+    elif gain >= scale.grain:
         reason = Reason.LEVELLED if settled_at else Reason.SMALL_STEPS
     else:
         reason = Reason.LEVELLED if floor.gain(0) >= scale.material else Reason.LEVEL
@@ -74,6 +73,11 @@ def _by_shape(series: Series) -> Finding:
     still = max(seen, _PLATEAU) * floor.span
     least_pace = (2 * _RISES * floor.step + 2 * floor.gain(start)) / still
     return _found(reason, floor, start, least_pace=least_pace, longest_wait=still / _RISES)
+
+
+def _floor(series: Series, ys: Sequence[float]) -> Floor:
+    readings = dict(zip(series.xs, ys, strict=True))  # of two at one place, the later
+    return floor_of(list(readings), list(readings.values()), series.scale.grain / _RISES)
 
 
 def _found(reason: Reason, floor: Floor, start: float, **fields: float) -> Finding:
@@ -105,7 +109,7 @@ def _doubles(floor: Floor) -> bool:
 def _creeps(floor: Floor, start: float, scale: Scale) -> bool:
     """Whether the lowest readings of six parts lie on a rising line, too gentle for any rise."""
     troughs = floor.troughs(start, _RISES)
-    if len(troughs) < _RISES or troughs[-1] <= troughs[0]:
+    if len(troughs) < _RISES or troughs[-1] - troughs[0] < scale.grain / _RISES:
         return False
     is_in_line = statistics.correlation(range(_RISES), troughs.tolist()) > _BY_CHANCE
     return is_in_line and bool(np.ptp(troughs) >= scale.material or np.diff(troughs).min() > 0)
@@ -137,22 +141,22 @@ def _unsettled(floor: Floor, series: Series) -> Finding:
 
 def _by_reserve(series: Series, reserve: Reserve, found: Finding) -> Finding:
     """A leak asks for ever more. A `np.zeros` buffer only touches pages that it has long had."""
-    first = bisect.bisect_left(series.xs, series.xs[0] + _WARM_UP * (series.xs[-1] - series.xs[0]))
-    touched = np.ptp(lowest_from_here(series.ys[first:]))
-    requests = np.sort(np.diff(lowest_from_here(reserve.asked[first:])))
+    pages, reserved = (_floor(series, ys) for ys in (series.ys, reserve.asked))
+    touched, requests = pages.gain(_WARM_UP), np.sort(reserved.steps(_WARM_UP))
     # A thread's stack or a second buffer is one large request.
     large = requests[-2:][requests[-2:] >= series.scale.material].sum()
-    if requests.sum() - large >= touched / 10:
+    # Over less than half a grain, a leak could be living off one request of its allocator's.
+    if requests.sum() - large >= touched / 4 or touched < series.scale.grain / 2:
         return found
     asked = _by_shape(Series(series.xs, reserve.asked, series.scale, series.is_long))
     if asked.verdict == "leak":  # it may be a slow one, beside a buffer that fills faster
         return min(asked, found, key=lambda one: (one.rank, one.pace))
-    if reserve.may_be_an_allocators or large >= touched / 10:
+    if reserve.may_be_an_allocators or large >= touched / 4:
         reason = Reason.MAY_BE_FILLING if found.may_leak else found.reason
         return dataclasses.replace(found, reason=reason)
     reason = Reason.FILLING if reserve.untouched <= reserve.free else Reason.FILLING_TOO_MUCH
-    least_pace = 2 * series.scale.grain / (series.xs[-1] - series.xs[first]) + found.high
-    wait = (series.xs[-1] - series.xs[first]) / _RISES
+    seen = (1 - _WARM_UP) * pages.span
+    least_pace, wait = 2 * series.scale.grain / seen + found.high, seen / _RISES
     return Finding(reason, found.pace, found.low, found.high, least_pace, wait, reserve.untouched)
 
 

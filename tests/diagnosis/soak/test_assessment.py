@@ -254,3 +254,7 @@ def test_the_seeded_part_needs_fewer_samples_and_tells_its_own_faster_leak():
 def test_a_childs_pages_are_followed_one_by_one():
     assert assess(JOB, run_of(child_private=200)).verdict == "leak"
     assert assess(JOB, run_of(private=200)).verdict != "leak"
+
+
+def test_a_few_pages_that_the_target_maps_by_itself_do_not_pass():
+    assert assess(JOB, run_of(off_heap=lambda ops: ops // 120 * 4096)).verdict == "inconclusive"

@@ -176,3 +176,13 @@ def test_pool_statistics_are_kept():
 def test_settings_must_be_positive(name):
     with pytest.raises(ValueError, match=name):
         dataclasses.replace(Settings(), **{name: 0})
+
+
+async def awaits():
+    pass
+
+
+@pytest.mark.parametrize("target", [awaits, lambda: (yield)])
+def test_a_call_that_runs_no_body_is_refused(target):
+    (result,) = run(target, "call")
+    assert (result.verdict, "runs none of its body" in result.message) == ("error", True)

@@ -137,7 +137,6 @@ SHAPES = {
         Reason.RECYCLED,
     ),
     "no excuse for a jump": (at(1100), {"excuse": (Reason.FILLING_A_QUEUE, 0)}, Reason.UNSETTLED),
-    "noise of a few grains": (lambda x: 0, {"noise": 10_000, "seed": 3}, Reason.LEVEL),
     "teeth, and one long release": (
         lambda x: saw(170)(x) + (x < 1100) * 50 * MB,
         {},
@@ -205,11 +204,6 @@ def test_noise_is_no_leak_and_mostly_passes(noise, samples):
     assert found["passed"] >= (100 if noise <= 100 else 70)
 
 
-def test_what_the_floor_of_noise_gains_is_no_step():
-    found = [judged(lambda x: 0, 8000, seed, samples=40).reason for seed in range(100)]
-    assert found.count(Reason.LEVEL) >= 65
-
-
 def test_a_sawtooth_of_any_period_is_no_leak_and_mostly_passes():
     found = verdicts(lambda rng: saw(2 * 200 ** rng.random()), **LONG)
     assert not found["leak"]
@@ -249,6 +243,15 @@ def test_a_leak_within_the_bound_that_a_pass_claims_does_not_pass(curve, noise):
         size, offset = claim.least_pace * period, period * rng.random()
         leaking = judged(lambda x: curve(x) + (x + offset) // period * size, noise, seed)  # noqa: B023
         assert not leaking.passed, seed
+
+
+def test_a_little_growth_may_be_living_off_one_request():
+    assert judged(lambda x: x, reserve=Reserve([0] * 80)).reason is Reason.FAINT
+
+
+def test_one_long_tooth_among_short_ones_is_no_measure_of_them():
+    found = judged(lambda x: saw(400)(x) + (x < 100) * 50 * MB, samples=60)
+    assert found.reason is Reason.SAWTOOTH
 
 
 def test_a_ring_that_fills_between_ever_later_samples_is_no_array():

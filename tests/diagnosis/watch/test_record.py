@@ -262,3 +262,10 @@ def test_the_forecast_respects_a_limit_on_addresses_but_a_buffer_has_its_own():
     assert "100 s: 100 MB of the 900 MB of address space" in watch_report.outlook(document)
     filling = watch(lambda second: second * MB, lambda second: 800 * MB, address_room=room)
     assert filling["total"]["seconds_to_exhaustion"] is None
+
+
+def test_a_sawtooth_says_what_would_have_shown_and_a_spent_limit_says_so():
+    document = watch(lambda second: 500 * MB + second % 30 * 10 * MB)
+    assert "troughs: a leak of " in watch_report.render_html(document)
+    document["limit"] = {"source": "user", "bytes": 20 * MB, "free_bytes": 0}
+    assert watch_report.outlook(document) == "All of the 20 MB given as --max-memory is used up."
