@@ -57,7 +57,7 @@ def _by_shape(series: Series) -> Finding:
     settled_at = _settled_at(floor) if rises else _WARM_UP
     is_small = len(rises) <= _ONE_OFFS and gain < scale.material
     if settled_at is None and not is_small:
-        return _unsettled(even, series)
+        return _unsettled(floor, series)
 
     start = settled_at or _WARM_UP
     if _creeps(floor, start, scale):
@@ -121,10 +121,11 @@ def _settled_at(floor: Floor) -> float | None:
     return 1 - still if still >= max(_PLATEAU, _WAITS * longest_wait) else None
 
 
-def _unsettled(floor: Floor, series: Series) -> Finding:
+def _unsettled(whole: Floor, series: Series) -> Finding:
     """It grows, though not in a straight line."""
+    floor = whole.without_a_one_off(_WARM_UP)
     if len(floor.rises(_WARM_UP)) < _RISES or floor.parts(_WARM_UP, 4).min() <= 0:
-        return _found(Reason.UNSETTLED, floor, _WARM_UP)
+        return _found(Reason.UNSETTLED, whole, _WARM_UP)
     # A program that works through all that it has kept gets slower, and so does its leak.
     may_slow = series.by_clock and series.is_long
     least = _KEEPS_PACE_BY_CLOCK if may_slow else _KEEPS_PACE

@@ -164,6 +164,11 @@ def test_a_steady_leak_is_sized_within_its_interval(samples, noise):
     assert found.low - 1e-6 <= 48 <= found.high + 1e-6
 
 
+def test_a_lone_jump_is_in_the_pace_that_is_told():
+    found = judged(at(1250))
+    assert found.low < MB / 1500 < found.high
+
+
 def test_a_busy_machine_spaces_samples_wildly():
     for seed in range(100):
         rng = random.Random(seed)
