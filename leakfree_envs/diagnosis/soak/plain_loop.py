@@ -35,7 +35,7 @@ def run_round(driver: Driver, seconds: float, ops: float, goes_on: Callable[[], 
     start = after("leave_alone")
     log: SampleLog[tuple[int, int]] = SampleLog(2 * _READINGS)
     log.append((run.ops, start.memory))
-    episodes, limit = run.episodes, min(LIMIT, guard.memory_room / 2)
+    limit = min(LIMIT, guard.memory_room / 2)
     cut, most = False, 1.0
     while not cut and goes_on():
         driver.plain_batch(seconds / _READINGS, min(most, ops / _READINGS, driver.spare_ops))
@@ -52,7 +52,8 @@ def run_round(driver: Driver, seconds: float, ops: float, goes_on: Callable[[], 
     waiting = min(levels[stage].in_use - tidy.in_use, grown + _KEPT_PAGES)
     if not levels[stage].in_use:  # there is no count of the heap
         waiting = levels[stage].memory - tidy.memory
-    if stage < 2 and waiting >= LARGE_SCENE * max(collector["runs"] or run.episodes - episodes, 1):
+    has_old_scenes = run.unseeded.old_scenes > 0
+    if stage < 2 and has_old_scenes and waiting >= LARGE_SCENE * max(collector["runs"], 1):
         # The scene that is in use at each promotion will wait for a full collection.
         progress = min(progress, sum(level.progress for level in [*levels, tidy][stage + 1 :]))
     return Round(

@@ -84,13 +84,8 @@ class Sampler:
         if found.verdict == "leak":
             # A ring buffer looks just the same until it is full.
             return found, earlier.verdict == "leak" and part.seconds >= LONG_SECONDS / 2
-        for name, one in each.items():  # a sawtooth hides a leak that is slow beside it
-            gained = one.pace * part.last.ops
-            if one.reason is Reason.SAWTOOTH and gained >= METERS[name].scale.material:
-                return found, False
-        # A rare or a slow leak looks like these at first.
-        is_weak = any(one.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH) for one in each.values())
-        return found, not earlier.may_leak and (part.seconds >= LONG_SECONDS or not is_weak)
+        needed = max(_seconds_to_trust(name, one, part) for name, one in each.items())
+        return found, not earlier.may_leak and part.seconds >= needed
 
     def _wants_a_longer_round(self, is_stable: bool) -> bool:
         run = self._run
@@ -187,3 +182,16 @@ class Sampler:
 
     def _has_gushed(self) -> bool:
         return self._settings.max_memory is None and self._guard.memory_growth > _PLAIN_LEAK_BYTES
+
+
+def _seconds_to_trust(name: str, passed: Finding, part: Part) -> float:
+    """A rare or a slow leak passes at first, behind noise or in a child's spare pages."""
+    meter, gained = METERS[name], passed.pace * part.last.ops
+    if passed.reason is Reason.SAWTOOTH and gained >= meter.scale.material:
+        return math.inf
+    if passed.reason is Reason.SMALL_STEPS and meter.unit:
+        return 2 * LONG_SECONDS
+    is_weak = passed.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH)
+    has_gained = passed.reason is Reason.LEVELLED and gained >= meter.scale.grain
+    has_child = name == "child_rss" and part.last.reading["processes"] > 0
+    return LONG_SECONDS if is_weak or has_gained or has_child else 0

@@ -9,8 +9,9 @@ import time
 import pytest
 
 from leakfree_envs.diagnosis.soak import findings, sampler
-from leakfree_envs.diagnosis.soak.plan import Settings, jobs_for
+from leakfree_envs.diagnosis.soak.plan import Part, Sample, Settings, jobs_for
 from leakfree_envs.diagnosis.soak.runner import Soak
+from leakfree_envs.diagnosis.verdict.finding import Finding, Reason
 from tests.diagnosis.soak import generated
 from tests.diagnosis.soak.specimens import Plain
 from tests.diagnosis.soak.test_runner import run
@@ -118,3 +119,35 @@ def test_a_generated_target_is_never_misjudged(seed):
     plan = generated.design(seed)
     (result,) = run(Hurried, plan.scenario, max_ops=round(40 / plan.op_seconds))
     assert not (result.passed if plan.leaks else result.verdict == "leak"), (plan, result.message)
+
+
+@pytest.mark.parametrize(
+    ("meter", "reason", "pace", "children", "seconds"),
+    [
+        ("heap", Reason.LEVEL, 1, 0, 0),
+        ("heap", Reason.LEVELLED, 1, 0, 0),
+        ("heap", Reason.LEVELLED, 10, 0, 60),
+        ("heap", Reason.SMALL_STEPS, 1, 0, 60),
+        ("threads", Reason.SMALL_STEPS, 0.001, 0, 120),
+        ("heap", Reason.SAWTOOTH, 10, 0, 60),
+        ("heap", Reason.SAWTOOTH, 1000, 0, math.inf),
+        ("child_rss", Reason.LEVEL, 0, 0, 0),
+        ("child_rss", Reason.LEVEL, 0, 1, 60),
+    ],
+)
+def test_a_pass_that_could_hide_a_leak_is_trusted_later(meter, reason, pace, children, seconds):
+    part = Part()
+    part.append(Sample(1000, 20, True, {"processes": children}))
+    assert sampler._seconds_to_trust(meter, Finding(reason, pace), part) == seconds
+
+
+def test_the_young_garbage_of_a_long_episode_is_not_taken_for_its_scene():
+    class Young(Plain):
+        episode_steps = 100
+
+        def on_step(self):
+            cycle = [b"x" * (100_000 + self.steps)]
+            cycle.append(cycle)
+
+    (result,) = run(Young, "step", max_ops=1500)
+    assert result.passed, result.message
