@@ -56,6 +56,8 @@ def dead_series(rounds: Sequence[Round], scene_ops: float) -> Iterator[tuple[str
     """
     *others, last = sorted([_NONE, *rounds], key=lambda one: one.length)
     is_short = last.length < max(_LEAST_OPS, _LEAST_SCENES * scene_ops)
+    # Python's count of young objects starts some way up, so its first collection must be seen.
+    is_short |= not last.stage and last.waiting >= LARGE_SCENE
     # One old scene is as large after a short round as after a long one. A buildup is not.
     shorter = [
         one for one in others if one.stage == last.stage and 0 < one.length <= last.length / 1.5

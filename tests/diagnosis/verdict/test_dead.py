@@ -15,7 +15,7 @@ def round_of(dead, ops=64, *, kind="garbage", stays=0, **fields):
     counts = range(ops + 1)
     memory = [500 * MB + dead(count) + stays * count for count in counts]
     sizes = {kind: dead(ops), "waiting": dead(ops) * (kind == "garbage")}
-    return Round(counts, memory, **{**sizes, "progress": 0.01, **fields})
+    return Round(counts, memory, **{**sizes, "progress": 0.01, "stage": 2, **fields})
 
 
 def both(dead, **fields):
@@ -35,6 +35,11 @@ ROUNDS = {
     "on course": ([SHORT, LONG], {"garbage": "leak"}),
     "beside real growth": (both(steady(100_000), stays=MB), {"garbage": "leak"}),
     "soon collected": (both(steady(100_000), progress=0.5), {}),
+    "never yet collected": (
+        both(steady(100_000), progress=0.5, stage=0),
+        {"garbage": "inconclusive"},
+    ),
+    "a little that never was": (both(steady(10_000), progress=0.5, stage=0), {}),
     "one round": ([LONG], {"garbage": "inconclusive"}),
     "two alike": ([LONG, LONG], {"garbage": "inconclusive"}),
     "in two generations": (
