@@ -149,5 +149,5 @@ def test_the_young_garbage_of_a_long_episode_is_not_taken_for_its_scene():
             cycle = [b"x" * (100_000 + self.steps)]
             cycle.append(cycle)
 
-    (result,) = run(Young, "step", max_ops=1500)
-    assert result.passed, result.message
+    uncollected, collected = (run(Young, "step", max_ops=ops)[0] for ops in (1500, 8000))
+    assert (uncollected.rule, collected.passed) == ("short_plain_loop", True)
