@@ -112,5 +112,6 @@ class Alarm:
                 Series(calls, sizes, scale, is_long, reserve=reserve if is_pages else None)
             )
             if found.verdict == "leak" or found.reason is Reason.MAY_BE_FILLING:
-                return found.pace
+                # One-offs steepen it and widen its interval. An excess would blame the trainer.
+                return (found.pace + found.low) / 2
         return 0.0

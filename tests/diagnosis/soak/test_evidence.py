@@ -108,7 +108,7 @@ def test_a_run_goes_on_until_its_answer_is_stable(monkeypatch, kwargs, verdict, 
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(s, marks=[pytest.mark.slow] * (s > 2)) for s in range(16)]
+    "seed", [pytest.param(s, marks=[pytest.mark.slow] * (s > 1)) for s in range(16)]
 )
 def test_a_generated_target_is_never_misjudged(seed):
     class Hurried(generated.Generated):
