@@ -79,6 +79,7 @@ DEAD = {
     ),
     "freed": Meter("freed memory that malloc keeps", Scale(grain=32e6, material=128e6)),
 }
+ALL_METERS = DEAD | METERS
 # Only some interpreters and machines have anything for these to read.
 OPTIONAL = ("python_heap", "gpu")
 # Sampled too, to tell where resident memory grows.

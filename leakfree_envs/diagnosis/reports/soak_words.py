@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import NamedTuple
 
-from leakfree_envs.diagnosis.meters.catalog import DEAD, METERS
+from leakfree_envs.diagnosis.meters.catalog import ALL_METERS, DEAD, METERS
 from leakfree_envs.diagnosis.reports.causes import HANDLE_REMEDIES
 from leakfree_envs.diagnosis.reports.reasons import phrase
 from leakfree_envs.diagnosis.reports.soak_result import Result
@@ -13,7 +13,6 @@ from leakfree_envs.diagnosis.verdict.finding import Finding, Reason
 from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, MIN_SAMPLES
 from leakfree_envs.units import format_duration, format_size
 
-_ALL = METERS | DEAD
 _RECLAIM = "before each reset, or wrap the env in leakfree_envs.ReclaimMemory."
 _ONLY_WHEN = {
     "seeded": "Only resets that are given a new seed lose it.",
@@ -69,7 +68,7 @@ class Circumstances:
 def worded(result: Result, answer: Answer, run: Circumstances) -> Result:
     """With its `resource`, `message` and `notes`."""
     found, name = answer.found, answer.telling
-    resource, objects = _ALL[name].resource, found.get("python_objects")
+    resource, objects = ALL_METERS[name].resource, found.get("python_objects")
     if name == "heap" and objects and objects.verdict == result.verdict:
         resource = "the heap and its Python objects"
     sentences = [_finding(result, name, found[name], resource, run)]
@@ -98,7 +97,7 @@ def with_failure(result: Result, cause: str) -> Result:
 
 def _finding(result: Result, name: str, finding: Finding, resource: str, run: Circumstances) -> str:
     show, reason = (
-        _ALL[name].format,
+        ALL_METERS[name].format,
         phrase(finding, run.child_allocator if "child" in name else ""),
     )
     each = f"{show(finding.pace)} per {operation(result.scenario)}"
@@ -153,9 +152,9 @@ def _notes(result: Result, answer: Answer, run: Circumstances) -> list[str]:
     if result.verdict == "leak":
         notes.append(HANDLE_REMEDIES.get(shown.removeprefix("child_"), ""))
     others = [
-        f"{_ALL[name].resource} ({_ALL[name].format(finding.pace)})"
+        f"{ALL_METERS[name].resource} ({ALL_METERS[name].format(finding.pace)})"
         for name, finding in answer.found.items()
-        if name != shown and _ALL[name].resource != _ALL[shown].resource
+        if name != shown and ALL_METERS[name].resource != ALL_METERS[shown].resource
         if (finding.verdict == "leak" and name not in _FOLLOWERS.get(shown, ()))
         or (finding.reason is Reason.MAY_BE_FILLING and finding.pace > 2 * answer.found[shown].pace)
     ]

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from leakfree_envs.diagnosis.meters.catalog import DEAD, DETAILS, METERS, OPTIONAL
+from leakfree_envs.diagnosis.meters.catalog import ALL_METERS, DEAD, DETAILS, METERS, OPTIONAL
 from leakfree_envs.diagnosis.reports import soak_words
 from leakfree_envs.diagnosis.reports.soak_result import Result
 from leakfree_envs.diagnosis.soak.findings import (
@@ -17,7 +17,6 @@ from leakfree_envs.diagnosis.soak.findings import (
 from leakfree_envs.diagnosis.soak.plan import Job, Run
 from leakfree_envs.diagnosis.verdict.finding import Reason, worst
 
-_ALL = DEAD | METERS
 # Each of these drags memory along with it, so it is the better name for the leak.
 _HANDLES = (
     *("processes", "threads", "descriptors", "child_threads", "child_descriptors"),
@@ -34,8 +33,10 @@ def assess(job: Job, run: Run) -> Result:
     name = _telling_meter(found)
     finding, blindest = found[name], _blindest_meter(run, found)
     # What has levelled says less than the most exact meter of bytes.
-    sized = next(iter(found)) if finding.passed and (_ALL[name].unit or name in DEAD) else name
-    pace, is_count = found[sized], bool(_ALL[sized].unit)
+    sized = (
+        next(iter(found)) if finding.passed and (ALL_METERS[name].unit or name in DEAD) else name
+    )
+    pace, is_count = found[sized], bool(ALL_METERS[sized].unit)
     measured, seen = pace.reason is not Reason.FEW_SAMPLES, found[blindest]
     exhaustion = _exhaustion(run, found)
     result = dataclasses.replace(
@@ -74,7 +75,9 @@ def _telling_meter(found: Findings) -> str:
         return names[0]
     if handles := [name for name in _HANDLES if name in names]:
         return handles[0]
-    paces = {name: found[name].pace for name in _ALL if name in names and not _ALL[name].unit}
+    paces = {
+        name: found[name].pace for name in ALL_METERS if name in names and not ALL_METERS[name].unit
+    }
     if "gpu" in paces:  # the driver reserves addresses for what is on the GPU
         paces = {name: pace for name, pace in paces.items() if name not in ADDRESSES}
     return next((n for n, pace in paces.items() if pace >= 0.4 * max(paces.values())), names[0])

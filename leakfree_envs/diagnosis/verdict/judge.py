@@ -57,7 +57,7 @@ def _by_shape(series: Series) -> Finding:
     settled_at = _settled_at(floor) if rises else _WARM_UP
     is_small = len(rises) <= _ONE_OFFS and gain < scale.material
     if settled_at is None and not is_small:
-        return _unsettled(floor, series)
+        return _unsettled(floor, even, series)
 
     start = settled_at or _WARM_UP
     if _creeps(floor, start, scale):
@@ -121,9 +121,8 @@ def _settled_at(floor: Floor) -> float | None:
     return 1 - still if still >= max(_PLATEAU, _WAITS * longest_wait) else None
 
 
-def _unsettled(whole: Floor, series: Series) -> Finding:
-    """It grows, though not in a straight line."""
-    floor = whole.without_a_one_off(_WARM_UP)
+def _unsettled(whole: Floor, floor: Floor, series: Series) -> Finding:
+    """It grows, though not in a straight line. `floor` is the `whole` without a one-off."""
     if len(floor.rises(_WARM_UP)) < _RISES or floor.parts(_WARM_UP, 4).min() <= 0:
         return _found(Reason.UNSETTLED, whole, _WARM_UP)
     # A program that works through all that it has kept gets slower, and so does its leak.

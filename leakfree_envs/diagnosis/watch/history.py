@@ -144,9 +144,10 @@ class History:
         return [sample for sample in dict.fromkeys(self._log.samples) if sample.seconds >= since]
 
     def _judge_memory(self) -> Finding:
-        if self.is_held:
+        found = self._after_trace()
+        if self.was_traced and found.verdict == "inconclusive":
             return judge(self._series(self._before_trace, self.excuse))
-        return self._after_trace()
+        return found
 
     def _after_trace(self) -> Finding:
         is_early = self._last.seconds < self._trusted_from
