@@ -11,7 +11,7 @@ from leakfree_envs.diagnosis.meters.gauge import sight
 from leakfree_envs.diagnosis.monitor.audit import Audit
 from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger
 from leakfree_envs.diagnosis.reports import monitor_words
-from leakfree_envs.diagnosis.verdict.finding import Reason
+from leakfree_envs.diagnosis.verdict.finding import Finding, Reason
 from leakfree_envs.diagnosis.verdict.judge import judge
 from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, Reserve, Series
 from leakfree_envs.processes.limits import address_room, memory_room
@@ -35,7 +35,7 @@ class Alarm:
         self._threshold = threshold
         self._patience = patience
         self._began = time.perf_counter()
-        self._next_look = 0.0
+        self._next_look = self._pace = 0.0
 
     def close(self) -> None:
         Alarm._spoken.discard(self)
@@ -62,12 +62,14 @@ class Alarm:
 
     def _look_for_steady_growth(self) -> str | None:
         blind_to = sight().blind_to
-        meter, pace, pages = "allocated", self._pace("allocated"), self._pace("resident", blind_to)
-        if pages > 2 * pace:
+        meter, found = "allocated", self._growth("allocated")
+        if (pages := self._growth("resident", blind_to)).pace > 2 * found.pace:
             if blind_to:
-                return self._speak(self._ledger, pages, monitor_words.nobodys(blind_to))
-            meter, pace = "beyond_heap", pages
-        if pace:
+                return self._speak(self._ledger, pages.pace, monitor_words.nobodys(blind_to))
+            meter, found = "beyond_heap", pages
+        if found.pace:
+            # One-offs steepen it and widen its interval. An excess would blame the trainer.
+            self._pace, pace = found.pace, (found.pace + found.low) / 2
             budget = _AUDIT_SECONDS + _AUDIT_SHARE * (time.perf_counter() - self._began)
             Alarm._auditing.clear()
             Alarm._auditing[self] = Audit(self._ledger, meter, pace, budget)
@@ -80,7 +82,7 @@ class Alarm:
         nets = {ledger: sum(by_kind.values()) for ledger, by_kind in shares.items()}
         in_envs = min(max(sum(nets.values()), 0), 1)
         if in_envs < 0.5:
-            return self._speak(self._ledger, audit.pace, monitor_words.outside(1 - in_envs))
+            return self._speak(self._ledger, self._pace, monitor_words.outside(1 - in_envs))
 
         worst = max(nets, key=nets.__getitem__)
         leaking = [ledger for ledger, net in nets.items() if net >= nets[worst] / 4]
@@ -90,7 +92,7 @@ class Alarm:
             ledger.audited = {kind: scale * gains[kind] / sum(gains.values()) for kind in KINDS}
         call = max(KINDS, key=lambda kind: sum(shares[ledger][kind] for ledger in leaking))
         blame = monitor_words.inside(in_envs, call, len(leaking), len(shares))
-        return self._speak(worst, audit.pace, blame)
+        return self._speak(worst, self._pace, blame)
 
     def _speak(self, about: Ledger, pace: float, blame: monitor_words.Blame) -> str:
         per_second = pace * self._ledger.calls / (time.perf_counter() - self._began)
@@ -98,8 +100,8 @@ class Alarm:
         Alarm._spoken.add(self)
         return monitor_words.warning(about.name, per_second, room / per_second, blame)
 
-    def _pace(self, field: str, blind_to: str = "") -> float:
-        """Of a leak, or of pages that nothing can tell from one. Otherwise 0."""
+    def _growth(self, field: str, blind_to: str = "") -> Finding:
+        """A leak, or pages that nothing can tell from one. Otherwise it has no pace."""
         ledger, is_pages = self._ledger, field == "resident"
         scale = Scale(grain=self._threshold / 4, material=self._threshold)
         # Pages grow unevenly at first, while malloc finds room for a trainer's buffers.
@@ -112,6 +114,5 @@ class Alarm:
                 Series(calls, sizes, scale, is_long, reserve=reserve if is_pages else None)
             )
             if found.verdict == "leak" or found.reason is Reason.MAY_BE_FILLING:
-                # One-offs steepen it and widen its interval. An excess would blame the trainer.
-                return (found.pace + found.low) / 2
-        return 0.0
+                return found
+        return Finding(Reason.LEVEL)
