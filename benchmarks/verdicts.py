@@ -2,7 +2,7 @@
 
     python benchmarks/verdicts.py FIRST_SEED COUNT [--parallel 12]
 
-The rules were tuned on seeds under 20,000. To score a change, take seeds that nobody has run.
+The rules were tuned on seeds under 30,000. To score a change, take seeds that nobody has run.
 Exits with 1 if a leak passed, or a clean target was called a leak.
 """
 

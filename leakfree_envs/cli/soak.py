@@ -7,9 +7,10 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from leakfree_envs.cli import UsageError
+from leakfree_envs.cli.arguments import positive, typed
 from leakfree_envs.cli.soak_progress import showing_progress
 from leakfree_envs.diagnosis.meters.machine import usable_cpus
 from leakfree_envs.diagnosis.reports import documents
@@ -22,7 +23,6 @@ from leakfree_envs.diagnosis.soak import bundled, plan
 from leakfree_envs.diagnosis.soak.runner import Soak
 from leakfree_envs.units import parse_duration, parse_size
 
-T = TypeVar("T")
 _COULD_NOT_RUN = 2
 _INTERRUPTED = 130
 
@@ -37,11 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a Gymnasium id, module:Id, module:factory or path/to/file.py:factory"
         " (default: our environments beside the stock ones)",
     )
-    add("--kwargs", type=_typed(_parse_kwargs), metavar="JSON", help="arguments for each target")
+    add("--kwargs", type=typed(_parse_kwargs), metavar="JSON", help="arguments for each target")
     what = parser.add_mutually_exclusive_group()
     what.add_argument(
         "--scenario",
-        type=_typed(plan.parse_scenarios),
+        type=typed(plan.parse_scenarios),
         action="extend",
         metavar="NAMES",
         help="any of reset,step,render,lifecycle (default: all that apply)",
@@ -55,25 +55,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--duration",
-        type=_positive(parse_duration),
+        type=positive(parse_duration),
         help="of each scenario (default: until its answer is stable, from 20s to 3m)",
     )
     add(
         "--max-memory",
-        type=_positive(parse_size),
+        type=positive(parse_size),
         metavar="SIZE",
         help="stop a scenario when its processes hold this much (default: half of what is free)",
     )
     add(
         "--timeout",
-        type=_positive(parse_duration),
+        type=positive(parse_duration),
         default=plan.DEFAULT_TIMEOUT,
         metavar="DURATION",
         help="a call that takes longer has hung (default: 60s)",
     )
     add(
         "--seeds",
-        type=_positive(int),
+        type=positive(int),
         metavar="N",
         help="give every reset a seed, cycling through 0 to N-1",
     )
@@ -211,24 +211,3 @@ def _parse_kwargs(text: str) -> dict[str, Any]:
     if not isinstance(kwargs, dict):
         raise ValueError(f"{text!r} is not a JSON object: {example}")
     return kwargs
-
-
-def _typed(parse: Callable[[str], T]) -> Callable[[str], T]:
-    """Let argparse show the parser's own message, not "invalid value"."""
-
-    def convert(text: str) -> T:
-        try:
-            return parse(text)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return convert
-
-
-def _positive(parse: Callable[[str], float]) -> Callable[[str], float]:
-    def convert(text: str) -> float:
-        if (value := parse(text)) <= 0:
-            raise ValueError(f"{text!r} must be more than zero")
-        return value
-
-    return _typed(convert)

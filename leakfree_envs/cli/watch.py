@@ -3,12 +3,11 @@
 import argparse
 import signal
 import traceback
-from collections.abc import Callable
-from typing import TypeVar
 
 import psutil
 
 from leakfree_envs.cli import UsageError, cannot_start
+from leakfree_envs.cli.arguments import positive
 from leakfree_envs.diagnosis.reports import documents
 from leakfree_envs.diagnosis.reports.console import open_console
 from leakfree_envs.diagnosis.reports.text import printable
@@ -19,7 +18,6 @@ from leakfree_envs.processes.descendants import end_like
 from leakfree_envs.processes.program import Joined, Started
 from leakfree_envs.units import parse_duration, parse_size
 
-Number = TypeVar("Number", int, float)
 _EXAMPLE = "leakfree watch -- python train.py"
 
 
@@ -31,9 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"The exit status is the program's own. Example: {_EXAMPLE}"
     add = parser.add_argument
     add("--pid", type=int, metavar="N", help="follow a process that is already running")
-    add("--duration", help="with --pid, stop after this long (default: at its end, or Ctrl-C)")
+    add(
+        "--duration",
+        type=positive(parse_duration),
+        help="with --pid, stop after this long (default: at its end, or Ctrl-C)",
+    )
     add("--explain", action="store_true", help="find the lines and objects behind a leak in Python")
-    add("--max-memory", metavar="SIZE", help="the job's limit, if only its scheduler knows it")
+    add(
+        "--max-memory",
+        type=positive(parse_size),
+        metavar="SIZE",
+        help="the job's limit, if only its scheduler knows it",
+    )
     add("--json", metavar="FILE", help="save the results and their samples, as it goes")
     add("--html", metavar="FILE", help="write a web page with the memory curves, as it goes")
     add("program", nargs=argparse.REMAINDER, metavar="PROGRAM", help="the command line to run")
@@ -47,7 +54,6 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"name either a program or a --pid, as in: {_EXAMPLE}")
     if command and args.duration is not None:
         raise UsageError("--duration goes with --pid: a program is watched until it ends")
-    max_memory = _positive("--max-memory", parse_size, args.max_memory)
     try:
         documents.check_outputs(args.json, args.html)
     except documents.DocumentError as error:
@@ -55,23 +61,20 @@ def run(args: argparse.Namespace) -> int:
 
     explainer = Explainer(attaching=not command) if args.explain else None
     try:
-        status = _watch(args, command, explainer, max_memory)
+        status = _watch(args, command, explainer)
     finally:
         if explainer:
             explainer.close()
     return end_like(status)
 
 
-def _watch(
-    args: argparse.Namespace,
-    command: list[str],
-    explainer: Explainer | None,
-    max_memory: int | None,
-) -> int:
+def _watch(args: argparse.Namespace, command: list[str], explainer: Explainer | None) -> int:
     environment = explainer.environment() if explainer else None
     program = _start(command, environment) if command else _join(args.pid, args.duration)
     try:
-        watcher = Watcher(program, args.json, args.html, explainer=explainer, max_memory=max_memory)
+        watcher = Watcher(
+            program, args.json, args.html, explainer=explainer, max_memory=args.max_memory
+        )
         document = watcher.run()
         console = open_console(stderr=True)
         console.print()
@@ -92,18 +95,7 @@ def _start(command: list[str], environment: dict[str, str] | None) -> Started:
         raise cannot_start("watch", command, error) from None
 
 
-def _positive(option: str, parse: Callable[[str], Number], text: str | None) -> Number | None:
-    try:
-        value = None if text is None else parse(text)
-    except ValueError as error:
-        raise UsageError(f"{option}: {error}") from None
-    if value == 0:
-        raise UsageError(f"{option} must be more than zero")
-    return value
-
-
-def _join(pid: int, duration: str | None) -> Joined:
-    seconds = _positive("--duration", parse_duration, duration)
+def _join(pid: int, seconds: float | None) -> Joined:
     try:
         program = Joined(pid, seconds)
     except psutil.AccessDenied:

@@ -88,6 +88,12 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def seconds_waited() -> float:
+    """How long the main thread has been ready to run, with no processor free. Only Linux tells."""
+    _, nanoseconds, *_ = read_proc(os.getpid(), "schedstat").split() or (0, 0)
+    return int(nanoseconds) / 1e9
+
+
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))

@@ -181,6 +181,7 @@ def test_one_leaking_worker_among_four_is_named(tmp_path):
         (["--pid", str(2**22 + 1)], "there is no running process"),
         (["--pid", "-3"], "there is no running process"),
         (["--pid", "1", "--duration", "soon"], "is not a duration"),
+        (["--max-memory", "0", "--", "touch", "ran"], "more than zero"),
         (["--duration", "5", "--", "true"], "--duration goes with --pid"),
         (["--json", "absent/run.json", "--", "touch", "ran"], "there is no folder absent"),
     ],
@@ -189,7 +190,8 @@ def test_mistakes_are_refused_before_anything_runs(
     arguments, message, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    assert main(["watch", *arguments]) == 2
+    with pytest.raises(SystemExit, match="2"):
+        sys.exit(main(["watch", *arguments]))
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
 

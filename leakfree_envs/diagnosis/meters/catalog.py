@@ -15,21 +15,29 @@ class Scale:
     Attributes:
         grain: Less than this in all is the meter's own unrest.
         material: Less than this may be a few one-off steps.
+        is_coarse: A clean process gains up to a grain at any time, as its allocator takes arenas.
     """
 
     grain: float
     material: float
+    is_coarse: bool = False
+
+    @property
+    def is_free(self) -> bool:
+        """Addresses cost nothing, so those that stop growing are not worth a word."""
+        return self.material == math.inf
 
 
 _HEAP = Scale(grain=4096, material=128 * 1024)
 # The kernel counts pages, and allocators ask it for up to a megabyte at a time.
-PAGES = Scale(grain=2 * 2**20, material=4 * 2**20)
+PAGES = Scale(grain=2 * 2**20, material=4 * 2**20, is_coarse=True)
 # Where no count of a heap can be read, its pages are followed one by one.
 SINGLE_PAGES = Scale(grain=48 * 1024, material=2**20)
 # Threads reserve stacks and arenas now and then, in steps of any size that cost no memory.
-_ADDRESSES = Scale(grain=PAGES.grain, material=math.inf)
+_ADDRESSES = Scale(grain=PAGES.grain, material=math.inf, is_coarse=True)
 # Outside the heap that malloc extends, a clean process seldom maps a page at all.
 OWN_MAPPINGS = Scale(grain=16 * 1024, material=math.inf)
+_FILE_PAGES = Scale(OWN_MAPPINGS.grain, SINGLE_PAGES.material)  # a file's size is exact
 _GPU_PAGES = Scale(grain=8 * 2**20, material=32 * 2**20)  # of 2 MiB each
 _OBJECTS = Scale(grain=256, material=8192)
 _HANDLES = Scale(grain=1, material=32)
@@ -59,7 +67,7 @@ METERS = {
     "rss": Meter("resident memory", PAGES),
     "child_rss": Meter("the memory of child processes", PAGES),
     "child_mapped": Meter("the mapped memory of child processes", _ADDRESSES),
-    "unmapped": Meter("shared memory that is in no mapping", SINGLE_PAGES),
+    "unmapped": Meter("shared memory that is in no mapping", _FILE_PAGES),
     "gpu": Meter("GPU memory", _GPU_PAGES),
     "processes": Meter("child processes", _HANDLES, "processes"),
     "threads": Meter("threads", _HANDLES, "threads"),

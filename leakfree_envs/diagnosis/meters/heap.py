@@ -52,12 +52,13 @@ class HeapMeters:
 
     def in_use(self) -> int:
         """The bytes in all the heaps, garbage included."""
-        return (self._heap() or 0) + self._python_heap()
+        return (self._heap(self._small_objects()[0]) or 0) + self._python_heap()
 
     def read(self) -> dict[str, Any]:
         _fill_numpy_cache()
         settle()
-        heap, python_heap = self._heap(), self._python_heap()
+        small_objects, arenas = self._small_objects()
+        heap, python_heap = self._heap(small_objects), self._python_heap()
         objects = sys.getallocatedblocks()
         trim_heap()  # freed memory that malloc keeps would count as resident
 
@@ -71,21 +72,21 @@ class HeapMeters:
             reading["python_objects"] = objects
         return {
             "reading": reading,
-            "arenas": self._small_objects(_ARENA_BYTES),
+            "arenas": arenas,
             "pools": {name: dataclasses.asdict(stats) for name, stats in pools.items()},
         }
 
-    def _heap(self) -> int | None:
+    def _heap(self, small_objects: int) -> int | None:
         if self._allocator is None:
             return None
-        in_use = self._allocator.in_use() + self._small_objects(_SMALL_OBJECT_BYTES)
+        in_use = self._allocator.in_use() + small_objects
         return in_use - tracemalloc.get_tracemalloc_memory() if self._traces_python else in_use
 
     def _python_heap(self) -> int:
         return tracemalloc.get_traced_memory()[0] if self._traces_python else 0
 
-    def _small_objects(self, figure: "re.Pattern[bytes]") -> int:
-        """Python keeps objects of up to 512 B in arenas that malloc doesn't see."""
+    def _small_objects(self) -> list[int]:
+        """The bytes in objects of up to 512 B, and in their arenas, which malloc doesn't see."""
         # The interpreter tells their size only by printing it to the C library's stderr.
         self._scratch.seek(0)
         self._scratch.truncate()
@@ -97,8 +98,9 @@ class HeapMeters:
             os.dup2(stderr, 2)
             os.close(stderr)
         self._scratch.seek(0)
-        found = figure.search(self._scratch.readall())
-        return int(found.group(1).replace(b",", b"")) if found else 0
+        printed = self._scratch.readall()
+        figures = (figure.search(printed) for figure in (_SMALL_OBJECT_BYTES, _ARENA_BYTES))
+        return [int(found[1].replace(b",", b"")) if found else 0 for found in figures]
 
 
 def settle() -> None:

@@ -42,8 +42,7 @@ class OutsideMeters:
         for name in Counts._fields:
             reading[f"child_{name}"] = sum(getattr(c, name) for c in counts.values() if c)
         if maps := read_proc(self._worker, "maps"):
-            heap = sum(int(end, 16) - int(start, 16) for start, end in _HEAP.findall(maps))
-            reading["mappings"], reading["off_heap"] = maps.count(b"\n"), own.mapped - heap
+            reading["mappings"] = maps.count(b"\n")
         reading["unmapped"] = self._tree.unmapped_memory(fresh=fresh)
         reading["memory"] = self._tree.memory() + reading["unmapped"]
         if gpu := self._tree.gpu_memory():
@@ -66,6 +65,9 @@ class OutsideMeters:
                 reading[f"{prefix}private"] = sum(used for used, _ in pages)
                 reading[f"{prefix}in_reserves"] = sum(u for u, room in pages if room >= _RESERVE)
                 reading[f"{prefix}room"] = max((room for used, room in pages if used), default=0)
+        if maps := read_proc(self._worker, "maps"):
+            heap = sum(int(end, 16) - int(start, 16) for start, end in _HEAP.findall(maps))
+            reading["off_heap"] = reading["mapped"] - heap
         for usage in children.values():
             self.child_allocator = self.child_allocator or usage.allocator
         return reading

@@ -111,12 +111,12 @@ def unseen_new() -> str | None:
 def by_line(sites: list[Site]) -> list[Site]:
     """Summed by the user's own line, with the heaviest stack under each. All go largest first."""
     total = sum(site["per_part"] for site in sites)
-    has_one_line = len({site["own"] for site in sites if site["per_part"] > total / 20}) == 1
-    groups: dict[Any, list[Site]] = {}
+    has_one_line = len({repr(site["own"]) for site in sites if site["per_part"] > total / 20}) == 1
+    groups: dict[str, list[Site]] = {}  # by repr, since JSON turns a frame into a list
     for site in sites:
         # Two leaks in a library can lie under one line of the user's, such as `model.learn()`.
         stands_alone = not site["own"] or (has_one_line and site["per_part"] > total / 3)
-        groups.setdefault((site["own"], *site["python"][:2] * stands_alone), []).append(site)
+        groups.setdefault(repr([site["own"], *site["python"][:2] * stands_alone]), []).append(site)
     lines = []
     for group in groups.values():
         habits: collections.Counter[str | None] = collections.Counter()

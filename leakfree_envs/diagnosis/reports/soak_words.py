@@ -44,6 +44,15 @@ class Answer(NamedTuple):
     runs_out: str
 
 
+class Breach(NamedTuple):
+    """The limit of a meter, or of "memory", with its last few `levels` after so many `ops`."""
+
+    resource: str
+    limit: int
+    ops: list[int]
+    levels: list[int]
+
+
 @dataclasses.dataclass
 class Circumstances:
     """What a reader should know of a run.
@@ -52,7 +61,7 @@ class Circumstances:
         blind_to: What the count of the heap leaves out, if anything.
         left_out: Why it was not rendered, where that is optional.
         files: For each family of tmpfs files that kept growing, whose it was found to be.
-        limit: The meter, or "memory", whose limit stopped it, and that limit.
+        breach: What stopped it early.
     """
 
     episodes: float = 0.0
@@ -62,7 +71,7 @@ class Circumstances:
     gpu_is_shared: bool = False
     left_out: str = ""
     files: dict[str, str] = dataclasses.field(default_factory=dict)
-    limit: tuple[str, int] | None = None
+    breach: Breach | None = None
 
 
 def worded(result: Result, answer: Answer, run: Circumstances) -> Result:
@@ -131,14 +140,14 @@ def _could_see(result: Result, answer: Answer) -> str:
 
 
 def _what_next(result: Result, finding: Finding, run: Circumstances) -> str:
-    if run.limit and run.limit[0] == "memory":
-        return f"Run again with --max-memory {math.ceil(4 * run.limit[1] / 1e6)}MB."
+    if run.breach and run.breach.resource == "memory":
+        return f"Run again with --max-memory {math.ceil(4 * run.breach.limit / 1e6)}MB."
     longer = max(4 * result.seconds, 1.0)
     if finding.reason is Reason.FEW_SAMPLES:
         taken = len(result.samples.get("ops", ()))
         longer = max(longer, 3 * MIN_SAMPLES * result.seconds / max(taken - 1, 1))
     if finding.reason is Reason.UNEVEN:
-        longer = max(longer, 1.5 * LONG_SECONDS)
+        longer = max(longer, 2 * LONG_SECONDS)
     duration = f"{math.ceil(longer)}s" if longer < 120 else f"{math.ceil(longer / 60)}m"
     advice = f"Run again with --scenario {result.scenario} --duration {duration}"
     if finding.reason is Reason.FEW_EPISODES:
@@ -178,8 +187,8 @@ def _notes(result: Result, answer: Answer, run: Circumstances) -> list[str]:
 
 
 def _why_it_stopped(result: Result, run: Circumstances) -> str:
-    if run.limit:
-        name, size = run.limit
+    if run.breach:
+        name, size, *_ = run.breach
         limit = (
             METERS[name].format(size) if name in METERS else f"{format_size(size)} (--max-memory)"
         )

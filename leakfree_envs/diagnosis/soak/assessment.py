@@ -68,7 +68,7 @@ def failed(job: Job, run: Run, cause: str, detail: str) -> Result:
 
 def _telling_meter(found: Findings) -> str:
     """Of the meters with the worst verdict, the most exact one that sees most of the growth."""
-    verdict = worst(list(found.values())).verdict
+    verdict = worst(found.values()).verdict
     names = [name for name, one in found.items() if one.verdict == verdict]
     names = [name for name in names if verdict == "leak" or found[name].may_leak] or names
     if verdict != "leak":

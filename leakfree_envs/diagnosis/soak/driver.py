@@ -117,7 +117,7 @@ class Driver:
         reading = {**inside["reading"], **self.latest}
         if "off_heap" in reading:
             reading["off_heap"] -= inside["arenas"]
-        return Sample(run.ops, run.seconds, aligned, reading, inside["old_garbage"])
+        return Sample(run.ops, run.seconds, run.worked, aligned, reading, inside["old_garbage"])
 
     def poll(self, *, fresh: bool = False) -> None:
         self._note(self._alive(lambda: self.worker.meters.poll(fresh=fresh)))
@@ -139,6 +139,7 @@ class Driver:
         reply = self.worker.ask("run", count, seconds, align, seeded, while_waiting=check_limits)
         run.ops += reply["ops"]
         run.running_seconds += reply["seconds"]
+        run.worked += max(reply["seconds"] - reply["waited"], 0)
         run.env_seconds = reply["env_seconds"]
         run.episodes = reply["episodes"] - self._uncounted_episodes
         self.poll()

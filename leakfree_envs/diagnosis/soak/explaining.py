@@ -115,10 +115,10 @@ def _accounting_for(result: Result, found: list[Any]) -> list[Site]:
     """A site that grows far faster than the leak is a cache that fills early in a run."""
     measured = result.bytes_per_op
     most = 2 * (result.high or measured) if measured and result.meter == "heap" else float("inf")
-    lines = by_line([in_words(site) for site in found if site["per_part"] <= most])
+    lines = by_line([site for site in found if site["per_part"] <= most])
     # With no size to go by, small sites are often objects that Python has recycled from elsewhere.
     least = _SMALLEST_SHARE * measured if measured else sum(one["per_part"] for one in lines) / 10
-    shown = [line for line in lines[:_SITES] if line["per_part"] >= max(least, 1 / 4)]
+    shown = [in_words(line) for line in lines[:_SITES] if line["per_part"] >= max(least, 1 / 4)]
     return [Site(line.pop("per_part"), **line) for line in shown]
 
 

@@ -30,18 +30,15 @@ _OPS_FOR_PAGES = 1000  # with no count of a heap, pages then show 128 B an opera
 def live_findings(job: Job, run: Run, part: Part) -> Findings:
     """For each meter. Aligned samples are best compared, though the others can show a leak."""
 
-    def of(samples: Sequence[Sample], least: int) -> Findings:
-        return by_meter((n, judge(series)) for n, series in _series(job, run, part, samples, least))
+    def of(samples: Sequence[Sample], least: int) -> list[tuple[str, Finding]]:
+        return [(name, judge(series)) for name, series in _series(job, run, part, samples, least)]
 
     least = MIN_SAMPLES // 2 if part.is_seeded else MIN_SAMPLES
     found = of(part.all.samples, least)
     if len(part.aligned) > ENOUGH_EPISODES and len(part.all) >= least:
-        leaks = [(name, one) for name, one in found.items() if one.verdict == "leak"]
-        found = by_meter([*of(part.aligned.samples, ENOUGH_EPISODES + 1).items(), *leaks])
-    # Addresses cost nothing, so those that stop growing are not worth a word.
-    return {
-        n: Finding(Reason.LEVEL) if n in ADDRESSES and f.passed else f for n, f in found.items()
-    }
+        leaks = [(name, one) for name, one in found if one.verdict == "leak"]
+        found = [*of(part.aligned.samples, ENOUGH_EPISODES + 1), *leaks]
+    return by_meter(found)
 
 
 def dead_findings(run: Run) -> Findings:
@@ -70,7 +67,8 @@ def by_meter(findings: Iterable[tuple[str, Finding]]) -> Findings:
     found: Findings = {}
     for name, new in findings:
         old = found.setdefault(name, new)
-        if new.rank < old.rank or (new.verdict == "leak" and new.low > old.high):
+        is_worse = (new.rank, not new.is_tentative) < (old.rank, not old.is_tentative)
+        if is_worse or (new.verdict == "leak" and new.low > old.high):
             found[name] = new
     return found
 
@@ -78,7 +76,7 @@ def by_meter(findings: Iterable[tuple[str, Finding]]) -> Findings:
 def _series(
     job: Job, run: Run, part: Part, samples: Sequence[Sample], least: int
 ) -> Iterator[tuple[str, Series]]:
-    ops, is_long = [sample.ops for sample in samples], part.seconds >= LONG_SECONDS
+    ops, is_long = [sample.ops for sample in samples], part.worked >= LONG_SECONDS
     names = set.intersection(*(set(sample.reading) for sample in samples)) if samples else set()
     columns = {name: [sample.reading[name] for sample in samples] for name in names}
     series = functools.partial(Series, ops, is_long=is_long, least_samples=least)
@@ -114,7 +112,7 @@ def _lacks(job: Job, run: Run) -> dict[str, Reason]:
     elif "heap" not in samples[0].reading and run.ops < _OPS_FOR_PAGES:
         lacks["rss"] = Reason.NO_HEAP_COUNT
     children = max(sample.reading["processes"] for sample in samples)
-    if _spare(run) > _CHILD_BYTES * children * run.ops and run.seconds < LONG_SECONDS:
+    if _spare(run) > _CHILD_BYTES * children * run.ops and run.worked < LONG_SECONDS:
         lacks["child_rss"] = Reason.SPARE_MEMORY
     if "untried" in run.files.values():
         lacks["unmapped"] = Reason.UNTRIED_FILES

@@ -2,11 +2,11 @@
 
 import collections
 import contextlib
-import dataclasses
 import math
 from pathlib import Path
 
 from leakfree_envs.diagnosis.meters.catalog import Reading
+from leakfree_envs.diagnosis.reports.soak_words import Breach
 
 # How far a run may add to each, well short of what a stock Linux allows a user.
 _ALLOWANCES = {
@@ -20,16 +20,6 @@ _ALLOWANCES = {
 _FOR_EACH_CHILD = ("descriptors", "threads")
 _SAMPLES_ON_THE_WAY = 32
 _LARGEST_MEMORY_STRIDE = 64 * 2**20
-
-
-@dataclasses.dataclass(frozen=True)
-class Breach:
-    """A limit was reached. `levels` are its last few on the way, after so many `ops`."""
-
-    resource: str
-    limit: int
-    ops: list[int]
-    levels: list[int]
 
 
 class Guard:

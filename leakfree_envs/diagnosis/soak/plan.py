@@ -9,7 +9,6 @@ from typing import Any
 from leakfree_envs.diagnosis.meters.catalog import Reading
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.reports.soak_words import Circumstances
-from leakfree_envs.diagnosis.soak.guard import Breach
 from leakfree_envs.diagnosis.soak.scenarios import DEFAULT_SCENARIOS, SCENARIOS
 from leakfree_envs.diagnosis.verdict.dead import LARGE_SCENE, Round
 from leakfree_envs.processes.factory import Parcel
@@ -75,8 +74,11 @@ class Job:
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
+    """`seconds` are the clock's, and `worked` those of them in which the target could work."""
+
     ops: int
     seconds: float
+    worked: float
     aligned: bool
     reading: Reading
     old_garbage: int = 0
@@ -100,8 +102,8 @@ class Part:
         return self.all.samples[-1]
 
     @property
-    def seconds(self) -> float:
-        return self.last.seconds - self.all.samples[0].seconds
+    def worked(self) -> float:
+        return self.last.worked - self.all.samples[0].worked
 
     def append(self, sample: Sample) -> None:
         self.old_scenes += bool(self.all) and sample.old_garbage >= LARGE_SCENE
@@ -111,16 +113,22 @@ class Part:
 
     def earlier(self, share: float) -> "Part":
         """As it was after that share of its time."""
-        part, until = Part(self.is_seeded), self.last.seconds - (1 - share) * self.seconds
+        part, until = Part(self.is_seeded), self.last.worked - (1 - share) * self.worked
         for log, copy in ((self.all, part.all), (self.aligned, part.aligned)):
             for sample in log.samples:
-                copy.append(sample, times=int(sample.seconds <= until))
+                copy.append(sample, times=int(sample.worked <= until))
         return part
 
 
 @dataclasses.dataclass
 class Run(Circumstances):
-    """All that was measured in one job. `rounds` were left to Python's collector and to malloc."""
+    """All that was measured in one job.
+
+    Attributes:
+        rounds: Those that were left to Python's collector and to malloc.
+        worked: The seconds that its operations took, less their wait for a processor.
+        env_seconds: Those inside the env's own calls.
+    """
 
     unseeded: Part = dataclasses.field(default_factory=Part)
     seeded: Part = dataclasses.field(default_factory=lambda: Part(is_seeded=True))
@@ -128,6 +136,7 @@ class Run(Circumstances):
     ops: int = 0
     seconds: float = 0.0
     running_seconds: float = 0.0
+    worked: float = 0.0
     env_seconds: float = 0.0
     has_time_limit: bool = False
     resets_itself: bool = False
@@ -136,7 +145,6 @@ class Run(Circumstances):
     pools: dict[str, dict[str, int]] = dataclasses.field(default_factory=dict)
     address_room: int | None = None
     descriptor_limit: int | None = None
-    breach: Breach | None = None
     stopped: str = "finished"
 
 

@@ -5,13 +5,12 @@ import math
 import random
 import time
 
-from leakfree_envs.diagnosis.meters.catalog import METERS
 from leakfree_envs.diagnosis.soak.driver import Driver, OverLimit
 from leakfree_envs.diagnosis.soak.findings import dead_findings, live_findings
 from leakfree_envs.diagnosis.soak.plain_loop import run_round
 from leakfree_envs.diagnosis.soak.plan import DEFAULT_DURATION, ENOUGH_EPISODES, Part
 from leakfree_envs.diagnosis.soak.scenarios import SCENARIOS
-from leakfree_envs.diagnosis.verdict.finding import Finding, Reason, worst
+from leakfree_envs.diagnosis.verdict.finding import Finding, worst
 from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, MIN_SAMPLES
 
 _SAMPLES = 64  # in a run of the default duration or less
@@ -29,6 +28,7 @@ class Sampler:
         # Samples at even intervals could fall in step with a sawtooth and see only a slope.
         self._jitter = random.Random(0)
         self._deadline = self._settings.duration + self._settings.overtime
+        self._aligned_at = 0.0  # episodes
 
     def follow(self) -> None:
         takes_seeds = SCENARIOS[self._driver.job.scenario].takes_seeds and not self._settings.seeds
@@ -37,8 +37,7 @@ class Sampler:
             if takes_seeds:
                 self._follow_seeded()
         if breach := self._guard.breach():
-            run = self._run
-            run.breach, run.limit, run.stopped = breach, (breach.resource, breach.limit), "limit"
+            self._run.breach, self._run.stopped = breach, "limit"
 
     def _follow_unseeded(self, share: float) -> None:
         run, part = self._run, self._run.unseeded
@@ -51,8 +50,8 @@ class Sampler:
             found, is_stable = self._look(part)
             if found.verdict != "leak" and self._wants_a_longer_round(is_stable):
                 self._leave_alone(self._clock() * _PLAIN_SHARE / 2)
-            elif not is_stable and worst(list(dead_findings(run).values())).verdict != "leak":
-                self._sample_until(part, self._clock() * _LONGER)
+            elif not is_stable and worst(dead_findings(run).values()).verdict != "leak":
+                self._sample_until(part, self._clock() * _longer(part))
             elif not self._close_with_a_reset():
                 break
         self._close_with_a_reset()
@@ -72,26 +71,26 @@ class Sampler:
             part, math.inf if self._settings.duration == math.inf else began + _SEEDED_SHARE
         )
         while found.passed and self._can_go_on() and not self._look(part)[1]:
-            self._sample_until(part, began + (self._clock() - began) * _LONGER)
+            self._sample_until(part, began + (self._clock() - began) * _longer(part))
 
     def _look(self, part: Part) -> tuple[Finding, bool]:
         """The worst of the live meters, and whether a longer run should leave it as it is."""
         job, run = self._driver.job, self._run
-        found = worst(list((each := live_findings(job, run, part)).values()))
-        if found.verdict == "inconclusive" or not self._settings.until_stable:
+        each, until_stable = live_findings(job, run, part).values(), self._settings.until_stable
+        if (found := worst(each)).verdict == "inconclusive" or not until_stable:
             return found, found.verdict != "inconclusive"
-        earlier = worst(list(live_findings(job, run, part.earlier(1 / _LONGER)).values()))
-        if found.verdict == "leak":
-            # A ring buffer looks just the same until it is full.
-            return found, earlier.verdict == "leak" and part.seconds >= LONG_SECONDS / 2
-        needed = max(_seconds_to_trust(name, one, part) for name, one in each.items())
-        return found, not earlier.may_leak and part.seconds >= needed
+        if found.passed:
+            is_early = run.unseeded.worked < LONG_SECONDS / 4
+            return found, not is_early and not any(one.is_tentative for one in each)
+        # A ring buffer looks just the same until it is full.
+        earlier = worst(live_findings(job, run, part.earlier(1 / _LONGER)).values())
+        return found, earlier.verdict == "leak" and part.worked >= LONG_SECONDS / 2
 
     def _wants_a_longer_round(self, is_stable: bool) -> bool:
         run = self._run
         if not run.rounds or run.rounds[-1].cut:
             return not run.rounds
-        last, dead = run.rounds[-1], worst(list(dead_findings(run).values()))
+        last, dead = run.rounds[-1], worst(dead_findings(run).values())
         is_short = last.length < run.ops / 16
         return dead.verdict == "inconclusive" or (dead.passed and is_stable and is_short)
 
@@ -123,7 +122,16 @@ class Sampler:
         seeded, driver = part is self._run.seeded, self._driver
         if free:
             self._advance(align=False, seeded=seeded)
-        part.append(driver.sample(aligned=self._advance(align=True, seeded=seeded)))
+        align = not self._owes_a_new_scene(part)
+        part.append(driver.sample(aligned=self._advance(align=align, seeded=seeded)))
+        if part.last.aligned:
+            self._aligned_at = self._run.episodes
+
+    def _owes_a_new_scene(self, part: Part) -> bool:
+        """Episodes that outlast the interval would all be aligned, and so all be of one scene."""
+        can_wait = len(part.aligned) > ENOUGH_EPISODES and self._driver.spare_ops >= 1
+        is_owed = self._run.episodes == self._aligned_at
+        return is_owed and can_wait and self._has_time_for_new_scenes()
 
     def _advance(self, *, align: bool, seeded: bool) -> bool:
         """Run until the next sample is due or, if `align`, until aligned. Say if it is."""
@@ -184,14 +192,7 @@ class Sampler:
         return self._settings.max_memory is None and self._guard.memory_growth > _PLAIN_LEAK_BYTES
 
 
-def _seconds_to_trust(name: str, passed: Finding, part: Part) -> float:
-    """A rare or a slow leak passes at first, behind noise or in a child's spare pages."""
-    meter, gained = METERS[name], passed.pace * part.last.ops
-    if passed.reason is Reason.SAWTOOTH and gained >= meter.scale.material:
-        return math.inf
-    if passed.reason is Reason.SMALL_STEPS and meter.unit:
-        return 2 * LONG_SECONDS
-    is_weak = passed.reason in (Reason.SMALL_STEPS, Reason.SAWTOOTH)
-    has_gained = passed.reason is Reason.LEVELLED and gained >= meter.scale.grain
-    has_child = name == "child_rss" and part.last.reading["processes"] > 0
-    return LONG_SECONDS if is_weak or has_gained or has_child else 0
+def _longer(part: Part) -> float:
+    """Many an answer only waits for the run to be long, so one look comes just after that."""
+    to_long = LONG_SECONDS / max(part.worked, 1)
+    return min(1.05 * to_long, _LONGER) if to_long > 1 else _LONGER

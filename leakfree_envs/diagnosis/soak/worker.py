@@ -23,7 +23,7 @@ from leakfree_envs.diagnosis.meters.tracing import PARTS
 from leakfree_envs.diagnosis.soak import explaining, targets
 from leakfree_envs.diagnosis.soak.scenarios import SCENARIOS, Scenario
 from leakfree_envs.processes.channel import serve
-from leakfree_envs.processes.descendants import refuse_huge_pages
+from leakfree_envs.processes.descendants import refuse_huge_pages, seconds_waited
 from leakfree_envs.processes.factory import Parcel
 from leakfree_envs.processes.pickling import pack, unpack
 
@@ -72,7 +72,7 @@ class Worker:
     def run(self, ops: int, seconds: float, align: bool, seeded: bool = False) -> Reply:
         """At least one operation and at most `ops`; fewer if time is up or alignment is reached."""
         scenario, done, aligned = self.scenario, 0, False
-        started = time.perf_counter()
+        started, waited = time.perf_counter(), seconds_waited()
         while done < ops and not aligned:
             aligned = scenario.operate(align, seeded)
             done += 1
@@ -81,6 +81,7 @@ class Worker:
         return {
             "ops": done,
             "aligned": aligned,
+            "waited": seconds_waited() - waited,
             "seconds": time.perf_counter() - started,
             "env_seconds": scenario.env_seconds,
             "episodes": scenario.episodes,
@@ -100,7 +101,8 @@ class Worker:
         """The meters, and the garbage that had outlived the last measuring."""
         collect(1)
         before, found = self._meters.in_use(), self._meters.read()
-        return {**found, "old_garbage": before - self._meters.in_use()}
+        after = sum(found["reading"].get(name, 0) for name in ("heap", "python_heap"))
+        return {**found, "old_garbage": before - after}
 
     def leave_alone(self) -> Reply:
         """Tidy up for the last time until `check_collector`."""

@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 Verdict = Literal["leak", "inconclusive", "bounded", "flat"]
@@ -66,6 +66,7 @@ class Finding:
         least_pace: A leak would not have passed if it is at least this fast,
         longest_wait: and strikes at least once in this much of x.
         to_go: How much more it may take at this pace. Infinite, if it is or may be a leak.
+        is_tentative: It passes, but a rare or a slow leak would look the same so far.
     """
 
     reason: Reason
@@ -75,6 +76,7 @@ class Finding:
     least_pace: float = 0.0
     longest_wait: float = 0.0
     to_go: float = 0.0
+    is_tentative: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -98,7 +100,7 @@ class Finding:
         return room / self.pace if self.to_go > room and self.pace > 0 else None
 
 
-def worst(findings: Sequence[Finding]) -> Finding:
+def worst(findings: Iterable[Finding]) -> Finding:
     return min(findings, key=lambda finding: (finding.rank, -finding.to_go, -finding.pace))
 
 

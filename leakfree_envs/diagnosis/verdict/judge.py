@@ -4,6 +4,7 @@ import dataclasses
 import math
 import statistics
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _KEEPS_PACE_BY_CLOCK = 0.5  # the square root of time has 0.62
 # Times its longest wait. Random strikes seldom stop for the first, and hardly ever for the second.
 _PAUSE, _WAITS = 3, 8
 _PLATEAU = 1 / 5
+_AT_REST_FROM = 0.4  # even an array that doubles never stands still for more than half of the run
 
 
 def judge(series: Series) -> Finding:
@@ -36,7 +38,7 @@ def judge(series: Series) -> Finding:
     elif series.reserve and found.reason is not Reason.FEW_SAMPLES:
         found = _by_reserve(series, series.reserve, found)
     if found.passed and series.lacks and found.reason is not Reason.RECYCLED:
-        return dataclasses.replace(found, reason=series.lacks)
+        return dataclasses.replace(found, reason=series.lacks, is_tentative=False)
     return found
 
 
@@ -65,14 +67,15 @@ def _by_shape(series: Series) -> Finding:
     seen = 1 - floor.seen_from(start)
     if floor.swing >= scale.material:
         reason = Reason.LONG_TEETH if floor.has_long_teeth or seen < _PLATEAU else Reason.SAWTOOTH
-    elif gain >= scale.grain:
+    elif gain >= scale.grain and not scale.is_free:
         reason = Reason.LEVELLED if settled_at else Reason.SMALL_STEPS
     else:
         reason = Reason.LEVELLED if floor.gain(0) >= scale.material else Reason.LEVEL
     # More than the one-offs must strike, each clear of the noise, in the part that stood still.
     still = max(seen, _PLATEAU) * floor.span
     least_pace = (2 * _RISES * floor.step + 2 * floor.gain(start)) / still
-    return _found(reason, floor, start, least_pace=least_pace, longest_wait=still / _RISES)
+    unseen = {"least_pace": least_pace, "longest_wait": still / _RISES}
+    return _found(reason, floor, start, **unseen, is_tentative=not _is_at_rest(floor, series))
 
 
 def _floor(series: Series, ys: Sequence[float]) -> Floor:
@@ -80,7 +83,7 @@ def _floor(series: Series, ys: Sequence[float]) -> Floor:
     return floor_of(list(readings), list(readings.values()), series.scale.grain / _RISES)
 
 
-def _found(reason: Reason, floor: Floor, start: float, **fields: float) -> Finding:
+def _found(reason: Reason, floor: Floor, start: float, **fields: Any) -> Finding:
     pace, margin = floor.pace(start)
     return Finding(reason, pace, max(pace - margin, 0), pace + margin, **fields)
 
@@ -119,6 +122,15 @@ def _settled_at(floor: Floor) -> float | None:
     """The share at which it last rose, if it has stood still since for long enough."""
     still, longest_wait = floor.standstill()
     return 1 - still if still >= max(_PLATEAU, _WAITS * longest_wait) else None
+
+
+def _is_at_rest(floor: Floor, series: Series) -> bool:
+    """Before a run is long, only a series that would show the least rise is taken at its word."""
+    scale = series.scale
+    least = scale.grain if scale.is_coarse else scale.grain / _RISES
+    if series.is_long:
+        return floor.gain(_AT_REST_FROM) <= min(max(floor.step, least), scale.material)
+    return not series.spare and max(floor.step, floor.gain(_WARM_UP)) <= least
 
 
 def _unsettled(whole: Floor, floor: Floor, series: Series) -> Finding:

@@ -118,7 +118,7 @@ class History:
         """The fields that the JSON has for every series."""
         memory, samples = found["memory"], self._samples()
         return {
-            "verdict": worst(list(found.values())).verdict,
+            "verdict": worst(found.values()).verdict,
             "memory_verdict": memory.verdict,
             "rule": memory.reason.value,
             "reason": phrase(memory, self.allocator, detail),

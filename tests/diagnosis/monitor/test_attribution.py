@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from leakfree_envs.units import parse_size
 from tests.support import run_python
 from tests.test_allocators import LIBRARIES, preloading
 
@@ -92,6 +93,17 @@ def test_a_buffer_of_fixed_size_is_not_warned_of(outcomes, habit):
     [figures], warnings = outcomes[case("clean", trainer=habit)]
     assert warnings == []
     assert in_env(figures) < 1e5
+
+
+def test_the_warning_tells_the_pace_of_an_uneven_leak():
+    # The clock counts steps, so that the pace in seconds is known.
+    clock = "import time; time.perf_counter = lambda: Env.all_steps / 1000"
+    counted = "Env.all_steps = 0; step = Env.step\n"
+    counted += "def count(env, action): Env.all_steps += 1; return step(env, action)\n"
+    prelude = f"from tests.diagnosis.monitor.runs import Env\n{counted}Env.step = count\n{clock}"
+    [(_, [warning])] = run([case("leaks now and then")], prelude=prelude).values()
+    told = parse_size(re.search(r"steadily by (.*?)/h", warning)[1])
+    assert told == pytest.approx(4000 * 1000 * 3600, rel=0.15)
 
 
 def test_the_allocators_caches_do_not_shift_small_leaks(outcomes):

@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 
 from leakfree_envs.diagnosis.meters.catalog import DETAILS, METERS
+from leakfree_envs.diagnosis.reports.soak_words import Breach
 from leakfree_envs.diagnosis.soak.assessment import assess, failed
-from leakfree_envs.diagnosis.soak.guard import Breach
 from leakfree_envs.diagnosis.soak.plan import Part, Run, Sample, Settings, jobs_for
 from leakfree_envs.diagnosis.verdict.dead import Round
 
@@ -23,7 +23,7 @@ def part_of(samples=51, *, is_seeded=False, is_aligned=lambda ops: True, **growt
         reading = dict.fromkeys((*METERS, *DETAILS), 0)
         for name, curve in growth.items():
             reading[name] = curve(ops) if callable(curve) else curve * ops
-        part.append(Sample(ops, ops / 100, is_aligned(ops), reading))
+        part.append(Sample(ops, ops / 100, ops / 100, is_aligned(ops), reading))
     return part
 
 
@@ -123,8 +123,8 @@ def test_a_leak_of_one_kind_of_reset_is_named_so(unseeded, seeded, only_when):
     ("levels", "verdict"), [([0, 1, 2, 3], "leak"), ([0, 0, 0, 3], "inconclusive")]
 )
 def test_reaching_the_limit_is_a_leak_only_after_repeated_rises(levels, verdict):
-    run = dataclasses.replace(run_of(3, rss=MB, mapped=MB), limit=("memory", 1000 * MB))
-    run.breach = Breach(*run.limit, [0, 1, 2, 3], [level * 300 * MB for level in levels])
+    run = run_of(3, rss=MB, mapped=MB)
+    run.breach = Breach("memory", 1000 * MB, [0, 1, 2, 3], [level * 300 * MB for level in levels])
     result = assess(JOB, run)
     assert result.verdict == verdict
     assert ("Run again with --max-memory 4000MB" in result.message) == (verdict != "leak")
@@ -204,7 +204,7 @@ def test_a_figure_for_a_whole_gpu_says_so():
 )
 def test_a_large_child_needs_more_operations_or_time_to_pass(size, allocator, seconds, verdict):
     child = dict.fromkeys(("child_rss", "child_private"), lambda ops: size * MB)
-    run = dataclasses.replace(run_of(processes=lambda ops: 1, **child), seconds=seconds)
+    run = dataclasses.replace(run_of(processes=lambda ops: 1, **child), worked=seconds)
     result = assess(JOB, dataclasses.replace(run, child_allocator=allocator))
     assert result.verdict == verdict
     assert result.detectable_per_op >= 0.02 * size * MB / 1000

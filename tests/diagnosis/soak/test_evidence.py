@@ -3,15 +3,20 @@
 import collections
 import dataclasses
 import math
+import os
 import random
+import subprocess
+import sys
+import threading
 import time
 
 import pytest
 
 from leakfree_envs.diagnosis.soak import findings, sampler
-from leakfree_envs.diagnosis.soak.plan import Part, Sample, Settings, jobs_for
+from leakfree_envs.diagnosis.soak.client import Client
+from leakfree_envs.diagnosis.soak.driver import Driver
+from leakfree_envs.diagnosis.soak.plan import Run, Settings, jobs_for
 from leakfree_envs.diagnosis.soak.runner import Soak
-from leakfree_envs.diagnosis.verdict.finding import Finding, Reason
 from tests.diagnosis.soak import generated
 from tests.diagnosis.soak.specimens import Plain
 from tests.diagnosis.soak.test_runner import run
@@ -121,24 +126,43 @@ def test_a_generated_target_is_never_misjudged(seed):
     assert not (result.passed if plan.leaks else result.verdict == "leak"), (plan, result.message)
 
 
-@pytest.mark.parametrize(
-    ("meter", "reason", "pace", "children", "seconds"),
-    [
-        ("heap", Reason.LEVEL, 1, 0, 0),
-        ("heap", Reason.LEVELLED, 1, 0, 0),
-        ("heap", Reason.LEVELLED, 10, 0, 60),
-        ("heap", Reason.SMALL_STEPS, 1, 0, 60),
-        ("threads", Reason.SMALL_STEPS, 0.001, 0, 120),
-        ("heap", Reason.SAWTOOTH, 10, 0, 60),
-        ("heap", Reason.SAWTOOTH, 1000, 0, math.inf),
-        ("child_rss", Reason.LEVEL, 0, 0, 0),
-        ("child_rss", Reason.LEVEL, 0, 1, 60),
-    ],
-)
-def test_a_pass_that_could_hide_a_leak_is_trusted_later(meter, reason, pace, children, seconds):
-    part = Part()
-    part.append(Sample(1000, 20, True, {"processes": children}))
-    assert sampler._seconds_to_trust(meter, Finding(reason, pace), part) == seconds
+def test_new_scenes_are_played_though_episodes_outlast_the_wait_between_samples():
+    class Remembers(Plain):
+        episode_steps, scenes = 200, set()
+
+        def on_reset(self, seed):
+            if (scene := int(self.np_random.integers(2**62))) not in self.scenes:
+                self.scenes.add(scene if self.leak else None)
+                self.allocate(100_000)
+
+    leak, twin = (run(Remembers, "step", {"leak": k}, max_ops=12_000)[0] for k in (1, 0))
+    assert twin.verdict == "flat"
+    assert not leak.passed
+    # One episode in two, where the plain loop alone has one in five.
+    assert leak.samples["heap"][-1] - leak.samples["heap"][0] > 100_000 * 60 * 0.45
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of waits for a processor")
+def test_time_spent_waiting_for_a_processor_is_no_evidence():
+    class Crowded(Plain):
+        def __init__(self, rivals):
+            super().__init__()
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+            for _ in range(rivals):
+                subprocess.Popen([sys.executable, "-S", "-c", "while True: pass"])
+
+        def on_step(self):
+            due = time.thread_time() + 0.01
+            while time.thread_time() < due:
+                pass
+
+    (job,) = jobs_for(Crowded, Settings(math.inf, max_ops=40), "step", {"rivals": 3})
+    with Client(60, threading.Event()) as worker:
+        driver = Driver(job, worker, measured := Run())
+        driver.start()
+        while measured.ops < 40:
+            driver.batch(1, 40 - measured.ops, align=False, seeded=False)
+    assert 0.35 < measured.worked < measured.running_seconds / 2
 
 
 def test_the_young_garbage_of_a_long_episode_is_not_taken_for_its_scene():

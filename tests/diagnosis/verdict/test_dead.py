@@ -92,5 +92,5 @@ def test_garbage_is_sized_and_foreseen():
 def test_the_rounds_must_be_long_enough_for_the_old_scenes_that_samples_found(scenes, passes):
     run = Run(rounds=both(first(10 * MB)))
     for index in range(101):
-        run.unseeded.append(Sample(10 * index, 0, True, {}, 10 * MB * (index <= scenes)))
+        run.unseeded.append(Sample(10 * index, 0, 0, True, {}, 10 * MB * (index <= scenes)))
     assert dead_findings(run)["garbage"].passed == passes

@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import dataclasses
 import itertools
 import math
 import random
@@ -27,9 +28,9 @@ def places(seed=0, samples=80):
     return [0.0] + [OPS * gap / gaps[-1] for gap in gaps]
 
 
-def judged(curve, noise=0.0, seed=0, samples=80, **known):
+def judged(curve, noise=0.0, seed=0, samples=80, scale=SCALE, **known):
     rng, xs = random.Random(-seed), places(seed, samples)
-    return judge(Series(xs, [5e7 + curve(x) + rng.gauss(0, noise) for x in xs], SCALE, **known))
+    return judge(Series(xs, [5e7 + curve(x) + rng.gauss(0, noise) for x in xs], scale, **known))
 
 
 def verdicts(make_curve, noise=0.0, **options):
@@ -250,6 +251,36 @@ def test_a_leak_within_the_bound_that_a_pass_claims_does_not_pass(curve, noise):
         assert not leaking.passed, seed
 
 
+COARSE = dataclasses.replace(SCALE, is_coarse=True)
+RESTS = {
+    "nothing": (lambda x: 0, {}, False),
+    "a warm-up": (at(400), {}, False),
+    "teeth that come right down": (lambda x: (x % 100 > 50) * MB, {"samples": 120}, False),
+    "one small step": (at(700, size=1000), {}, True),
+    "a small step, long ago": (at(700, size=1000), LONG, False),
+    "a small step, in the later 60%": (at(900, size=1000), LONG, True),
+    "an arena": (at(1400, size=4000), {"scale": COARSE}, False),
+    "an arena, in a long run": (at(1400, size=4000), {"scale": COARSE, **LONG}, False),
+    "more than an arena": (at(1400, size=5000), {"scale": COARSE}, True),
+    "noise": (lambda x: 0, {"noise": 5000}, True),
+    "noise, for long": (lambda x: 0, {"noise": 5000, **LONG}, False),
+    "a material gain within the noise": (at(1000, size=MB), {"noise": MB, **LONG}, True),
+    "spare memory": (lambda x: 0, {"spare": MB}, True),
+    "spare memory, for long": (lambda x: 0, {"spare": MB, **LONG}, False),
+}
+
+
+@pytest.mark.parametrize(("curve", "known", "is_tentative"), RESTS.values(), ids=RESTS)
+def test_a_pass_is_tentative_until_the_floor_is_at_rest(curve, known, is_tentative):
+    found = judged(curve, **known)
+    assert (found.passed, found.is_tentative) == (True, is_tentative)
+
+
+def test_addresses_that_stopped_growing_are_flat_and_still_watched():
+    found = judged(at(700, 1400), scale=Scale(SCALE.grain, math.inf))
+    assert (found.verdict, found.is_tentative) == ("flat", True)
+
+
 def test_a_little_growth_may_be_living_off_one_request():
     assert judged(lambda x: x, reserve=Reserve([0] * 80)).reason is Reason.FAINT
 
@@ -257,6 +288,16 @@ def test_a_little_growth_may_be_living_off_one_request():
 def test_one_long_tooth_among_short_ones_is_no_measure_of_them():
     found = judged(lambda x: saw(400)(x) + (x < 100) * 50 * MB, samples=60)
     assert found.reason is Reason.SAWTOOTH
+
+
+def test_the_last_tooth_may_be_as_long_as_the_longest():
+    ys = [MB * x for length in (12, 12, 26, 12, 12, 12, 12, 25) for x in range(length)]
+    assert judge(Series(range(len(ys)), ys, SCALE)).reason is Reason.SAWTOOTH
+
+
+def test_a_few_episodes_are_too_few_to_creep():
+    found = judge(Series(range(5), [0, 0, 0, 5000, 5000], SCALE, least_samples=4))
+    assert found.reason is Reason.SMALL_STEPS
 
 
 def test_a_ring_that_fills_between_ever_later_samples_is_no_array():
