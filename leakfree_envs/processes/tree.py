@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from leakfree_envs.processes.descendants import below, read_proc
+from leakfree_envs.processes.free_lists import freed_memory, libc_variables
 from leakfree_envs.processes.gpu import GpuMemory, gpu_memory
 from leakfree_envs.processes.limits import MemoryRoom, address_room
 from leakfree_envs.processes.memory import counted_memory, process_memory, reserves_ahead
@@ -45,6 +46,7 @@ class Usage:
         budget: For a recycled worker, its `BUDGET_VARIABLE`.
         children: Those that have ended and were never waited for count too.
         address_room: What `ulimit -v` leaves it.
+        freed: What glibc's malloc keeps of the memory that it has freed, where that can be read.
     """
 
     parent: int
@@ -58,6 +60,7 @@ class Usage:
     descriptors: int = 0
     children: int = 0
     address_room: MemoryRoom | None = None
+    freed: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Member:
         self._readings = 0
         self._arguments: list[str] = []
         self._traits: dict[str, Any] = {}
+        self._libc_variables = range(0)
 
     def refresh(self) -> bool:
         """Whether it is still there, if only as a zombie."""
@@ -132,6 +136,7 @@ class Member:
             descriptors=descriptors,
             children=children,
             address_room=address_room(self.pid),
+            freed=freed_memory(self.pid, self._libc_variables),
             **self._traits,
         )
 
@@ -146,7 +151,7 @@ class Member:
                 "allocator": reserves_ahead(self.pid),
                 "budget": int(budget[1]) if budget else None,
             }
-            self._arguments = arguments
+            self._arguments, self._libc_variables = arguments, libc_variables(self.pid)
 
 
 class ProcessTree:

@@ -91,4 +91,11 @@ ALL_METERS = DEAD | METERS
 # Only some interpreters and machines have anything for these to read.
 OPTIONAL = ("python_heap", "gpu")
 # Sampled too, to tell where resident memory grows.
-DETAILS = ("off_heap", "private", "in_reserves", "child_private", "child_in_reserves")
+DETAILS = (
+    "off_heap",
+    "private",
+    "in_reserves",
+    "child_private",
+    "child_in_reserves",
+    "child_freed",
+)

@@ -68,6 +68,7 @@ class OutsideMeters:
         if maps := read_proc(self._worker, "maps"):
             heap = sum(int(end, 16) - int(start, 16) for start, end in _HEAP.findall(maps))
             reading["off_heap"] = reading["mapped"] - heap
+        reading["child_freed"] = sum(usage.freed for usage in children.values())
         for usage in children.values():
             self.child_allocator = self.child_allocator or usage.allocator
         return reading

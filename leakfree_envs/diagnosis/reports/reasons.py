@@ -8,6 +8,7 @@ from leakfree_envs.diagnosis.verdict.series import MIN_SAMPLES
 from leakfree_envs.units import format_size
 
 _PHRASES = {
+    Reason.REFILLING: "so far only fills memory that it had freed",
     Reason.LEVELLED: "grew, then levelled",
     Reason.SAWTOOTH: "rises and falls, with no clear rise in its troughs",
     Reason.SMALL_STEPS: "grew by no more than three small steps",
@@ -34,7 +35,7 @@ _PHRASES = {
 
 
 def phrase(finding: Finding, allocator: str | None = None, detail: str = "") -> str:
-    """Nothing for what is flat or a leak."""
+    """Nothing for what is flat, or plainly a leak."""
     to_go = "" if finding.may_leak else format_size(finding.to_go)
     blanks = {"to_go": to_go, "allocator": allocator or "it", "detail": detail}
     return _PHRASES.get(finding.reason, "").format(**blanks)

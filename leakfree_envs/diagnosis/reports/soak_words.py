@@ -58,6 +58,7 @@ class Circumstances:
     """What a reader should know of a run.
 
     Attributes:
+        replays: How many of the episodes were of the one scene that samples are taken in.
         blind_to: What the count of the heap leaves out, if anything.
         left_out: Why it was not rendered, where that is optional.
         files: For each family of tmpfs files that kept growing, whose it was found to be.
@@ -65,6 +66,7 @@ class Circumstances:
     """
 
     episodes: float = 0.0
+    replays: int = 0
     available_memory: int = 0
     blind_to: str = ""
     child_allocator: str | None = None
@@ -125,13 +127,13 @@ def _finding(result: Result, name: str, finding: Finding, resource: str, run: Ci
     if finding.reason is Reason.FEW_SAMPLES:
         return f"The run {reason}."
     if finding.verdict == "leak":
-        return f"Growth in {resource}: {pace}."
+        return f"Growth in {resource}: {pace}{f', which {reason}' if reason else ''}."
     return f"{pace}." if finding.verdict == "flat" else f"Use of {resource} {reason}: {pace}."
 
 
 def _could_see(result: Result, answer: Answer) -> str:
     unit, heap = operation(result.scenario), answer.found.get("heap")
-    in_heap = f" ({format_size(heap.least_pace)} in the malloc heap)" if heap else ""
+    in_heap = f" ({format_size(heap.least_pace)} in its own malloc heap)" if heap else ""
     return (
         f"The smallest leak it could have seen: {format_size(result.detectable_per_op or 0)} per"
         f" {unit}, in {METERS[answer.blindest].resource}{in_heap}, if it strikes at least once in"
@@ -160,6 +162,12 @@ def _notes(result: Result, answer: Answer, run: Circumstances) -> list[str]:
     notes = [_ONLY_WHEN.get(result.only_when or "", "")]
     if result.verdict == "leak":
         notes.append(HANDLE_REMEDIES.get(shown.removeprefix("child_"), ""))
+    share = run.replays / max(run.episodes, run.replays, 1)
+    if result.verdict == "leak" and shown in METERS and result.scenario != "call" and share > 0.2:
+        notes.append(
+            f"{share:.0%} of its episodes replayed one scene, for the samples' sake. A leak that"
+            " needs new scenes is faster in training."
+        )
     others = [
         f"{ALL_METERS[name].resource} ({ALL_METERS[name].format(finding.pace)})"
         for name, finding in answer.found.items()

@@ -193,7 +193,8 @@ def _findings(document: Fields, shown: int) -> list[str]:
 def _growth(series: Fields) -> str:
     if _of_memory(series) == "leak":
         low, high = map(_pace, series["interval"])
-        return f"grows by {_pace(series['bytes_per_second'])} ({low} to {high})"
+        how = f", which {series['reason']}" if series["reason"] else ""
+        return f"grows by {_pace(series['bytes_per_second'])} ({low} to {high}){how}"
     if _of_memory(series) in ("flat", "bounded"):
         told = series["reason"] or "is flat in memory"
         least, every = series["detectable_bytes_per_second"], series.get("detectable_every_seconds")

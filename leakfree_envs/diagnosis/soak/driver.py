@@ -111,6 +111,7 @@ class Driver:
         inside = self.worker.ask("measure")
         self._note(self._alive(meters.read))
         self.guard.mark_sampled()
+        run.replays += aligned
         run.pools, run.seconds = inside["pools"], self.seconds
         run.gpu_is_shared, run.child_allocator = meters.gpu_is_shared, meters.child_allocator
         self.sample_seconds = time.monotonic() - began

@@ -1,5 +1,6 @@
 """Puts what a run measured before the judge, as series. Pure functions."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -20,7 +21,7 @@ Findings = dict[str, Finding]
 
 HELD = ("rss", "child_rss", "unmapped")
 ADDRESSES = ("mapped", "child_mapped")
-# A child's leak first fills the holes in pages that it already has: up to this share of them.
+# A child's leak first fills the holes in pages that it already has: commonly this share of them.
 # An allocator that reserves ahead also keeps whole freed pages, and gives some back meanwhile.
 _CHILD_SLACK, _SLACK_WITH_RESERVES = 0.02, 0.1
 _CHILD_BYTES = 1000  # an operation. A shorter run than a long one must be able to see that.
@@ -83,22 +84,24 @@ def _series(
     lacks = _lacks(job, run)
 
     for name in filter(columns.__contains__, METERS):
-        scale, reserve, spare = METERS[name].scale, None, 0.0
+        one = series(columns[name], METERS[name].scale, lacks=lacks.get(name))
+        if name == "child_rss":  # nothing trims a child, so any of its pages could be a freed one
+            one = dataclasses.replace(one, spare=max(one.ys), freed=columns["child_freed"])
         if name.endswith("rss"):
             whose = name.removesuffix("rss")
             is_unsure = bool(run.child_allocator if whose else run.blind_to)
             room = (columns.get(f"{whose}room", [0])[-1], run.available_memory, is_unsure)
-            reserve, spare = Reserve(columns[f"{whose}mapped"], *room), _spare(run) * bool(whose)
             if private := columns.get(f"{whose}private"):
                 # To the page, where no count of a heap vouches for them.
-                fine = SINGLE_PAGES if whose or is_unsure else scale
+                fine = SINGLE_PAGES if whose or is_unsure else one.scale
                 reserved = columns[f"{whose}in_reserves"]
                 tight = Reserve([a - b for a, b in zip(private, reserved, strict=True)], *room)
-                yield name, series(private, fine, reserve=tight, spare=spare)
-        yield (
-            name,
-            series(columns[name], scale, reserve=reserve, spare=spare, lacks=lacks.get(name)),
-        )
+                yield (
+                    name,
+                    dataclasses.replace(one, ys=private, scale=fine, reserve=tight, lacks=None),
+                )
+            one = dataclasses.replace(one, reserve=Reserve(columns[f"{whose}mapped"], *room))
+        yield name, one
     if "off_heap" in columns:
         yield "mapped", series(columns["off_heap"], OWN_MAPPINGS)
 

@@ -16,6 +16,7 @@ class Reason(enum.Enum):
     STEADY = "steady"
     LASTING = "lasting"
     DOUBLING = "doubling"
+    REFILLING = "refilling"
     PAST_ALLOWANCE = "past_allowance"
 
     LEVEL = "level"
@@ -46,7 +47,10 @@ class Reason(enum.Enum):
 
 
 _SURE: dict[Verdict, tuple[Reason, ...]] = {
-    "leak": (Reason.STEADY, Reason.LASTING, Reason.DOUBLING, Reason.PAST_ALLOWANCE),
+    "leak": (
+        *(Reason.STEADY, Reason.LASTING, Reason.DOUBLING),
+        *(Reason.REFILLING, Reason.PAST_ALLOWANCE),
+    ),
     "flat": (Reason.LEVEL,),
     "bounded": (
         *(Reason.LEVELLED, Reason.SAWTOOTH, Reason.SMALL_STEPS),

@@ -29,17 +29,27 @@ _AT_REST_FROM = 0.4  # even an array that doubles never stands still for more th
 
 def judge(series: Series) -> Finding:
     found = _by_allowance(series, series.allowance) if series.allowance else _by_shape(series)
-    if found.passed:
-        hidden = series.spare / max(series.xs[-1] - series.xs[0], 1)
-        found = dataclasses.replace(found, least_pace=found.least_pace + hidden)
-    elif series.excuse and (series.excuse[0] is Reason.RECYCLED or found.may_leak):
-        reason, to_go = series.excuse
-        found = dataclasses.replace(found, reason=reason, to_go=min(to_go, found.to_go))
-    elif series.reserve and found.reason is not Reason.FEW_SAMPLES:
+    is_open = not found.passed and found.reason is not Reason.FEW_SAMPLES
+    if series.reserve and is_open and not _is_excused(series, found):
         found = _by_reserve(series, series.reserve, found)
-    if found.passed and series.lacks and found.reason is not Reason.RECYCLED:
+    if found.passed and any(series.freed):
+        found = _by_freed(series, found)
+    if series.excuse and _is_excused(series, found):
+        reason, to_go = series.excuse
+        return dataclasses.replace(found, reason=reason, to_go=min(to_go, found.to_go))
+    if not found.passed:
+        return found
+    hidden = series.spare / max(series.xs[-1] - series.xs[0], 1)
+    found = dataclasses.replace(found, least_pace=found.least_pace + hidden)
+    if series.lacks:
         return dataclasses.replace(found, reason=series.lacks, is_tentative=False)
     return found
+
+
+def _is_excused(series: Series, found: Finding) -> bool:
+    if series.excuse is None or found.passed:
+        return False
+    return series.excuse[0] is Reason.RECYCLED or found.may_leak
 
 
 def _by_shape(series: Series) -> Finding:
@@ -170,6 +180,14 @@ def _by_reserve(series: Series, reserve: Reserve, found: Finding) -> Finding:
     seen = (1 - _WARM_UP) * pages.span
     least_pace, wait = 2 * series.scale.grain / seen + found.high, seen / _RISES
     return Finding(reason, found.pace, found.low, found.high, least_pace, wait, reserve.untouched)
+
+
+def _by_freed(series: Series, passed: Finding) -> Finding:
+    """Where pages stand still, a leak may be using up what was freed. That moves all the time."""
+    found = _by_shape(dataclasses.replace(series, ys=[-size for size in series.freed]))
+    if found.verdict == "leak":
+        return dataclasses.replace(found, reason=Reason.REFILLING)
+    return found if found.may_leak else passed
 
 
 def _by_allowance(series: Series, allowance: Allowance) -> Finding:

@@ -43,7 +43,8 @@ class Series:
     Attributes:
         is_long: They cover `LONG_SECONDS`.
         by_clock: The `xs` are seconds.
-        spare: Memory that a leak could fill before any reading moves.
+        spare: The most that a leak could fill before any of the `ys` moves.
+        freed: At each reading, the part of that which is known.
         lacks: What a pass needs, and the run doesn't have.
         excuse: What is known to be behind any growth, and how much more that may take.
     """
@@ -57,5 +58,6 @@ class Series:
     reserve: Reserve | None = None
     allowance: Allowance | None = None
     spare: float = 0.0
+    freed: Sequence[float] = ()
     lacks: Reason | None = None
     excuse: tuple[Reason, float] | None = None

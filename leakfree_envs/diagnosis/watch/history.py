@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     threads: int = 0
     descriptors: int = 0
     processes: int = 0
+    freed: int = 0
 
 
 class History:
@@ -86,7 +87,8 @@ class History:
         """Of "memory", and of each count that doesn't pass. Unless `final`, they may be recent."""
         last, judged = self._last, self._judged
         is_old = last.seconds - judged.seconds > self.lifetime / 3
-        is_news = abs(last.memory - judged.memory) >= _NEWS or last[3:] != judged[3:]
+        moved = max(abs(last.memory - judged.memory), abs(last.freed - judged.freed))
+        is_news = moved >= _NEWS or last[3:6] != judged[3:6]
         if final or is_old or is_news or self.excuse != self._judged_with or not self._findings:
             self._judged, self._judged_with = last, self.excuse
             counts = {name: self._judge_count(name) for name in COUNTS}
@@ -157,10 +159,12 @@ class History:
 
     def _series(self, samples: list[Sample], excuse: Excuse, is_early: bool = False) -> Series:
         samples = _without_teardown(samples, "memory")
-        seconds, memory, reserved = _columns(samples, "seconds", "memory", "reserved")
+        seconds, memory, reserved, freed = _columns(
+            samples, "seconds", "memory", "reserved", "freed"
+        )
         last = samples[-1] if samples else self._last
         untouched, is_unsure = max(last.reserved - last.memory, 0), bool(self.allocator)
-        # All that such an allocator holds could be freed memory, which a leak fills unseen.
+        # Any page could be a freed one, which a leak fills unseen. Such an allocator has many.
         may_hide = is_early or (is_unsure and self.lifetime < _TIME_TO_FILL)
         return Series(
             seconds,
@@ -169,7 +173,8 @@ class History:
             is_long=last.seconds - self._first.seconds >= LONG_SECONDS,
             by_clock=True,
             reserve=Reserve(reserved, untouched, self.free, is_unsure),
-            spare=last.memory * is_unsure,
+            spare=last.memory,
+            freed=freed,
             lacks=Reason.SPARE_MEMORY if may_hide else None,
             excuse=excuse,
         )

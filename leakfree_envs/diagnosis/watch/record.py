@@ -44,7 +44,7 @@ class Track:
         if self.queue and seconds > self.full_at:  # what grows now is something else
             self.queue, self.explanation = "", None
         counts = (usage.threads, usage.descriptors, usage.children)
-        history.add(Sample(seconds, usage.memory, usage.reserved, *counts))
+        history.add(Sample(seconds, usage.memory, usage.reserved, *counts, usage.freed))
         history.allocator, history.free = usage.allocator or history.allocator, free
         self.excuse()
 
@@ -121,7 +121,7 @@ class Record:
         for history, summed in ((self._total, usages.values()), (self._rest, rest)):
             memory = reading.unmapped + sum(usage.memory for usage in summed)
             reserved = reading.unmapped + sum(usage.reserved for usage in summed)
-            history.add(Sample(seconds, memory, reserved))
+            history.add(Sample(seconds, memory, reserved, freed=sum(u.freed for u in summed)))
             history.allocator = next(filter(None, (u.allocator for u in summed)), history.allocator)
             history.free = room.available
         self._beside.add(seconds, reading)

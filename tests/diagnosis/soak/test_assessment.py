@@ -169,7 +169,9 @@ def test_a_run_with_no_plain_loop_does_not_pass():
 def test_a_pass_quotes_the_blindest_place_that_the_target_uses():
     alone = assess(JOB, run_of())
     assert 4000 < alone.detectable_per_op < 8000
-    assert "B in the malloc heap), if it strikes at least once in 125 operations" in alone.message
+    assert (
+        "B in its own malloc heap), if it strikes at least once in 125 operations" in alone.message
+    )
     on_a_gpu = assess(JOB, run_of(gpu=lambda ops: 500 * MB))
     assert on_a_gpu.detectable_per_op == pytest.approx(4 * alone.detectable_per_op)
     assert "per reset, in GPU memory" in on_a_gpu.message

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import math
 import os
+import platform
 import random
 import subprocess
 import sys
@@ -175,3 +176,31 @@ def test_the_young_garbage_of_a_long_episode_is_not_taken_for_its_scene():
 
     uncollected, collected = (run(Young, "step", max_ops=ops)[0] for ops in (1500, 8000))
     assert (uncollected.rule, collected.passed) == ("short_plain_loop", True)
+
+
+HOLES = """
+import sys
+loaded = [b"x" * 8000 for _ in range(5000)][99::100]
+for line in sys.stdin:
+    loaded[len(loaded) if int(line) else 50 :] = [b"x" * 8000]
+    print(flush=True)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it reads glibc's heap")
+def test_a_child_that_leaks_into_memory_that_it_had_freed_is_caught():
+    class Worker(Plain):
+        def __init__(self, leak):
+            super().__init__(leak)
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            self.child = subprocess.Popen([sys.executable, "-S", "-c", HOLES], **pipes)
+
+        def on_reset(self, seed):
+            print(int(self.leak), file=self.child.stdin, flush=True)
+            self.child.stdout.readline()
+
+    leak, twin = (run(Worker, "reset", {"leak": k}, max_ops=2000)[0] for k in (1, 0))
+    assert (leak.rule, leak.bytes_per_op) == ("refilling", pytest.approx(8050, rel=0.05))
+    assert "only fills memory that it had freed" in leak.message
+    assert twin.verdict == "flat"
+    assert twin.detectable_per_op > 40e6 / 2000

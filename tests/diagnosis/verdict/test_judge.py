@@ -339,6 +339,24 @@ def test_pages_are_a_leak_only_if_more_is_asked_for(asked, known, reason, pace):
 
 
 @pytest.mark.parametrize(
+    ("pages", "used_up", "known", "reason"),
+    [
+        (0, lambda x: 1e4 * x, {}, Reason.REFILLING),
+        (1e5, lambda x: 1e4 * x, {"reserve": Reserve([0] * 80)}, Reason.REFILLING),
+        (1e5, lambda x: 1e4 * x, {}, Reason.STEADY),
+        (0, lambda x: 1e4 * x, RECYCLED, Reason.RECYCLED),
+        (0, ROUGH, {}, Reason.UNEVEN),
+        (0, saw(170), {}, Reason.LEVEL),
+        (0, at(1100), {}, Reason.LEVEL),
+    ],
+    ids=["alone", "beside a buffer", "with pages", "excused", "unevenly", "teeth", "a trim"],
+)
+def test_a_leak_is_seen_while_it_uses_up_what_was_freed(pages, used_up, known, reason):
+    freed = [100 * MB - used_up(x) for x in places()]
+    assert judged(lambda x: pages * x, freed=freed, **known).reason is reason
+
+
+@pytest.mark.parametrize(
     ("sizes", "until", "reason"),
     [
         ([0, MB, 2 * MB], 1000, Reason.PAST_ALLOWANCE),
@@ -376,5 +394,6 @@ def test_any_series_gets_finite_figures(readings, is_long):
 @pytest.mark.parametrize("reason", Reason)
 def test_each_reason_has_its_words_and_its_place_in_the_manual(reason):
     found = Finding(reason)
-    assert bool(phrase(found)) == (found.verdict in ("bounded", "inconclusive"))
+    needs_words = found.verdict in ("bounded", "inconclusive") or reason is Reason.REFILLING
+    assert bool(phrase(found)) == needs_words
     assert f"`{reason.value}`" in (ROOT / "docs/verdicts.md").read_text()

@@ -269,3 +269,17 @@ def test_a_sawtooth_says_what_would_have_shown_and_a_spent_limit_says_so():
     assert "troughs: a leak of " in watch_report.render_html(document)
     document["limit"] = {"source": "user", "bytes": 20 * MB, "free_bytes": 0}
     assert watch_report.outlook(document) == "All of the 20 MB given as --max-memory is used up."
+
+
+def test_a_leak_into_freed_memory_is_seen_or_within_what_a_pass_claims():
+    def watch_with(freed):
+        record = Record(1, "train", ROOM)
+        for second in range(200):
+            usage = Usage(0, "train", 500 * MB, 500 * MB, freed=freed(second))
+            record.add(second, TreeUsage({Process(1): usage}), ROOM)
+        return record.document(complete=True)
+
+    seen, unseen = watch_with(lambda second: (400 - second) * MB), watch_with(lambda second: 0)
+    assert "which so far only fills memory that it had freed" in watch_report.leaks(seen)[0]
+    assert seen["total"]["bytes_per_second"] == pytest.approx(MB)
+    assert unseen["total"]["detectable_bytes_per_second"] > 500 * MB / 200
