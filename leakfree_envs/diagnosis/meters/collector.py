@@ -10,13 +10,19 @@ def collect(generation: int = 2) -> int:
     return gc.collect(generation) if gc.isenabled() and gc.get_threshold()[0] else 0
 
 
+class _StandIn:
+    """Unlike a list, it has no free list, from which a later object would pin one of its arenas."""
+
+    __slots__ = ("tracked",)
+
+
 class CollectorWatch:
     """Starts from a full collection. Until `stop()`, the collector keeps its own schedule."""
 
     def __init__(self) -> None:
         # A full collection waits for a quarter as many objects as survived the last one. Frozen
         # objects don't count in that, so others stand in for them.
-        stand_ins: list[list[None]] = [[] for _ in range(gc.get_freeze_count())]
+        stand_ins = [_StandIn() for _ in range(gc.get_freeze_count())]
         collect()
         self._survivors = len(gc.get_objects())
         del stand_ins

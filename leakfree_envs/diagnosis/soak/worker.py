@@ -93,9 +93,10 @@ class Worker:
 
     def start_meters(self) -> Reply:
         self._meters.count_python_heap()
-        # Their first calls fill caches of their own.
-        self.leave_alone(), self.check_collector(), self.collect(0), self.trim()
-        return self.measure()
+        for _ in range(2):  # their first calls fill caches, and mimalloc adds pages at the second
+            self.leave_alone(), self.check_collector(), self.collect(0), self.trim()
+            self.measure()
+        return {}
 
     def measure(self) -> Reply:
         """The meters, and the garbage that had outlived the last measuring."""
