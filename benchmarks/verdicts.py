@@ -2,7 +2,7 @@
 
     python benchmarks/verdicts.py FIRST_SEED COUNT [--parallel 12]
 
-The rules were tuned on seeds under 30,000. To score a change, take seeds that nobody has run.
+Seeds under 31,000 have been run. To score a change, take ones that nobody has.
 Exits with 1 if a leak passed, or a clean target was called a leak.
 """
 

@@ -130,6 +130,12 @@ def test_reaching_the_limit_is_a_leak_only_after_repeated_rises(levels, verdict)
     assert ("Run again with --max-memory 4000MB" in result.message) == (verdict != "leak")
 
 
+@pytest.mark.parametrize(("replays", "is_told"), [(10, False), (50, True)])
+def test_a_leak_says_if_many_of_its_episodes_were_of_one_scene(replays, is_told):
+    run = dataclasses.replace(run_of(heap=1000), episodes=100, replays=replays)
+    assert ("50% of its episodes replayed" in " ".join(assess(JOB, run).notes)) == is_told
+
+
 def test_a_pass_with_no_count_of_the_heap_or_with_untried_files_needs_more():
     run = dataclasses.replace(run_of(), ops=500)
     assert assess(JOB, dataclasses.replace(run, files={"a*": "untried"})).rule == "untried_files"
