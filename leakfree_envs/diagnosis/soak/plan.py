@@ -26,7 +26,7 @@ class Settings:
     Attributes:
         duration: Seconds to run for, start-up aside. May be infinite if `max_ops` is set.
         overtime: Seconds more that it may take while its answer is in doubt.
-        until_stable: An answer is also in doubt until a shorter run would have given the same.
+        until_stable: An answer is also in doubt while it is tentative, or rests on little work.
         no_overtime_after: A moment of `time.monotonic()`.
         max_ops: Stop after exactly this many operations.
         max_memory: The bytes held at which to stop; by default half of what is free.

@@ -77,14 +77,15 @@ class Sampler:
         """The worst of the live meters, and whether a longer run should leave it as it is."""
         job, run = self._driver.job, self._run
         each, until_stable = live_findings(job, run, part).values(), self._settings.until_stable
-        if (found := worst(each)).verdict == "inconclusive" or not until_stable:
-            return found, found.verdict != "inconclusive"
+        if (found := worst(each)).verdict == "inconclusive":
+            return found, False
         if found.passed:
             is_early = run.unseeded.worked < LONG_SECONDS / 4
-            return found, not is_early and not any(one.is_tentative for one in each)
-        # A ring buffer looks just the same until it is full.
+            return found, not (until_stable and (is_early or any(f.is_tentative for f in each)))
+        # A cache can fill in a straight line by chance, and a ring buffer does until it is full.
         earlier = worst(live_findings(job, run, part.earlier(1 / _LONGER)).values())
-        return found, earlier.verdict == "leak" and part.worked >= LONG_SECONDS / 2
+        is_early = until_stable and part.worked < LONG_SECONDS / 2
+        return found, earlier.verdict == "leak" and not is_early
 
     def _wants_a_longer_round(self, is_stable: bool) -> bool:
         run = self._run
