@@ -17,6 +17,7 @@ class Info(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int) for name in "a b c d e f fast used free top".split()]
 libc, rng, blocks = ctypes.CDLL(None), random.Random(int(sys.argv[1])), []
 libc.mallinfo.restype = Info
+libc.mallopt(-1, 2**30)  # M_TRIM_THRESHOLD: or printing the count could trim the heap
 for rounds in sys.stdin:
     for _ in range(int(rounds)):
         largest, kept = rng.choice((2000, 20_000, 100_000)), rng.random()
@@ -34,16 +35,15 @@ def child(request):
         started.kill()
 
 
-def churn(child, rounds=1):
-    print(rounds, file=child.stdin, flush=True)
+def churn(child):
+    print(1, file=child.stdin, flush=True)
     return int(child.stdout.readline())
 
 
 def test_it_is_what_malloc_itself_counts(child):
     counts, found = [], []
     for _ in range(12):
-        churn(child)
-        counts.append(churn(child, 0))  # reading a line may have it trim the heap
+        counts.append(churn(child))
         found.append(freed_memory(child.pid, libc_variables(child.pid)))
     assert found == pytest.approx(counts, abs=20_000)
     assert max(counts) > 5e6

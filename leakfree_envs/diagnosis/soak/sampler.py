@@ -10,7 +10,7 @@ from leakfree_envs.diagnosis.soak.findings import dead_findings, live_findings
 from leakfree_envs.diagnosis.soak.plain_loop import run_round
 from leakfree_envs.diagnosis.soak.plan import DEFAULT_DURATION, ENOUGH_EPISODES, Part
 from leakfree_envs.diagnosis.soak.scenarios import SCENARIOS
-from leakfree_envs.diagnosis.verdict.finding import Finding, worst
+from leakfree_envs.diagnosis.verdict.finding import Finding, Reason, worst
 from leakfree_envs.diagnosis.verdict.series import LONG_SECONDS, MIN_SAMPLES
 
 _SAMPLES = 64  # in a run of the default duration or less
@@ -80,8 +80,10 @@ class Sampler:
         if (found := worst(each)).verdict == "inconclusive":
             return found, False
         if found.passed:
-            is_early = run.unseeded.worked < LONG_SECONDS / 4
-            return found, not (until_stable and (is_early or any(f.is_tentative for f in each)))
+            doubts = {one.reason for one in each if one.is_tentative}
+            if not until_stable:  # a brief overtime can only tell whether the steps go on
+                return found, Reason.SMALL_STEPS not in doubts
+            return found, not doubts and run.unseeded.worked >= LONG_SECONDS / 4
         # A cache can fill in a straight line by chance, and a ring buffer does until it is full.
         earlier = worst(live_findings(job, run, part.earlier(1 / _LONGER)).values())
         is_early = until_stable and part.worked < LONG_SECONDS / 2

@@ -113,6 +113,12 @@ def test_a_run_goes_on_until_its_answer_is_stable(monkeypatch, kwargs, verdict, 
     assert least <= result.seconds < most
 
 
+def test_a_timed_run_takes_its_overtime_to_see_whether_small_steps_go_on():
+    kwargs = {"size": 3000, "seconds": 0.6}
+    (result,) = Soak(jobs_for(Timed, Settings(2, overtime=3), "step", kwargs)).run()
+    assert not result.passed
+
+
 @pytest.mark.parametrize(
     "seed", [pytest.param(s, marks=[pytest.mark.slow] * (s > 1)) for s in range(16)]
 )
