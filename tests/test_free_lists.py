@@ -5,9 +5,11 @@ import platform
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from leakfree_envs.processes.free_lists import freed_memory, libc_variables
+from tests.processes import wait_for
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it reads glibc's heap")
 
@@ -44,6 +46,8 @@ def test_it_is_what_malloc_itself_counts(child):
     counts, found = [], []
     for _ in range(12):
         counts.append(churn(child))
+        # On its way to the next line it calls malloc, which sorts the lists.
+        wait_for(lambda: psutil.Process(child.pid).status() == psutil.STATUS_SLEEPING)
         found.append(freed_memory(child.pid, libc_variables(child.pid)))
     assert found == pytest.approx(counts, abs=20_000)
     assert max(counts) > 5e6
