@@ -16,8 +16,8 @@ from leakfree_envs.processes.descendants import read_proc
 _VARIABLES = re.compile(rb"^(\w+)-(\w+) rw-p .*/libc(?:\.so\.6|-2\.\d+\.so)", re.MULTILINE)
 _CHUNK = struct.Struct("4Q")  # the size of the one before, its own, the next and the previous
 _FLAGS = 0b111  # in a size
-_LARGEST_TOP = 2**32
-_MOST_CHUNKS = 4000  # about 10 ms
+_LARGEST_TOP = 2**32  # a larger size is data that has been written over it meanwhile
+_MOST_CHUNKS = 4000  # each takes two system calls
 
 
 def libc_variables(pid: int) -> range:

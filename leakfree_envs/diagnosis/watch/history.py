@@ -88,7 +88,7 @@ class History:
         last, judged = self._last, self._judged
         is_old = last.seconds - judged.seconds > self.lifetime / 3
         moved = max(abs(last.memory - judged.memory), abs(last.freed - judged.freed))
-        is_news = moved >= _NEWS or last[3:6] != judged[3:6]
+        is_news = moved >= _NEWS or any(getattr(last, n) != getattr(judged, n) for n in COUNTS)
         if final or is_old or is_news or self.excuse != self._judged_with or not self._findings:
             self._judged, self._judged_with = last, self.excuse
             counts = {name: self._judge_count(name) for name in COUNTS}
