@@ -18,10 +18,14 @@ if _typing.TYPE_CHECKING:
     from leakfree_envs.fixes.reclaim import ReclaimMemory
     from leakfree_envs.pooling import PooledEnv, PoolError, PoolStats, ResourcePool, Scope
     from leakfree_envs.recycling import Recycled, RecycledVectorEnv
+    from leakfree_envs.relaunching.checkpoints import Checkpoints
+    from leakfree_envs.relaunching.errors import CheckpointError
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "CheckpointError",
+    "Checkpoints",
     "MemoryMonitor",
     "PoolError",
     "PoolStats",
@@ -38,6 +42,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "CheckpointError": "relaunching.errors",
+    "Checkpoints": "relaunching.checkpoints",
     "MemoryMonitor": "diagnosis.monitor",
     "PoolError": "pooling",
     "PoolStats": "pooling",

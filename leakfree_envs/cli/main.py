@@ -14,7 +14,7 @@ _COMMANDS = {
     "soak": "tell whether an environment leaks, how fast and where",
     "watch": "follow the memory of a running program and its workers",
     "report": "print a saved soak or watch again, or write it as a web page",
-    "run": "run a program with the leaks in its libraries mended",
+    "run": "run a program with its libraries' leaks mended, and relaunch it if it still leaks",
 }
 _COULD_NOT_RUN = 2
 _INTERRUPTED = 130

@@ -10,10 +10,10 @@ from leakfree_envs.cli import UsageError, cannot_start
 from leakfree_envs.cli.arguments import positive
 from leakfree_envs.diagnosis.reports import documents
 from leakfree_envs.diagnosis.reports.console import open_console
-from leakfree_envs.diagnosis.reports.text import printable
+from leakfree_envs.diagnosis.reports.text import printable, tell
 from leakfree_envs.diagnosis.reports.watch_report import print_report
 from leakfree_envs.diagnosis.watch.explainer import Explainer
-from leakfree_envs.diagnosis.watch.watcher import Watcher, tell
+from leakfree_envs.diagnosis.watch.watcher import Watcher
 from leakfree_envs.processes.descendants import end_like
 from leakfree_envs.processes.program import Joined, Started
 from leakfree_envs.units import parse_duration, parse_size

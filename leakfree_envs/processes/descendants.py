@@ -7,12 +7,17 @@ which is too slow to do at each reset.
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import sys
+import time
+from collections.abc import Iterable
 
 import psutil
 
 _KERNEL_LISTS_CHILDREN = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+_HANDLED = re.compile(rb"\nSig(?:Cgt|Blk):\s+(\w+)")  # one that is blocked may be waited for
+_WRAPPERS = {"ash", "bash", "busybox", "csh", "dash", "fish", "ksh", "sh", "tcsh", "time", "zsh"}
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_THP_DISABLE = 41
@@ -79,6 +84,37 @@ def kill_descendants() -> None:
             os.wait()
         except ChildProcessError:
             return
+
+
+def end_descendants(patience: float) -> None:
+    """Let them end, then send SIGTERM, and after `patience` seconds kill those that are left."""
+    # Python's resource tracker frees shared memory by itself, once its last user has gone.
+    for seconds in (min(patience, 0.5), patience):
+        deadline = time.monotonic() + seconds
+        while (left := below(os.getpid())) and time.monotonic() < deadline:
+            time.sleep(0.01)
+            reap(0)
+        send_signal(left, signal.SIGTERM)
+    kill_descendants()
+
+
+def send_signal(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+
+def handles(pid: int, number: int) -> bool:
+    """Whether the process has a use for that signal, which otherwise kills it or is dropped."""
+    masks = _HANDLED.findall(read_proc(pid, "status"))
+    return any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
+
+
+def is_wrapper(pid: int) -> bool:
+    """Whether it is a shell or the like, which waits for a program and passes no signal on."""
+    with contextlib.suppress(psutil.Error):
+        return os.path.basename(psutil.Process(pid).exe()) in _WRAPPERS
+    return False
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -56,6 +56,14 @@ def address_space_limit() -> int | None:
     return None if limit == resource.RLIM_INFINITY else limit
 
 
+def kills_for_memory(proc: Path = Path("/proc")) -> int | None:
+    """The kernel's count of kills for memory: in our cgroup, or else on the machine."""
+    names = ("memory.events", "memory.oom_control")
+    files = [folder / name for _, folder in _memory_cgroups(proc, "self") for name in names]
+    lines = (line.split() for file in (*files, proc / "vmstat") for line in lines_of(file))
+    return next((int(line[1]) for line in lines if line[:1] == ["oom_kill"]), None)
+
+
 def _memory_cgroups(proc: Path, pid: str) -> Iterator[tuple[str, Path]]:
     """The folder of each cgroup that holds the process, its ancestors included."""
     groups = {}

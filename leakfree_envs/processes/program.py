@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import psutil
 
@@ -16,8 +16,8 @@ from leakfree_envs.processes.shared_memory import UnmappedMemory
 from leakfree_envs.processes.signals import SignalPipe
 from leakfree_envs.processes.tree import ProcessTree, command_of
 
-_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
-_PASSED_ON = (*_STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
+STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
+_PASSED_ON = (*STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
 # Given a signal's number, says whether it got that signal too. The pause is for senders that go
 # through a job's processes one by one.
 _WITNESS = """\
@@ -30,25 +30,26 @@ while asked := os.read(0, 1):
 """
 
 
-class Started:
-    """A child that shares this process's terminal, streams and group, as if it ran alone."""
+def signal_pipe() -> SignalPipe:
+    """For the signals that a `Relay` passes on. One pipe can serve several in turn."""
+    return SignalPipe([*_unless_ignored(_PASSED_ON), signal.SIGCHLD])
 
-    def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str] | None = None
-    ) -> None:
-        passed_on = _unless_ignored(_PASSED_ON)
-        self._signals = SignalPipe([*passed_on, signal.SIGCHLD])
-        self._witness = _Witness(passed_on)
-        self.tree = ProcessTree(os.getpid(), helpers=[self._witness.pid], unmapped=UnmappedMemory())
-        adopt_orphans()
-        try:
-            self._child = subprocess.Popen(command, close_fds=False, env=environment)
-        except OSError:
-            self._witness.close()
-            raise
-        self.pid = self._child.pid
-        self.command = shlex.join(command)
+
+class Relay:
+    """Passes this process's signals on to a child, each once. Make it before the child is ready.
+
+    Attributes:
+        on_signal: Told of each signal, and whether the child has it already. By default, `pass_on`.
+    """
+
+    pid: int
+
+    def __init__(self, signals: SignalPipe | None = None) -> None:
+        self._signals = signals or signal_pipe()
+        self._witness = _Witness(_unless_ignored(_PASSED_ON))
+        self.on_signal: Callable[[int, bool], None] = self.pass_on
         self.exit_status: int | None = None
+        adopt_orphans()
 
     def wait(self, seconds: float) -> bool:
         """Pass signals on for `seconds`, and say whether there is more to watch."""
@@ -58,20 +59,65 @@ class Started:
         ):
             for number in numbers:
                 if number != signal.SIGCHLD:
-                    self._pass_on(number)
+                    self.on_signal(number, self._has_reached_child(number))
             self._reap()
         return self.exit_status is None
 
-    def _pass_on(self, number: int) -> None:
+    def pass_on(self, number: int, has_it: bool) -> None:
         # Ctrl-C reaches the whole group, and a second one would cut a graceful stop short.
-        with contextlib.suppress(OSError):
-            if not self._witness.also_got(number) or os.getpgid(self.pid) != os.getpgrp():
+        if not has_it:
+            with contextlib.suppress(OSError):
                 os.kill(self.pid, number)
+
+    def _has_reached_child(self, number: int) -> bool:
+        with contextlib.suppress(OSError):
+            return self._witness.also_got(number) and os.getpgid(self.pid) == os.getpgrp()
+        return True  # it has gone
 
     def _reap(self) -> None:
         if (status := reap(self.pid)) is not None:
-            self.exit_status = self._child.returncode = status
+            self.exit_status = status
             self._witness.close()
+
+
+class Started(Relay):
+    """A child that shares this process's terminal, streams and group, as if it ran alone."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        signals: SignalPipe | None = None,
+    ) -> None:
+        self.unmapped = UnmappedMemory()
+        super().__init__(signals)
+        self.tree = ProcessTree(os.getpid(), helpers=[self._witness.pid], unmapped=self.unmapped)
+        try:
+            self._child = subprocess.Popen(command, close_fds=False, env=environment)
+        except OSError:
+            self._witness.close()
+            raise
+        self.pid = self._child.pid
+        self.command = shlex.join(command)
+
+    def _reap(self) -> None:
+        super()._reap()
+        self._child.returncode = self.exit_status
+
+
+def fork_under_relay() -> Relay | None:
+    """Return None in a new process. This one gets a `Relay` to it.
+
+    Whichever of the two is killed, the other is left to end the processes below.
+    """
+    # Until each has a `signal_pipe`, which unblocks them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [*_unless_ignored(_PASSED_ON), signal.SIGCHLD])
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, it would hide the exit status
+    if not (child := os.fork()):
+        return None
+    relay = Relay()
+    relay.pid = child
+    return relay
 
 
 class Joined:
@@ -86,7 +132,7 @@ class Joined:
         self.tree = ProcessTree(
             pid, with_root=True, helpers=[os.getpid()], unmapped=UnmappedMemory()
         )
-        self._signals = SignalPipe(_unless_ignored(_STOPPING))
+        self._signals = SignalPipe(_unless_ignored(STOPPING))
         self._ends = time.monotonic() + (duration or float("inf"))
 
     def wait(self, seconds: float) -> bool:

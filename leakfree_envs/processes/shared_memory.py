@@ -7,11 +7,14 @@ for writing. Other files that appear or grow are *unclaimed*, and count only onc
 
 import collections
 import contextlib
+import ctypes
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import psutil
 
 from leakfree_envs.processes.descendants import read_proc
 from leakfree_envs.processes.memory import tmpfs_mounts
@@ -19,6 +22,8 @@ from leakfree_envs.processes.throttle import Throttle
 
 _SHARED_MAPPING = re.compile(rb"^(\w+)-(\w+) .w.s \w+ (\w+):(\w+) (\d+)", re.MULTILINE)
 _PREFIX = re.compile(r"(?![0-9a-f]{3})\D{0,3}")  # none in a name that is all hexadecimal
+_POSIX_SEGMENTS = "/dev/shm"
+_IPC_RMID = 0
 
 File = tuple[int, int]  # its device and inode
 
@@ -41,6 +46,7 @@ class UnmappedMemory:
         self._older = {file: size for file, _, size in self._walk()}
         self._named: dict[File, tuple[str, int]] = {}
         self._ours: set[File] = set()
+        self._mapped: set[File] = set()
         self._creators: set[int] = set()
 
     def read(self, pids: Iterable[int], *, fresh: bool = False) -> int:
@@ -54,6 +60,7 @@ class UnmappedMemory:
         for pid in pids if held or self._named else ():
             mapped |= _shared_mappings(pid)
         self._ours = {f for f in (*self._ours, *held, *mapped) if f in self._named}
+        self._mapped = self._ours & {*self._mapped, *mapped}
 
         self.unclaimed = collections.Counter()
         for file, (family, size) in self._named.items():
@@ -62,7 +69,21 @@ class UnmappedMemory:
             else:
                 self.unclaimed[family] += size - self._older.get(file, 0)
         own = (size - self._older.get(file, 0) - mapped[file] for file, size in held.items())
-        return sum(max(size, 0) for size in own) + self._detached_segments()
+        detached = (segment["rss"] + segment["swap"] for segment in self._detached_segments())
+        return sum(max(size, 0) for size in own) + sum(detached)
+
+    def free_segments(self) -> None:
+        """Once the tree has ended: remove the shared memory that it made, and nobody else maps.
+
+        A file that it never mapped, or that is in a folder, is someone's data and stays.
+        """
+        for segment in self._detached_segments():
+            ctypes.CDLL(None).shmctl(segment["shmid"], _IPC_RMID, None)
+        if made := self._mapped - self._older.keys():
+            made -= {file for pid in psutil.pids() for file in _shared_mappings(pid)}
+            for path in Path(_POSIX_SEGMENTS).glob("*"):
+                if (found := _stat(str(path))) and (found.st_dev, found.st_ino) in made:
+                    path.unlink(missing_ok=True)
 
     def _open_files(self, pid: int) -> Iterator[tuple[File, int]]:
         with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
@@ -108,17 +129,13 @@ class UnmappedMemory:
                         family = _family(mount, path)
                         yield (found.st_dev, found.st_ino), family, 512 * found.st_blocks
 
-    def _detached_segments(self) -> int:
+    def _detached_segments(self) -> list[dict[str, int]]:
         try:
             header, *rows = map(str.split, Path("/proc/sysvipc/shm").read_text().splitlines())
         except OSError:
-            return 0
+            return []
         segments = (dict(zip(header, map(int, row), strict=True)) for row in rows)
-        return sum(
-            segment["rss"] + segment["swap"]
-            for segment in segments
-            if segment["cpid"] in self._creators and not segment["nattch"]
-        )
+        return [one for one in segments if one["cpid"] in self._creators and not one["nattch"]]
 
 
 def _shared_mappings(pid: int) -> collections.Counter[File]:

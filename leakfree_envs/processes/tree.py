@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from leakfree_envs.processes.descendants import below, read_proc
+from leakfree_envs.processes.descendants import below, is_wrapper, read_proc
 from leakfree_envs.processes.free_lists import freed_memory, libc_variables
 from leakfree_envs.processes.gpu import GpuMemory, gpu_memory
 from leakfree_envs.processes.limits import MemoryRoom, address_room
@@ -192,6 +192,17 @@ class ProcessTree:
             if pid != self._left_out and self.helpers.isdisjoint((pid, member.parent))
         ]
         return self.members
+
+    def programs(self) -> list[psutil.Process]:
+        """The topmost members, with a shell's children in the place of the shell."""
+        members = {member.pid: member for member in self.refresh()}
+        found = {pid for pid in members if not is_wrapper(pid)}
+
+        def is_topmost(member: Member) -> bool:
+            above = members.get(member.parent)
+            return above is None or (above.pid not in found and is_topmost(above))
+
+        return [members[pid].process for pid in sorted(found) if is_topmost(members[pid])]
 
     def memory(self, *, exact: bool = False) -> int:
         """What the processes hold. Cheap: running counts between exact readings."""

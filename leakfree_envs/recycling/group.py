@@ -23,6 +23,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 
 from leakfree_envs.processes.factory import Parcel, bulkiest_globals, send_whole_unless_importable
 from leakfree_envs.processes.fork_server import ForkServer
+from leakfree_envs.processes.randomness import LIBRARIES
 from leakfree_envs.processes.tree import BUDGET_VARIABLE
 from leakfree_envs.recycling import log_relay, presets, worker
 from leakfree_envs.recycling.budget import TooLargeAtStart
@@ -30,7 +31,6 @@ from leakfree_envs.recycling.fitting import Claim, fit
 from leakfree_envs.recycling.hosts import Brief, Host
 from leakfree_envs.recycling.liaison import Liaison
 from leakfree_envs.recycling.loans import TrainersLedger
-from leakfree_envs.recycling.randomness import LIBRARIES
 from leakfree_envs.recycling.remote_object import RemoteObject
 from leakfree_envs.recycling.settings import EnvFactory, Settings
 from leakfree_envs.recycling.state.env_state import GENERATOR

@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from leakfree_envs.processes import randomness
 from leakfree_envs.processes.factory import Parcel
+from leakfree_envs.processes.randomness import LIBRARIES, States
 from leakfree_envs.processes.throttle import Throttle
-from leakfree_envs.recycling import attributes, files, log_relay, randomness
+from leakfree_envs.recycling import attributes, files, log_relay
 from leakfree_envs.recycling.loans import Statement, WorkersLedger, routes_into
 from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER, OWN_STATS, Enclosures, News
 from leakfree_envs.recycling.packing import Flat, flatten, unflatten
 from leakfree_envs.recycling.presets import Presets, apply_on_import
-from leakfree_envs.recycling.randomness import LIBRARIES, States
 from leakfree_envs.recycling.remote_object import OPERATIONS
 from leakfree_envs.recycling.state import loading, threads
 from leakfree_envs.recycling.state.calls import methods_of

@@ -2,8 +2,8 @@
 
 from typing import Any, TypedDict
 
+from leakfree_envs.processes.randomness import States
 from leakfree_envs.processes.worker_process import WorkerLost
-from leakfree_envs.recycling.randomness import States
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.loading import Line
 from leakfree_envs.recycling.state.spill import Spill

@@ -6,7 +6,7 @@ import multiprocessing
 import sys
 from collections.abc import Collection
 
-from leakfree_envs.recycling.randomness import (
+from leakfree_envs.processes.randomness import (
     LIBRARIES,
     GlobalGenerators,
     States,

@@ -11,6 +11,7 @@ from typing import Any, SupportsFloat
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
 from leakfree_envs.processes.pickling import dumps
+from leakfree_envs.processes.randomness import LIBRARIES
 from leakfree_envs.processes.worker_process import WorkerLost, WorkerProcess
 from leakfree_envs.recycling import native_files
 from leakfree_envs.recycling.budget import Budget
@@ -22,7 +23,6 @@ from leakfree_envs.recycling.liaison import Liaison
 from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER
 from leakfree_envs.recycling.packing import flatten, unflatten
 from leakfree_envs.recycling.phase import CAN_STEP, HAS_ENDED, HAS_LOSS_TO_REPORT, UNDER_WAY, Phase
-from leakfree_envs.recycling.randomness import LIBRARIES
 from leakfree_envs.recycling.state.checkpoints import Checkpoint
 from leakfree_envs.recycling.state.loading import REHEARSALS, Rehearsal, with_rehearsal
 from leakfree_envs.recycling.stats import RecyclingStats

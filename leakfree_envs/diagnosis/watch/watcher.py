@@ -1,13 +1,12 @@
 """Reads a program's memory at a pace that costs little, and saves the findings as it goes."""
 
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from leakfree_envs.diagnosis.reports import documents, watch_report
-from leakfree_envs.diagnosis.reports.text import printable
+from leakfree_envs.diagnosis.reports.text import tell
 from leakfree_envs.diagnosis.watch.explainer import Explainer
 from leakfree_envs.diagnosis.watch.history import SHORTEST_INTERVAL
 from leakfree_envs.diagnosis.watch.output import Output
@@ -102,10 +101,6 @@ class Watcher:
 
     def _tell(self, message: str) -> None:
         self._announcer.submit(tell, message)
-
-
-def tell(message: str) -> None:
-    print(f"leakfree: {printable(message)}", file=sys.stderr, flush=True)
 
 
 def _interval(seconds: float, affordable: float) -> float:

@@ -12,6 +12,8 @@ from leakfree_envs.envs.views._vector import Vector
 class BatchEnv(TaskEnv):
     """Put before a task's env class, this runs it on the batch engine."""
 
+    _pickles_its_episode = True
+
     def clone_state(self) -> bytes:
         """The episode as it stands, its physics and its random stream, for `restore_state`."""
         if not self._slot.running:

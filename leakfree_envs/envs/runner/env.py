@@ -39,6 +39,7 @@ class TaskEnv(PooledEnv[Any, Any], EzPickle, metaclass=Guarded):
     metadata: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": FPS}  # noqa: RUF012
 
     _keeps_its_world: ClassVar[bool] = True  # whether stock's does, and so its gravity
+    _pickles_its_episode: ClassVar[bool] = False  # which a checkpoint asks
 
     _level_keys: ClassVar[Sequence[Key]]  # in the order of the task's parts
     _own_options: ClassVar[Sequence[str]] = ()  # of a reset

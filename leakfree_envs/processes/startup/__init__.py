@@ -7,10 +7,11 @@ import os
 from types import ModuleType
 
 
-def environment_with(hook: ModuleType) -> dict[str, str]:
-    """This process's variables, changed so that every Python under them calls `hook.start()`.
+def environment_with(*hooks: ModuleType) -> dict[str, str]:
+    """This process's variables, changed so that every Python under them starts the hooks.
 
-    The hook is named in PYTHONPATH too, as launchers such as mpirun may pass on only that.
+    They are named in PYTHONPATH too, as launchers such as mpirun may pass on only that.
     """
-    path = [os.path.dirname(__file__), hook.__file__, os.environ.get("PYTHONPATH")]
+    path = [os.path.dirname(__file__), *(hook.__file__ for hook in hooks)]
+    path.append(os.environ.get("PYTHONPATH"))
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, path))}

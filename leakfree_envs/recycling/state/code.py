@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from leakfree_envs.processes.pickling import CACHED, dumps
-from leakfree_envs.recycling.randomness import global_generator
+from leakfree_envs.processes.randomness import global_generator
 from leakfree_envs.recycling.state.kind import Kind, MakeParts, Taken, is_class
 from leakfree_envs.recycling.state.origins import is_envs_own, module_of
 

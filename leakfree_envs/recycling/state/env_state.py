@@ -11,8 +11,9 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
+from leakfree_envs.processes import randomness
 from leakfree_envs.processes.pickling import dumps
-from leakfree_envs.recycling import attributes, files, randomness
+from leakfree_envs.recycling import attributes, files
 from leakfree_envs.recycling.settings import LoadState, SaveState
 from leakfree_envs.recycling.state import origins
 from leakfree_envs.recycling.state.calls import Scope, methods_of

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from leakfree_envs.recycling.randomness import global_generator
+from leakfree_envs.processes.randomness import global_generator
 from leakfree_envs.recycling.state import (  # noqa: F401 - for their kinds
     arrays,
     containers,

@@ -1,4 +1,4 @@
-"""Stable-Baselines3's VecEnv, over a batch and over recycled workers. Needs the `sb3` extra."""
+"""Stable-Baselines3's VecEnv, over a batch and over recycled workers."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError
 from gymnasium.utils.env_checker import data_equivalence
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 
 from leakfree_envs.recycling.env import settings_from
 from leakfree_envs.recycling.group import EnvGroup
@@ -16,20 +18,10 @@ from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats, total
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Batch, Task
-
-try:
-    from stable_baselines3.common.callbacks import BaseCallback
-    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
-except ModuleNotFoundError as error:
-    if error.name != "stable_baselines3":
-        raise
-    raise ModuleNotFoundError(
-        "leakfree_envs.sb3 needs Stable-Baselines3: pip install stable-baselines3", name=error.name
-    ) from None
-
-__all__ = ["BatchVecEnv", "MemoryCallback", "RecycledVecEnv"]
+from leakfree_envs.stored_names import public
 
 
+@public("leakfree_envs.sb3")
 class RecycledVecEnv(VecEnv):
     """Stands in for `SubprocVecEnv`, with a recycled worker for each env.
 
@@ -171,6 +163,7 @@ class RecycledVecEnv(VecEnv):
             raise AlreadyPendingCallError("a step is under way: call step_wait() first", "step")
 
 
+@public("leakfree_envs.sb3")
 class MemoryCallback(BaseCallback):
     """Logs memory beside the trainer's own figures: to TensorBoard, if the model logs there.
 
@@ -207,6 +200,7 @@ class MemoryCallback(BaseCallback):
         self._has_recycled_envs = hasattr(envs, "has_attr") and envs.has_attr("recycling_stats")
 
 
+@public("leakfree_envs.sb3")
 class BatchVecEnv(VecEnv):
     """Stands in for a `DummyVecEnv` of one `LeakFreeBatch/` id, and steps all its envs in one call.
 

@@ -1,0 +1,102 @@
+"""Holds Ctrl-C and SIGTERM back until the next safe point, so that the work is saved first."""
+
+import _thread
+import contextlib
+import os
+import signal
+import threading
+import time
+import weakref
+from types import FrameType
+from typing import Any
+
+_LEAST_PATIENCE = 20.0  # seconds. With no offer for so long, the loop may well be over.
+_NOTICE = b"\nleakfree: saving at the next safe point. Ctrl-C again stops at once.\n"
+_USUAL = (signal.SIG_DFL, signal.default_int_handler)
+
+_listening: "weakref.WeakSet[Interruptions]" = weakref.WeakSet()
+_handlers_before: dict[int, Any] = {}
+
+
+class Interruptions:
+    """What has reached one `Checkpoints`.
+
+    Attributes:
+        pending: The signal that is held back.
+        wants_a_save: The program's own handler has had a signal, and will decide what follows.
+        gap: The longest time between two offers.
+        is_saving: If so, a signal is held back for as long as that takes.
+    """
+
+    def __init__(self) -> None:
+        self.pending: int | None = None
+        self.wants_a_save = self.is_saving = False
+        self.gap = 0.0
+        self._is_overdue = False
+
+    def listen(self) -> None:
+        _listening.add(self)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) not in (_handle, signal.SIG_IGN, None):
+                    _handlers_before[number] = signal.signal(number, _handle)
+
+    def close(self) -> None:
+        """A signal that is still held back now has its usual effect."""
+        _listening.discard(self)
+        if not _listening and threading.current_thread() is threading.main_thread():
+            _restore_handlers()
+        number, self.pending = self.pending, None
+        if number is not None:
+            os.kill(os.getpid(), number)
+
+    def _hold(self, number: int) -> bool:
+        """Launchers repeat a SIGTERM, but a second Ctrl-C is the user's."""
+        if self._is_overdue or (self.pending is not None and number == signal.SIGINT):
+            self.pending, self._is_overdue = None, False
+            return False
+        if self.pending is None:
+            # Not a Thread, which takes locks that the interrupted code may hold.
+            _thread.start_new_thread(self._insist, (number,))
+        self.pending = number
+        return True
+
+    def _insist(self, number: int) -> None:
+        time.sleep(max(_LEAST_PATIENCE, 3 * self.gap))
+        while self.is_saving:
+            time.sleep(0.1)
+        if self.pending == number:
+            self._is_overdue = True
+            signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
+def _handle(number: int, frame: FrameType | None) -> None:
+    if (before := _handlers_before[number]) not in _USUAL:
+        for each in _listening:
+            each.wants_a_save = True
+    elif (holds := [each._hold(number) for each in _listening]) and all(holds):
+        if number == signal.SIGINT:
+            with contextlib.suppress(OSError):
+                os.write(2, _NOTICE)
+        return
+    if callable(before):
+        before(number, frame)
+    else:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+
+def _restore_handlers() -> None:
+    for number, before in _handlers_before.items():
+        if signal.getsignal(number) is _handle:
+            signal.signal(number, before)
+
+
+def _forget_in_fork() -> None:
+    """A worker makes no offers, and must still end when it is told to."""
+    _listening.clear()
+    _restore_handlers()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_in_fork)
