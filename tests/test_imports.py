@@ -76,7 +76,7 @@ def test_each_part_imports_only_what_its_row_allows():
 
 def test_the_rules_have_no_cycle_and_keep_the_tools_apart():
     graphlib.TopologicalSorter(RULES).prepare()
-    tools = {"diagnosis/soak", "diagnosis/watch", "diagnosis/monitor", "recycling"}
+    tools = {"diagnosis/soak", "diagnosis/watch", "diagnosis/monitor", "recycling", "relaunching"}
     assert [tool for tool in tools if RULES[tool] & tools] == []
     assert [part for part, imported in RULES.items() if "cli" in imported] == []
 

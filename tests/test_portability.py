@@ -66,14 +66,14 @@ def test_what_needs_posix_is_refused_in_one_sentence():
         sys.stderr = sys.stdout
         for command in ("run -- python", "watch -- python", "soak CartPole-v1"):
             assert main(command.split()) == 2
-        for call in (leakfree_envs.Recycled, leakfree_envs.soak):
+        for call in (leakfree_envs.Recycled, leakfree_envs.soak, leakfree_envs.Checkpoints):
             try:
                 call("CartPole-v1")
             except NotImplementedError as error:
                 print(error)
         """
     )
-    assert ["Windows" in line for line in printed.splitlines()] == [True] * 5, printed
+    assert ["Windows" in line for line in printed.splitlines()] == [True] * 6, printed
 
 
 def test_only_human_mode_needs_pyglet_2():

@@ -48,21 +48,13 @@ class Settings:
     ceiling: float = math.inf
 
 
-@dataclasses.dataclass(frozen=True)
-class Cost:
-    """What a program's last stop on its signal took."""
-
-    seconds: float
-    memory: int
-
-
 class Launch:
     """Starts the program. `run` sees it to its end.
 
     Attributes:
         asked_at: When it was asked to stop, if it was.
         full: The measure that came to its budget then.
-        stop_cost: What its stop on the signal took.
+        stop_memory: The most that it has grown by, in any launch, between its signal and its end.
         ending: The signal with which someone has ended the run.
         was_spared: That signal would have killed it unsaved, so it got its own instead.
         killed_because: Why we killed it, if we did.
@@ -75,11 +67,11 @@ class Launch:
         variables: Mapping[str, str],
         channel: link.ToProgram,
         signals: SignalPipe,
-        stop_cost: Cost | None,
+        stop_memory: int | None,
         is_first: bool,
     ) -> None:
         self._settings, self._signals, self.link = settings, signals, channel
-        self.stop_cost = stop_cost
+        self.stop_memory = stop_memory
         self.began = self.ended = self._clock = time.monotonic()
         self.asked_at: float | None = None
         self.full: Measure | None = None
@@ -119,7 +111,7 @@ class Launch:
         """With a margin for a state that has grown since, or a guess before the first save."""
         if self.statuses:
             return 1.5 * sum(client.status.save_memory for client in self._working())
-        return 1.5 * self.stop_cost.memory if self.stop_cost else 0.1 * self.gauge.memory.size
+        return 0.1 * self.gauge.memory.size if self.stop_memory is None else 1.5 * self.stop_memory
 
     def run(self) -> None:
         try:
@@ -135,8 +127,7 @@ class Launch:
             self.link.close()
         self.ended = time.monotonic()
         if self.asked_at is not None and self._savers:
-            extra = max(self.gauge.peak - self._size_when_asked, 0)
-            self.stop_cost = Cost(self.ended - self.asked_at, extra)
+            self.stop_memory = max(self.gauge.peak - self._size_when_asked, self.stop_memory or 0)
 
     def _look(self) -> None:
         self._hear()
@@ -265,8 +256,8 @@ class Launch:
     def _lead(self) -> float:
         if working := self._working():
             return max(client.status.gap + client.status.save_seconds for client in working)
-        guess = min((time.monotonic() - self.began) / 20, self._settings.grace)
-        return self.stop_cost.seconds if self.stop_cost else guess
+        # Its start can't be told from a fast leak, so this must be short beside its life.
+        return min((time.monotonic() - self.began) / 20, self._settings.grace)
 
     def _count_kills(self) -> None:
         if (kills := kills_for_memory()) != self._kills:

@@ -9,10 +9,12 @@ They differ from cloudpickle's in three ways:
 """
 
 import contextlib
+import functools
 import importlib
 import importlib.util
 import io
 import marshal
+import operator
 import pickle
 import sys
 from collections.abc import Callable, Mapping
@@ -24,7 +26,7 @@ import cloudpickle
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from leakfree_envs.processes.pickling import SCRIPT
+from leakfree_envs.processes.pickling import CACHED, SCRIPT
 from leakfree_envs.processes.randomness import LIBRARIES, global_generator
 from leakfree_envs.relaunching.arrays import Arrays
 from leakfree_envs.relaunching.errors import CheckpointError
@@ -87,7 +89,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             raise CheckpointError(reason)
         if isinstance(value, np.ndarray):
             return self._reduce_array(value)
-        if isinstance(value, type | FunctionType):
+        if isinstance(value, type | FunctionType) or type(value) is CACHED:
             return self._reduce_definition(value)
         if isinstance(value, CodeType):
             return _checkpoint_part, ("code", importlib.util.MAGIC_NUMBER, marshal.dumps(value))
@@ -109,12 +111,13 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return NotImplemented
 
     def _reduce_torchs(self, value: Any, torch: Any) -> Any:
-        if isinstance(value, torch.storage.TypedStorage):
-            return _checkpoint_part, ("typed storage", value._untyped_storage, value.dtype)
-        if isinstance(value, torch.UntypedStorage) and value.nbytes() and value.data_ptr():
+        is_typed = isinstance(value, torch.storage.TypedStorage)
+        storage = value._untyped_storage if is_typed else value
+        if isinstance(storage, torch.UntypedStorage) and storage.nbytes() and storage.data_ptr():
             if self._arrays is not None:
-                return _checkpoint_part, ("array", self._arrays.add_storage(value))
-            if value.nbytes() > _LARGEST_DEFINITION:  # before its own recipe has copied it
+                part = _Call(_checkpoint_part, "array", self._arrays.add_storage(storage))
+                return _checkpoint_part, ("storage", part, value.dtype if is_typed else None)
+            if storage.nbytes() > _LARGEST_DEFINITION:  # before its own recipe has copied it
                 raise OverflowError
         if isinstance(value, torch.Tensor) and value.is_leaf and value.grad is not None:
             function, arguments = value.__reduce_ex__(5)
@@ -125,6 +128,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if (name := _name_in_script(value)) and name != self._defining:
             self.script_names.add(name)
             return NotImplemented
+        if name and type(value) is CACHED:
+            decorator = _Call(functools.partial(functools.lru_cache, **value.cache_parameters()))
+            return operator.methodcaller("__call__", value.__wrapped__), (decorator,)
         recipe = super().reducer_override(value)
         if isinstance(value, type) or recipe is NotImplemented:
             return recipe
@@ -174,7 +180,9 @@ class _Parts:
             case "generator", library:
                 importlib.import_module(library)
                 return global_generator(library)
-            case "typed storage", storage, dtype:
+            case "storage", storage, None:
+                return storage
+            case "storage", storage, dtype:
                 typed = sys.modules["torch"].storage.TypedStorage
                 return typed(wrap_storage=storage, dtype=dtype, _internal=True)
             case "gradient", tensor, gradient:

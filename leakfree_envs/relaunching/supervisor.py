@@ -26,6 +26,8 @@ class CannotStart(Exception):
 
 def supervise(settings: Settings) -> int:
     """The run's status, or a signal's negative. It returns here and in the fork that works."""
+    if settings.signal:  # a shell's `&` has SIGINT ignored, and the program would inherit that
+        signal.signal(settings.signal, signal.SIG_DFL)
     if relay := fork_under_relay():
         while relay.wait(3600):
             pass
@@ -62,9 +64,9 @@ class _Run:
         if last and not last.statuses:
             since, until = self._last_ran
             variables[resuming.VARIABLE] = f"{channel.address} {since} {until + _CLOCK_SKEW}"
-        cost = last.stop_cost if last else None
+        memory = last.stop_memory if last else None
         try:
-            launch = Launch(self._settings, variables, channel, self._signals, cost, not last)
+            launch = Launch(self._settings, variables, channel, self._signals, memory, not last)
         except OSError as error:
             raise CannotStart(error) from None
         launch.run()

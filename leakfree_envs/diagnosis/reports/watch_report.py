@@ -171,6 +171,7 @@ def _findings(document: Fields, shown: int) -> list[str]:
         lines.append("A buffer that is still filling looks like a leak.")
         if not any(process.get("explanation") for process in document["processes"]):
             lines[-1] += " In a Python program, --explain finds the lines and who holds the memory."
+        lines.append("To outlive a leak, `leakfree run --relaunch` saves and restarts the program.")
     elif total["verdict"] == "inconclusive":
         lines.append("A longer run would tell more.")
     if (unmapped := document.get("unmapped")) and _may_leak(unmapped):
