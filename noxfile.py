@@ -54,10 +54,14 @@ TOOL_TESTS = [
     "tests/recycling/test_sets.py",
     "tests/recycling/test_streams.py",
     "tests/recycling/test_surroundings.py",
+    "tests/relaunching/test_checkpoints.py",
+    "tests/relaunching/test_state.py",
+    "tests/relaunching/test_supervisor.py",
     "tests/test_factories.py",
 ]
-# These environments have no Panda3D, and conda's Python 3.10 has no os.memfd_create.
-PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-k", "not (terrain or the_table or memfd)"]
+# These environments have no Panda3D, torch or JAX, and conda's Python 3.10 has no os.memfd_create.
+LACKING = "terrain or the_table or memfd or torch or jax"
+PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-k", f"not ({LACKING})"]
 STORED_TESTS = [
     "tests/public/test_batch_episodes.py",
     "tests/envs/test_snapshots.py::test_a_snapshot_of_format_1_still_continues",

@@ -287,7 +287,7 @@ def test_a_checkpoint_of_format_1_still_opens(program):
     assert printed == (STORED / "format-1.txt").read_text()
 
 
-def test_a_checkpoint_of_format_1_with_tensors_still_opens(program):
+def test_a_checkpoint_of_format_1_with_torch_still_opens(program):
     pytest.importorskip("stable_baselines3")
     (program.folder / "run").mkdir()
     stored = (STORED / "format-1-sb3.zip").read_bytes()
