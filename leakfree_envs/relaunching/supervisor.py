@@ -84,7 +84,7 @@ class _Run:
         if not (ending := _interruption(launch)):
             return launch.exit_status
         measure = launch.full or launch.gauge.memory
-        size = measure.size if launch.full else launch.gauge.peak
+        size = measure.size if launch.full and not launch.killed_because else launch.gauge.peak
         life = wording.life(launch.ended - launch.began, measure, size, ending)
         if obstacle := self._progress.obstacle(launch, self._relaunches):
             self._tell(f"{life}.")
