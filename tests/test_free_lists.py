@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from leakfree_envs.processes import tree
 from leakfree_envs.processes.free_lists import freed_memory, libc_variables
 from tests.processes import wait_for
 
@@ -51,6 +52,16 @@ def test_it_is_what_malloc_itself_counts(child):
         found.append(freed_memory(child.pid, libc_variables(child.pid)))
     assert found == pytest.approx(counts, abs=20_000)
     assert max(counts) > 5e6
+
+
+def test_a_tree_walks_them_again_only_once_the_process_has_run(child, monkeypatch):
+    member, walks = tree.Member(child.pid), []
+    monkeypatch.setattr(tree, "freed_memory", lambda *a: walks.append(a) or freed_memory(*a))
+    for _ in range(6):
+        count = churn(child)
+        wait_for(lambda: psutil.Process(child.pid).status() == psutil.STATUS_SLEEPING)
+        assert [member.usage().freed for _ in range(10)] == pytest.approx([count] * 10, abs=20_000)
+    assert len(walks) <= 12  # it may be marked as asleep just before it is
 
 
 def test_lists_that_change_while_they_are_read_give_no_wild_figure(child):

@@ -130,6 +130,14 @@ def seconds_waited() -> float:
     return int(nanoseconds) / 1e9
 
 
+def nanoseconds_worked(pid: int) -> int | None:
+    """The processor time of all its threads. psutil's moves only in hundredths of a second."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "linux":
+            return time.clock_gettime_ns(~pid << 3 | 2)  # as clock_getcpuclockid() makes it
+    return None
+
+
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))

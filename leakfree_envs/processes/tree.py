@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from leakfree_envs.processes.descendants import below, is_wrapper, read_proc
+from leakfree_envs.processes.descendants import below, is_wrapper, nanoseconds_worked, read_proc
 from leakfree_envs.processes.free_lists import freed_memory, libc_variables
 from leakfree_envs.processes.gpu import GpuMemory, gpu_memory
 from leakfree_envs.processes.limits import MemoryRoom, address_room
@@ -90,6 +90,7 @@ class Member:
         self._arguments: list[str] = []
         self._traits: dict[str, Any] = {}
         self._libc_variables = range(0)
+        self._freed: tuple[int | None, int] = (None, 0)  # its processor time then, and the bytes
 
     def refresh(self) -> bool:
         """Whether it is still there, if only as a zombie."""
@@ -136,9 +137,15 @@ class Member:
             descriptors=descriptors,
             children=children,
             address_room=address_room(self.pid),
-            freed=freed_memory(self.pid, self._libc_variables),
+            freed=self._freed_memory(),
             **self._traits,
         )
+
+    def _freed_memory(self) -> int:
+        """Two thirds of a reading's cost, which a process that hasn't run since is spared."""
+        if (worked := nanoseconds_worked(self.pid)) is None or worked != self._freed[0]:
+            self._freed = worked, freed_memory(self.pid, self._libc_variables)
+        return self._freed[1]
 
     def _update_traits(self) -> None:
         """They are slow to read, and seldom change but with the command or soon after the start."""

@@ -254,6 +254,24 @@ def test_only_a_kill_for_memory_with_a_checkpoint_is_relaunched(
     assert ("killed by the kernel" in program.said) == counted
 
 
+def test_at_a_cgroups_limit_it_is_killed_before_the_kernel_takes_the_supervisor_too(program):
+    supervisor = """
+        from leakfree_envs.cli.main import main
+        from leakfree_envs.processes.limits import MemoryRoom
+        from leakfree_envs.relaunching import gauge
+        free = lambda: 0 if Path("full").exists() else 10**9
+        gauge.memory_room = lambda: MemoryRoom(10**9, free(), "cgroup")
+        sys.exit(main(["run", "--relaunch", "--", sys.executable, "train.py"]))
+    """
+    stuck = """
+        if not launch:
+            checkpoints.offer(state), checkpoints.save(state), Path("full").touch(), time.sleep(600)
+    """
+    program.write(supervisor, name="supervisor.py"), program.write(OPEN, stuck)
+    program.run(command=[sys.executable, "supervisor.py"])
+    assert program.relaunches == 1 and "killed at the cgroup's limit" in program.said
+
+
 @pytest.mark.parametrize(
     ("send", "number", "command", "status"),
     [
