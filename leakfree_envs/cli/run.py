@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--max-memory",
-        type=positive(parse_size),
+        type=typed(_parse_budget),
         metavar="SIZE",
         help="the size to stay under (default: a safe share of the tightest limit)",
     )
@@ -112,6 +112,12 @@ def _relaunch(args: argparse.Namespace, command: list[str], variables: dict[str,
         return end_like(supervise(Settings(command, variables, *flags, tell)))
     except CannotStart as refusal:
         raise cannot_start("run", command, refusal.error) from None
+
+
+def _parse_budget(text: str) -> int:
+    if (size := parse_size(text)) < 1e6:
+        raise ValueError(f"no program fits in {size:,} bytes: give a unit, as in 600MB")
+    return size
 
 
 def _parse_signal(name: str) -> int:

@@ -12,7 +12,6 @@ import os
 import pickle
 import sys
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,7 +21,7 @@ from leakfree_envs.processes.memory import counted_memory
 from leakfree_envs.relaunching import arrays
 from leakfree_envs.relaunching.blame import path_to
 from leakfree_envs.relaunching.errors import CheckpointError, Damaged, described
-from leakfree_envs.relaunching.pickling import Pickler, Script, Unpickler
+from leakfree_envs.relaunching.pickling import Anchors, Pickler, Script, Unpickler
 
 FORMAT = 1
 _ABOUT, _STATE, _ARRAYS, _INDEX = "about.json", "state.pickle", "arrays.bin", "index.pickle"
@@ -53,7 +52,7 @@ class Content:
 
 
 def write(
-    file: IO[bytes], state: object, generators: dict[str, Any], anchors: Mapping[str, object]
+    file: IO[bytes], state: object, generators: dict[str, Any], anchors: Anchors | None
 ) -> Written:
     """Raises `OSError` for the disk, and `CheckpointError` for the state."""
     before, found = counted_memory(os.getpid()), arrays.Arrays()
@@ -71,7 +70,7 @@ def write(
         return Written(_digest(archive), memory, any(map(_has_finalizer, pickler.classes)))
 
 
-def read(path: Path, anchors: Mapping[str, object]) -> Content:
+def read(path: Path, anchors: Anchors | None) -> Content:
     """Raises `Damaged` before it has unpickled anything."""
     with path.open("rb") as file, _verified(file) as archive:
         try:

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from leakfree_envs.relaunching.errors import CheckpointError, Damaged
 from leakfree_envs.relaunching.folder import Folder, newest_first, set_aside
 from leakfree_envs.relaunching.interruptions import Interruptions
 from leakfree_envs.relaunching.link import Status, ToSupervisor
+from leakfree_envs.relaunching.pickling import Anchors
 from leakfree_envs.stored_names import public
 from leakfree_envs.units import format_duration, parse_duration
 
@@ -48,7 +49,7 @@ class Checkpoints:
         if isinstance(keep, bool) or not hasattr(keep, "__index__") or keep < 1:
             raise ValueError(f"keep must be a whole number of at least 1, not {keep!r}")
         self._keep = keep
-        self._anchors: Mapping[str, object] = {}  # what the program makes anew in each launch
+        self._anchors: Anchors | None = None
         path = _absolute(folder)
         self._supervisor = ToSupervisor()
         self._folder = Folder(path, self._supervisor.pid)
@@ -87,7 +88,7 @@ class Checkpoints:
         """The newest state in a folder, even one that is in use. It changes nothing."""
         if not (path := _absolute(folder)).is_dir():
             raise CheckpointError(f"there is no folder {path}")
-        content, _ = _newest_whole(path, {})
+        content, _ = _newest_whole(path, None)
         return None if content is None else content.state
 
     def offer(self, state: Any) -> None:
@@ -124,7 +125,7 @@ class Checkpoints:
             raise CheckpointError(self._status.failure) from error
 
     def close(self) -> None:
-        """Let the folder go, and give Ctrl-C and SIGTERM their usual effect again."""
+        """Let the folder go, and give signals their usual effect again."""
         self._look_at = 0.0
         self._folder.release()
         self._supervisor.close()
@@ -148,6 +149,8 @@ class Checkpoints:
         if number == signal.SIGINT:
             raise KeyboardInterrupt
         if number is not None or is_asked or self._supervisor.asks_to_stop():
+            if number is not None:
+                signals.bound_the_exit(RUN_ME_AGAIN)
             self._status.has_stopped = True
             self._supervisor.send(self._status)
             raise SystemExit(RUN_ME_AGAIN)
@@ -218,7 +221,7 @@ def _absolute(folder: str | os.PathLike[str]) -> Path:
 
 
 def _newest_whole(
-    folder: Path, anchors: Mapping[str, object]
+    folder: Path, anchors: Anchors | None
 ) -> tuple[archive.Content | None, list[Path]]:
     """And the damaged ones that are newer."""
     damaged: dict[Path, str] = {}

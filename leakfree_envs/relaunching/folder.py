@@ -96,6 +96,17 @@ class Folder:
             old.unlink(missing_ok=True)
 
 
+def is_in_use(folder: Path) -> bool:
+    import fcntl
+
+    try:
+        with (folder / _LOCK).open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 def newest_first(folder: Path) -> list[Path]:
     names = [name for name in map(_NAME.fullmatch, os.listdir(folder)) if name and not name[2]]
     return [folder / name[0] for name in sorted(names, key=lambda name: -int(name[1]))]

@@ -1,4 +1,4 @@
-"""Holds Ctrl-C and SIGTERM back until the next safe point, so that the work is saved first."""
+"""Holds Ctrl-C, SIGTERM and SIGHUP back until the next safe point, to save the work first."""
 
 import _thread
 import contextlib
@@ -7,8 +7,12 @@ import signal
 import threading
 import time
 import weakref
+from pathlib import Path
 from types import FrameType
 from typing import Any
+
+from leakfree_envs.processes.program import STOPPING
+from leakfree_envs.relaunching.folder import is_in_use
 
 _LEAST_PATIENCE = 20.0  # seconds. With no offer for so long, the loop may well be over.
 _NOTICE = b"\nleakfree: saving at the next safe point. Ctrl-C again stops at once.\n"
@@ -37,7 +41,7 @@ class Interruptions:
     def listen(self) -> None:
         _listening.add(self)
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in _stopping():
                 if signal.getsignal(number) not in (_handle, signal.SIG_IGN, None):
                     _handlers_before[number] = signal.signal(number, _handle)
 
@@ -49,6 +53,17 @@ class Interruptions:
         number, self.pending = self.pending, None
         if number is not None:
             os.kill(os.getpid(), number)
+
+    def bound_the_exit(self, status: int) -> None:
+        """The signal may have killed a Pool's workers, for whose lock Python's exit then waits."""
+
+        def end() -> None:
+            while threading.main_thread().is_alive():
+                time.sleep(0.1)
+            time.sleep(_LEAST_PATIENCE)
+            os._exit(status)
+
+        _thread.start_new_thread(end, ())
 
     def _hold(self, number: int) -> bool:
         """Launchers repeat a SIGTERM, but a second Ctrl-C is the user's."""
@@ -79,6 +94,27 @@ def _handle(number: int, frame: FrameType | None) -> None:
             with contextlib.suppress(OSError):
                 os.write(2, _NOTICE)
         return
+    _act(before, number, frame)
+
+
+def spare_worker(folder: Path) -> None:
+    """In a worker: outlive a signal to the whole job, for as long as the trainer may need it."""
+    before = {number: signal.getsignal(number) for number in _stopping()}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if not is_in_use(folder):
+            _act(before[number], number, frame)
+
+    for number in before:
+        if before[number] in _USUAL:
+            signal.signal(number, handle)
+
+
+def _stopping() -> list[int]:
+    return [signal.Signals[name] for name in STOPPING]
+
+
+def _act(before: Any, number: int, frame: FrameType | None) -> None:
     if callable(before):
         before(number, frame)
     else:

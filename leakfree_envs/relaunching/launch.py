@@ -22,7 +22,7 @@ from leakfree_envs.processes.signals import SignalPipe
 from leakfree_envs.relaunching import link, wording
 from leakfree_envs.relaunching.gauge import Gauge, Measure
 
-_FIRST_NOTICE = 10.0  # seconds for a program to show that it can be stopped
+_TIME_TO_START = 10.0  # seconds for a program to show that it can be stopped
 _LEFTOVERS_PATIENCE = 5.0  # seconds
 _KILLS_ECHO = 60.0  # seconds in which a trainer may end because its worker was killed
 _KILLED = (-9, 128 + 9)  # SIGKILL, as we see it and as a shell reports it
@@ -78,7 +78,7 @@ class Launch:
         self.ending: int | None = None
         self.was_spared = self.is_excused = False
         self.killed_because = ""
-        self._notice_at = self.began + _FIRST_NOTICE if is_first else math.inf
+        self._is_first, self._was_reviewed = is_first, False
         self._time_left: float | None = None
         self._savers: list[psutil.Process] = []  # those that got a signal to save on
         self._offers, self._was_saving, self._size_when_asked = 0, False, 0
@@ -111,7 +111,9 @@ class Launch:
         """With a margin for a state that has grown since, or a guess before the first save."""
         if self.statuses:
             return 1.5 * sum(client.status.save_memory for client in self._working())
-        return 0.1 * self.gauge.memory.size if self.stop_memory is None else 1.5 * self.stop_memory
+        if self.stop_memory is None:
+            return 0.1 * self.gauge.memory.size
+        return min(1.5 * self.stop_memory, self.gauge.memory.budget.size / 2)
 
     def run(self) -> None:
         try:
@@ -126,7 +128,7 @@ class Launch:
             self.link.hear()
             self.link.close()
         self.ended = time.monotonic()
-        if self.asked_at is not None and self._savers:
+        if self.asked_at is not None and self._savers and not self.killed_because:
             self.stop_memory = max(self.gauge.peak - self._size_when_asked, self.stop_memory or 0)
 
     def _look(self) -> None:
@@ -159,13 +161,16 @@ class Launch:
         if is_full and not self.is_excused:  # the running counts have shared pages many times over
             self.gauge.read(None, exact=True)
             is_full = self.gauge.fullest(self.saving_memory).headroom(self.saving_memory) <= 0
-        if not (is_full or time.monotonic() >= self._notice_at):
+        is_young = time.monotonic() - self.began < _TIME_TO_START
+        is_review_due = self._is_first and not (is_young or self._was_reviewed)
+        if not (is_full or is_review_due):
             return
-        self._notice_at = math.inf
+        self._was_reviewed = not is_young
         number = self._settings.signal
         receivers = self._receivers(number) if number else []
         if not (receivers or self._working()):
-            if not self.is_excused and (is_full or not self.statuses):
+            is_starting = is_young and (bool(self.statuses) or not self._is_first)
+            if not (self.is_excused or is_starting) and (is_full or not self.statuses):
                 self._settings.tell(wording.cannot_stop(number, bool(self.statuses), self.gauge))
                 self.is_excused = True
         elif is_full:
@@ -192,10 +197,14 @@ class Launch:
         if (is_saving := any(status.is_saving for status in statuses)) and not self._was_saving:
             self._time_left = self._time_left and self._settings.grace
         self._was_saving = is_saving
+        if self._time_left is None and any(status.has_stopped for status in statuses):
+            self._time_left = self._settings.grace
         if self._time_left is None or self.killed_because:
             return
         # A kill would lose all that it has done, or what it is still trying to save.
         is_unsaved = any(not one.has_checkpoint or one.failure for one in statuses)
+        # One that has closed its Checkpoints without stopping is finishing.
+        is_unsaved |= not (statuses or any(one.has_stopped for one in self.statuses))
         if is_unsaved and not (is_saving or self._savers or self.ending):
             return
         if self._spend_time():

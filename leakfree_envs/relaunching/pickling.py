@@ -17,10 +17,10 @@ import marshal
 import operator
 import pickle
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from types import CodeType, FunctionType
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import cloudpickle
 import numpy as np
@@ -40,7 +40,7 @@ def _checkpoint_part(kind: str, *arguments: Any) -> Any:
     raise CheckpointError("this pickle is a part of a checkpoint: open that with Checkpoints")
 
 
-class _Call:
+class Call:
     """Unpickles as the result of a call."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
@@ -50,12 +50,20 @@ class _Call:
         return self._recipe
 
 
+class Anchors(Protocol):
+    """Objects that each launch makes for itself, and that a pickle therefore only names."""
+
+    def name_of(self, value: object) -> Any:
+        """None for any other object."""
+
+    def find(self, name: Any) -> object: ...
+
+
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Writes one.
 
     Args:
         arrays: Takes the arrays. Without it, they are pickled in place.
-        anchors: Objects that the next launch makes for itself, by their names.
         defining: The one name of the script whose class or function is stored whole.
 
     Attributes:
@@ -68,22 +76,23 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self,
         file: IO[bytes],
         arrays: Arrays | None = None,
-        anchors: Mapping[str, object] | None = None,
+        anchors: Anchors | None = None,
         defining: str | None = None,
     ) -> None:
         super().__init__(file, 5)
+        if anchors is not None:  # it is asked about every object, which takes time
+            self.persistent_id = anchors.name_of
         self.classes: set[type] = set()
         self.last: object = None
         self.script_names: set[str] = set()
         self._arrays, self._defining = arrays, defining
         self._torch, self._jax = sys.modules.get("torch"), sys.modules.get("jax")
-        self._named = {id(value): ("anchor", name) for name, value in (anchors or {}).items()}
-        self._named |= {id(global_generator(name)): ("generator", name) for name in LIBRARIES}
+        self._generators = {id(global_generator(library)): library for library in LIBRARIES}
 
     def reducer_override(self, value: Any) -> Any:
         self.last = value
-        if (name := self._named.get(id(value))) is not None:
-            return _checkpoint_part, name
+        if library := self._generators.get(id(value)):
+            return _checkpoint_part, ("generator", library)
         self.classes.add(type(value))
         if reason := refusal(value):
             raise CheckpointError(reason)
@@ -100,8 +109,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return NotImplemented
 
     def _reduce_array(self, value: np.ndarray[Any, Any]) -> Any:
-        if self._arrays is None or value.dtype.hasobject or not value.nbytes:
+        if self._arrays is None or not value.nbytes:
             return NotImplemented
+        if value.dtype.hasobject:
+            return _reduce_view_of_objects(value)
         if (kind := type(value)) is np.ndarray:
             return _checkpoint_part, ("array", self._arrays.add_array(value))
         recipes = ("__reduce__", "__reduce_ex__", "__setstate__")
@@ -115,13 +126,16 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         storage = value._untyped_storage if is_typed else value
         if isinstance(storage, torch.UntypedStorage) and storage.nbytes() and storage.data_ptr():
             if self._arrays is not None:
-                part = _Call(_checkpoint_part, "array", self._arrays.add_storage(storage))
+                part = Call(_checkpoint_part, "array", self._arrays.add_storage(storage))
                 return _checkpoint_part, ("storage", part, value.dtype if is_typed else None)
             if storage.nbytes() > _LARGEST_DEFINITION:  # before its own recipe has copied it
                 raise OverflowError
-        if isinstance(value, torch.Tensor) and value.is_leaf and value.grad is not None:
-            function, arguments = value.__reduce_ex__(5)
-            return _checkpoint_part, ("gradient", _Call(function, *arguments), value.grad)
+        if isinstance(value, torch.Tensor) and value.is_leaf:  # its own recipe drops these
+            hooks = (value._backward_hooks, value._post_accumulate_grad_hooks)
+            extras = (value.grad, *(list((some or {}).values()) for some in hooks))
+            if value.grad is not None or any(hooks):
+                setter = functools.partial(_checkpoint_part, "gradient")
+                return *value.__reduce_ex__(5), extras, None, None, setter
         return None
 
     def _reduce_definition(self, value: Any) -> Any:
@@ -129,7 +143,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.script_names.add(name)
             return NotImplemented
         if name and type(value) is CACHED:
-            decorator = _Call(functools.partial(functools.lru_cache, **value.cache_parameters()))
+            decorator = Call(functools.partial(functools.lru_cache, **value.cache_parameters()))
             return operator.methodcaller("__call__", value.__wrapped__), (decorator,)
         recipe = super().reducer_override(value)
         if isinstance(value, type) or recipe is NotImplemented:
@@ -141,19 +155,23 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if name in SCRIPT:
             self.script_names.update(slots["__globals__"])
             name = "__main__"
-        namespace = _Call(vars, _Call(importlib.import_module, name))
+        namespace = Call(vars, Call(importlib.import_module, name))
         state = attributes, {**slots, "__globals__": {}}
         return make, (code, namespace, *arguments), state, *rest
 
 
 class Unpickler(pickle.Unpickler):
-    """An anchor that isn't given comes back as None."""
+    """Without the anchors, each comes back as None."""
 
     def __init__(
-        self, file: IO[bytes], script: "Script", arrays: list[Any], anchors: Mapping[str, object]
+        self, file: IO[bytes], script: "Script", arrays: list[Any], anchors: Anchors | None = None
     ) -> None:
         super().__init__(file)
-        self._script, self._parts = script, _Parts(arrays, anchors)
+        self._script, self._parts = script, _Parts(arrays)
+        self._anchors = anchors
+
+    def persistent_load(self, name: Any) -> object:
+        return None if self._anchors is None else self._anchors.find(name)
 
     def find_class(self, module: str, name: str) -> Any:
         if name == _checkpoint_part.__name__:
@@ -167,16 +185,14 @@ class Unpickler(pickle.Unpickler):
 class _Parts:
     """Apart from the unpickler, whose memo holds it: a cycle would keep the state alive."""
 
-    def __init__(self, arrays: list[Any], anchors: Mapping[str, object]) -> None:
-        self._arrays, self._anchors = arrays, anchors
+    def __init__(self, arrays: list[Any]) -> None:
+        self._arrays = arrays
 
     def __call__(self, kind: str, *arguments: Any) -> Any:
         part: Any = kind, *arguments
         match part:
             case "array", number:
                 return self._arrays[number]
-            case "anchor", name:
-                return self._anchors.get(name)
             case "generator", library:
                 importlib.import_module(library)
                 return global_generator(library)
@@ -185,9 +201,12 @@ class _Parts:
             case "storage", storage, dtype:
                 typed = sys.modules["torch"].storage.TypedStorage
                 return typed(wrap_storage=storage, dtype=dtype, _internal=True)
-            case "gradient", tensor, gradient:
+            case "gradient", tensor, (gradient, hooks, later_hooks):
                 tensor.grad = gradient
-                return tensor
+                list(map(tensor.register_hook, hooks))
+                return list(map(tensor.register_post_accumulate_grad_hook, later_hooks))
+            case "view of objects", base, start, shape, strides:
+                return np.lib.stride_tricks.as_strided(base.ravel("K")[start:], shape, strides)
             case "subclass", plain, cls, attributes:
                 getattr(value := plain.view(cls), "__dict__", {}).update(attributes)
                 return value
@@ -220,7 +239,7 @@ class Script:
         """Give it to the running script as an import would, unless that has its own."""
         namespace = vars(sys.modules["__main__"])
         if name not in namespace and (pickled := self._unused.pop(name, None)):
-            namespace[name] = Unpickler(io.BytesIO(pickled), self, [], {}).load()
+            namespace[name] = Unpickler(io.BytesIO(pickled), self, []).load()
         if name not in namespace:
             raise CheckpointError(f"it needs {name} of the script that saved it: define that first")
 
@@ -251,6 +270,14 @@ def refusal(value: object) -> str | None:
                 " Use a LeakFreeBatch/ id, or leave the env out and make it anew after load()"
             )
     return None
+
+
+def _reduce_view_of_objects(value: np.ndarray[Any, Any]) -> Any:
+    base = value.base
+    if type(value) is type(base) is np.ndarray and base.dtype == value.dtype and base.flags.forc:
+        start = (value.ctypes.data - base.ctypes.data) // value.itemsize
+        return _checkpoint_part, ("view of objects", base, start, value.shape, value.strides)
+    return NotImplemented
 
 
 def _name_in_script(value: Any) -> str | None:

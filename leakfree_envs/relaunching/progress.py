@@ -20,7 +20,7 @@ class Progress:
     def __init__(self, max_relaunches: int | None) -> None:
         self._max_relaunches = max_relaunches
         self._folders: list[str] = []
-        self._digests: set[str] = set()
+        self._digests: set[tuple[str, str]] = set()
         self.doubts = 0
         self.doubt = ""
 
@@ -36,8 +36,8 @@ class Progress:
     def _of_checkpoints(self, launch: Launch, is_relaunch: bool) -> str:
         statuses, earlier_folders = launch.statuses, self._folders
         self._folders = [status.folder for status in statuses if status.has_checkpoint]
-        self._digests.update(status.loaded for status in statuses)
-        saved = {status.saved for status in statuses if status.saved}
+        self._digests.update((status.folder, status.loaded) for status in statuses)
+        saved = {(status.folder, status.saved) for status in statuses if status.saved}
         is_new = bool(saved - self._digests)
         self._digests |= saved
         if not self._folders:
@@ -60,9 +60,10 @@ class Progress:
         words = launch.link.words
         worked = (launch.asked_at or launch.ended) - words.get(resuming.HAS_READ, launch.began)
         is_unread = resuming.LISTENING in words and resuming.HAS_READ not in words
-        if launch.full and worked < _LEAST_WORK + launch.gauge.peak / _BULK_PACE:
+        is_sudden = worked < _LEAST_WORK + launch.gauge.peak / _BULK_PACE
+        if is_sudden and launch.full and launch.full.size > 0.75 * launch.full.budget.size:
             self.doubt = wording.OVER_AT_ONCE
-        elif not launch.was_signalled or launch.killed_because:
+        elif not launch.was_signalled:
             self.doubt = wording.KILLED_UNSAVED
         else:
             self.doubt = wording.READ_NOTHING if is_unread and not self._max_relaunches else ""

@@ -89,7 +89,9 @@ class _Run:
         if obstacle := self._progress.obstacle(launch, self._relaunches):
             self._tell(f"{life}.")
             self._tell(f"the run ends here: {obstacle}.")
-            return launch.exit_status if ending == wording.BY_THE_KERNEL else GAVE_UP
+            return (
+                launch.exit_status if ending in (wording.BY_THE_KERNEL, wording.FAILED) else GAVE_UP
+            )
         # A signal that came while nothing was running.
         if late := next(filter(is_stopping, self._signals.take()), None):
             return -late
@@ -128,7 +130,7 @@ def _interruption(launch: Launch) -> str:
         return wording.BY_THE_KERNEL
     # One that finished before its next offer never heard the request.
     if launch.was_signalled or (launch.asked_at is not None and launch.exit_status):
-        return "stopped" if launch.was_signalled else "failed before it had saved"
+        return "stopped" if launch.was_signalled else wording.FAILED
     return ""
 
 

@@ -11,6 +11,7 @@ from leakfree_envs.units import format_duration, format_size
 CANNOT_SAVE = "the program cannot save, so it is not stopped until it can"
 AT_THE_LIMIT = "was killed at the cgroup's limit, before it came to a safe point"
 BY_THE_KERNEL = "was killed by the kernel for memory"
+FAILED = "failed before it had saved"
 NO_CHECKPOINT = "it has no checkpoint to go on from"
 SAVED_NOTHING = "the relaunch made no progress, as it saved no new checkpoint"
 SAME_STATE = "the relaunch made no progress, as it saved a state that it had saved before"
@@ -66,11 +67,11 @@ def loaded_nothing(folders: Sequence[str]) -> str:
 
 def starts_over(full: Measure, saving: float, checkpoint: int) -> str:
     more = f", and {format_size(saving)} more to save" if saving >= 1e6 else ""
-    return (
-        f"the program needs {format_size(full.growth.start)} as soon as it works{more}, which is"
-        f" over {budget_of(full.budget)}. Its checkpoint holds {format_size(checkpoint)}: what the"
-        " state holds, a relaunch can't free. Make the state smaller, or give it more memory"
-    )
+    advice = "Give it more memory"
+    if checkpoint > full.growth.start / 10:
+        advice += f", or a smaller state: its checkpoint holds {format_size(checkpoint)}"
+    needs = f"{format_size(full.growth.start)} as soon as it works{more}"
+    return f"the program needs {needs}, which is over {budget_of(full.budget)}. {advice}"
 
 
 def life(seconds: float, measure: Measure, size: int, ending: str) -> str:

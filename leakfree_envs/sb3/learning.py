@@ -13,6 +13,8 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from leakfree_envs.relaunching import archive
 from leakfree_envs.relaunching.checkpoints import Checkpoints
 from leakfree_envs.relaunching.errors import CheckpointError
+from leakfree_envs.relaunching.interruptions import spare_worker
+from leakfree_envs.relaunching.pickling import Call
 from leakfree_envs.sb3 import logs
 from leakfree_envs.sb3.parts import Parts
 from leakfree_envs.stored_names import public
@@ -62,7 +64,7 @@ class _Training:
         self._settings = _settings_of(model)
         self._rollouts = 0
         self._parts = Parts(model, self._callback)
-        checkpoints._anchors = self._parts.anchors
+        checkpoints._anchors = self._parts.originals
         self._saved: dict[str, Any] | None = checkpoints.load()
         self._generators = archive.generator_states()
         if self._saved is not None:
@@ -120,6 +122,9 @@ class _Training:
         """By now the logger exists, and whatever the callbacks make as they start."""
         model, steps_before = self._model, self._model.num_timesteps
         self._parts.find(self._callback)
+        for vector in self._parts.vectors_of_workers():
+            # Unpickling it is the only way to run a function there.
+            vector.set_attr("_signals", Call(spare_worker, self._checkpoints._folder.path))
         saved, self._saved = self._saved, None
         if saved is None:
             logs.mark_start(model, model.num_timesteps)
@@ -172,6 +177,8 @@ def _settings_of(model: Any) -> dict[str, Any]:
     values |= {name: getattr(one, "val", None) for name, one in schedules.items() if one}
     return {
         "the algorithm": type(model).__name__,
+        "the device": model.device.type,
+        "the network's shapes": [tuple(one.shape) for one in model.policy.state_dict().values()],
         "the number of envs": model.n_envs,
         "the observations' shape": model.observation_space.shape,
         "the steps before learn()": model.num_timesteps,

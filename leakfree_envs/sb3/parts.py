@@ -3,8 +3,8 @@
 They are filled in place, as the script holds on to them: it saves its `VecNormalize` at the end.
 """
 
-import collections
 import ctypes
+import functools
 import importlib.machinery
 import inspect
 import logging
@@ -16,7 +16,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
 from stable_baselines3.common.buffers import BaseBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import (
@@ -26,19 +25,18 @@ from stable_baselines3.common.logger import (
     Logger,
 )
 from stable_baselines3.common.monitor import Monitor, ResultsWriter
-from stable_baselines3.common.save_util import recursive_getattr
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv
 
 from leakfree_envs.recycling.state.origins import Origin, origin_of
 from leakfree_envs.relaunching.arrays import Arrays
 from leakfree_envs.relaunching.errors import CheckpointError
 from leakfree_envs.relaunching.pickling import Pickler, refusal
 from leakfree_envs.sb3 import logs
+from leakfree_envs.sb3.originals import Originals, contents_of, fill
 
 _ENVS = (VecEnv, gym.Env)
 _OUTPUTS = (CSVOutputFormat, HumanOutputFormat, JSONOutputFormat, ResultsWriter)
 _PARTS = (*_ENVS, *_OUTPUTS, BaseCallback, BaseBuffer, Logger)
-_CONTAINERS = (list, dict, set, collections.deque)
 # The attributes that stay as each launch has made them.
 _OF_THE_LAUNCH: dict[Any, set[str]] = {
     BaseBuffer: {"device"},
@@ -59,8 +57,7 @@ class Parts:
     """A model's envs and wrappers, its buffer, its callbacks and its logs, each by its path.
 
     Attributes:
-        anchors: Those that exist before the training starts, and the model's networks. A
-            checkpoint names them wherever something refers to them.
+        originals: Those that exist before the training starts, and all that they lead to.
     """
 
     def __init__(self, model: Any, callback: object) -> None:
@@ -69,7 +66,16 @@ class Parts:
         self._told: set[str] = set()
         self.find(callback)
         self._parts = {p: v for p, v in self._parts.items() if not p.startswith("model._logger")}
-        self.anchors = {**self._parts, **dict(_torch_objects(model))}
+        self._bare, self.originals = Originals(self._parts), Originals(self._parts)
+        # The envs come last, so that what they share goes on even if they can't.
+        for path in sorted(self._parts, key=lambda path: isinstance(self._parts[path], _ENVS)):
+            part = self._parts[path]
+            state = None if isinstance(part, BaseBuffer) else self._state_of(path)
+            if isinstance(state, dict) and not _has_own(part, "__setstate__"):
+                is_env, obstacle = isinstance(part, _ENVS), functools.partial(_obstacle, self._bare)
+                self.originals.search(path, state.items(), obstacle, is_env=is_env)
+        for path, reason in self.originals.opaque.items():
+            self._leave_out(path, reason)
 
     def find(self, callback: object) -> None:
         self._parts = {"model": self._model}
@@ -80,33 +86,37 @@ class Parts:
     def state(self) -> dict[str, Any]:
         if self._model.env is not self._env:
             raise CheckpointError("set_env() was called during the training, which can't be saved")
-        parts = {path: self._state_of(path, part) for path, part in self._parts.items()}
+        states = {path: self._state_of(path) for path in self._parts}
+        parts = {path: state for path, state in states.items() if state is not None}
+        fillable = self.originals.fillable.items()
+        contents = {p: contents_of(one) for p, (part, one) in fillable if part in ("", *parts)}
         return {
-            "parts": {path: state for path, state in parts.items() if state is not None},
+            "parts": {path: self._picklable(path, state) for path, state in parts.items()},
+            "contents": self._picklable("", contents),
             "classes": {path: part.__class__.__name__ for path, part in self._parts.items()},
-            "parameters": self._model.get_parameters(),
-            "tensors": {name: tensor.detach() for name, tensor in _lone_tensors(self._model)},
+            "parameters": self._model.get_parameters(),  # which shares the contents' memory
             "logs": {path: logs.content_of(log) for path, log in self._logs()},
             "workers' logs": logs.of_workers(),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._check_shape(saved["classes"])
-        try:
-            self._model.set_parameters(saved["parameters"], exact_match=True)
-        except (RuntimeError, ValueError) as error:
-            raise CheckpointError(f"the checkpoint is of another network: {error}") from error
-        with torch.no_grad():
-            for name, tensor in _lone_tensors(self._model):
-                tensor.copy_(saved["tensors"][name])
         for path, log in self._logs():
             if path in saved["logs"]:
                 logs.rewrite(log, saved["logs"][path])
+        for path, contents in saved["contents"].items():
+            if path in self.originals.fillable:
+                fill(self.originals.fillable[path][1], contents)
         for path, state in saved["parts"].items():
-            if path in self._parts:
-                _fill(self._parts[path], state)
+            if _has_own(part := self._parts.get(path), "__setstate__"):
+                part.__setstate__(state)  # type: ignore[union-attr]
+            elif part is not None:
+                vars(part).update(state)
         logs.keep_beside(saved["workers' logs"], self._model.num_timesteps)
         self._reset_envs([path for path in self._env_paths() if path not in saved["parts"]])
+
+    def vectors_of_workers(self) -> list[SubprocVecEnv]:
+        return [part for part in self._parts.values() if isinstance(part, SubprocVecEnv)]
 
     def _add(self, path: str, value: Any) -> None:
         if isinstance(value, list | tuple):
@@ -126,8 +136,9 @@ class Parts:
             attributes = _attributes(part).items()
             yield from ((f"{path}.{name}", log) for name, log in attributes if logs.is_log(log))
 
-    def _state_of(self, path: str, part: Any) -> Any:
+    def _state_of(self, path: str) -> Any:
         """None for an env that can't be saved."""
+        part = self._parts[path]
         if isinstance(part, RolloutBuffer):  # each rollout begins by emptying it
             return {}
         if isinstance(part, _ENVS) and refusal(part):
@@ -135,39 +146,30 @@ class Parts:
         state = part.__getstate__() if _has_own(part, "__getstate__") else _attributes(part)
         if not _has_own(part, "__setstate__"):
             state = self._without_the_launchs(part, state)
-        if isinstance(part, _ENVS):
-            reason = self._obstacle(state, type(part).__mro__)
-            return self._leave_out(path, reason) if reason else state
-        if isinstance(part, BaseCallback) and isinstance(state, dict):
-            for name, value in list(state.items()):
-                if reason := self._obstacle(value):
-                    del state[name]
-                    self._leave_out(f"{path}.{name}", reason)
+        if isinstance(part, _ENVS) and (reason := _obstacle(self._bare, state, type(part).__mro__)):
+            return self._leave_out(path, reason)
         return state
 
     def _without_the_launchs(self, part: Any, state: dict[str, Any]) -> dict[str, Any]:
         names = {n for kind, own in _OF_THE_LAUNCH.items() if isinstance(part, kind) for n in own}
         names |= _OF_THE_MODELS_LAUNCH if part is self._model else set()
-        made = {*map(id, self._parts.values()), *map(id, self.anchors.values())}
+        parts = set(map(id, self._parts.values()))
 
         def is_made_anew(value: Any) -> bool:
             items = value if isinstance(value, list | tuple) and value else [value]
-            # A callback's function shares its variables with the script.
-            is_scripts = isinstance(part, BaseCallback) and inspect.isroutine(value)
-            return is_scripts or logs.is_log(value) or all(id(item) in made for item in items)
+            return logs.is_log(value) or all(id(item) in parts for item in items)
 
         return {name: v for name, v in state.items() if name not in names and not is_made_anew(v)}
 
-    def _obstacle(self, state: Any, env_classes: tuple[type, ...] = ()) -> str:
-        with open(os.devnull, "wb") as nowhere:
-            pickler = Pickler(nowhere, Arrays(), self.anchors)
-            try:
-                pickler.dump(state)
-            except Exception:
-                return f"a {pickler.last.__class__.__name__} can't be pickled"
-        modules = {cls.__module__ for cls in (*env_classes, *pickler.classes)}
-        native = next(filter(None, map(_native_library, modules)), "") if env_classes else ""
-        return native and f"its world may be in {native}, which no pickle holds"
+    def _picklable(self, path: str, state: Any) -> Any:
+        """Less what the training has put there since its start and can't be saved, as a figure."""
+        is_checked = isinstance(self._parts.get(path), (*_ENVS, BaseBuffer))
+        if is_checked or not isinstance(state, dict) or not _obstacle(self.originals, state):
+            return state
+        reasons = {name: _obstacle(self.originals, value) for name, value in state.items()}
+        for name in filter(reasons.get, reasons):
+            self._leave_out(f"{path}.{name}".lstrip("."), reasons[name])
+        return {name: value for name, value in state.items() if not reasons[name]}
 
     def _leave_out(self, path: str, reason: str) -> None:
         part = self._parts.get(path)
@@ -231,38 +233,17 @@ def _has_own(part: object, method: str) -> bool:
     return isinstance(part, gym.Env | BaseCallback) and found is not getattr(object, method, None)
 
 
-def _fill(part: Any, state: Any) -> None:
-    if _has_own(part, "__setstate__"):
-        part.__setstate__(state)
-        return
-    for name, value in state.items():
-        own: Any = vars(part).get(name)
-        # The script may have given the callback a list, to read afterwards.
-        if isinstance(part, BaseCallback) and type(own) is type(value) in _CONTAINERS:
-            own.clear()
-            (own.update if isinstance(own, dict | set) else own.extend)(value)
-        else:
-            vars(part)[name] = value
-
-
-def _lone_tensors(model: Any) -> list[tuple[str, Any]]:
-    """Such as SAC's entropy coefficient."""
-    found = ((name, recursive_getattr(model, name)) for name in model._get_torch_save_params()[1])
-    return [(name, tensor) for name, tensor in found if tensor is not None]
-
-
-def _torch_objects(model: Any) -> Iterator[tuple[str, object]]:
-    yield from _lone_tensors(model)
-    storages = set()
-    for name in ("policy", *model._get_torch_save_params()[0]):
-        yield name, (value := recursive_getattr(model, name))
-        if isinstance(value, torch.nn.Module):
-            yield from (*value.named_modules(prefix=name), *value.named_parameters(prefix=name))
-            storages |= {tensor.data_ptr() for tensor in value.buffers()}
-    for name, value in vars(model).items():  # views of the batch norms' statistics
-        for index, item in enumerate(value if isinstance(value, list) else ()):
-            if isinstance(item, torch.Tensor) and item.data_ptr() in storages:
-                yield f"{name}[{index}]", item
+def _obstacle(anchors: Originals, state: Any, env_classes: tuple[type, ...] = ()) -> str:
+    """Why it can't be saved, if it can't."""
+    with open(os.devnull, "wb") as nowhere:
+        pickler = Pickler(nowhere, Arrays(), anchors)
+        try:
+            pickler.dump(state)
+        except Exception:
+            return f"a {pickler.last.__class__.__name__} can't be pickled"
+    modules = {cls.__module__ for cls in (*env_classes, *pickler.classes)}
+    native = next(filter(None, map(_native_library, modules)), "") if env_classes else ""
+    return native and f"its world may be in {native}, which no pickle holds"
 
 
 def _native_library(module: str) -> str:

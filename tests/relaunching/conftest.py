@@ -10,6 +10,7 @@ from leakfree_envs.processes.starting import python_command
 from tests.processes import hear_signals, started
 
 RELAUNCH = [*python_command("leakfree_envs.cli.main"), "run", "--relaunch"]
+STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PRELUDE = """\
 import os, signal, sys, time
 from pathlib import Path
@@ -28,7 +29,7 @@ def note(*words):
 
 @pytest.fixture(autouse=True)
 def _own_signal_handlers():
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.getsignal(number) for number in STOPPING}
     yield
     for number, handler in before.items():
         signal.signal(number, handler)

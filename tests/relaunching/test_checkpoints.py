@@ -127,7 +127,9 @@ def test_two_runs_cannot_share_a_folder_but_a_killed_ones_worker_does_not_hold_i
         assert Checkpoints(program.folder / "run").load() == "first"
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 75), (signal.SIGINT, -2)])
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGTERM, 75), (signal.SIGHUP, 75), (signal.SIGINT, -2)]
+)
 def test_a_signal_saves_the_last_update_and_ends_the_program(program, number, status):
     program.write(LOOP)
     with program.start() as process:
@@ -158,6 +160,19 @@ def test_a_second_ctrl_c_does_not_wait(tmp_path):
             signal.raise_signal(signal.SIGINT)
         checkpoints.offer(2)
     assert names(tmp_path) == []
+
+
+def test_after_sigterm_an_exit_that_hangs_is_cut_short(program):
+    program.write("""
+        import atexit, leakfree_envs
+        from leakfree_envs.relaunching import interruptions
+        atexit.register(time.sleep, 600)  # as a Pool's does, once the signal has killed its workers
+        checkpoints = leakfree_envs.Checkpoints("run")
+        checkpoints.offer(1), signal.raise_signal(signal.SIGTERM)
+        checkpoints.offer(lambda: setattr(interruptions, "_LEAST_PATIENCE", 0.2) or 2)
+    """)
+    program.run(status=75)
+    assert Checkpoints.peek(program.folder / "run") == 2
 
 
 def test_sigterm_still_ends_a_worker_and_a_program_whose_loop_is_over(program):

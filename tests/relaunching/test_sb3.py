@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import signal
 import sys
 import threading
 
@@ -123,6 +124,79 @@ def test_it_ends_as_model_learn_does(name, tmp_path, caplog):
         assert env.obs_rms.mean.tolist() == plain.env.obs_rms.mean.tolist()
 
 
+class Scaled(gym.RewardWrapper):
+    def __init__(self, env, curriculum):
+        super().__init__(env)
+        self.curriculum = curriculum
+
+    def reward(self, reward):
+        return reward * self.curriculum["level"] * self.curriculum["noise"].random()
+
+
+class WarmingUp(FlattenExtractor):
+    calls = 0
+
+    def forward(self, observations):
+        self.calls += 1
+        return observations * min(self.calls / 150, 1)
+
+
+def test_what_the_script_and_the_parts_share_stays_shared(tmp_path, caplog):
+    held = {}
+
+    def launch():
+        class Teacher:
+            def __init__(self, curriculum):
+                self.curriculum, self.rate, self.scores = curriculum, 1e-3, np.zeros(2)
+
+            def __call__(self, scope, _):
+                nonlocal steps
+                steps += 1
+                self.curriculum["level"], self.rate = 1 + steps // 20, self.rate * 0.99
+                self.scores += 1
+                self.curriculum["ragged"].append([steps])
+                scope["self"].policy.action_net.requires_grad_(steps < 50)
+                return True
+
+        steps, ragged = 0, [[0] for _ in range(len(held) % 3)]  # not alike in each launch
+        curriculum = {"level": 1, "noise": np.random.default_rng(0), "ragged": ragged}
+        teacher = Teacher(curriculum)
+        envs = make_vec_env("CartPole-v1", 2, wrapper_class=lambda env: Scaled(env, curriculum))
+        network = {**NET, "features_extractor_class": WarmingUp}
+        settings = {**ON, "learning_rate": lambda _: teacher.rate, "policy_kwargs": network}
+        model = sb3.A2C("MlpPolicy", envs, **settings)
+        model.policy.value_net.weight.register_hook(lambda gradient: gradient * teacher.rate)
+        held[len(held)] = curriculum, teacher.scores, model.policy.action_net.weight, lambda: steps
+        return model, [callbacks.ConvertCallback(teacher)]
+
+    plain, callback = launch()
+    plain.learn(320, callback)
+    model, _ = interrupted(launch, tmp_path)
+    assert weights(model) == weights(plain) and caplog.text == ""
+    curriculum, scores, weight, steps = held[len(held) - 1]
+    assert (curriculum["level"], scores[0], steps()) == (9, 160, 160)
+    assert curriculum["ragged"] == [[0], *held[0][0]["ragged"]]
+    assert weight is model.policy.action_net.weight and not weight.requires_grad
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 75), (signal.SIGINT, -2)])
+def test_a_signal_to_the_whole_job_spares_the_workers_until_it_has_saved(program, number, status):
+    program.write(f"""
+        from stable_baselines3 import A2C
+        from stable_baselines3.common.env_util import make_vec_env
+        from stable_baselines3.common.vec_env import SubprocVecEnv
+        from leakfree_envs.sb3 import learn
+
+        def interrupt(scope, _):
+            return scope["self"].num_timesteps != 12 or not os.killpg(0, {int(number)})
+
+        envs = make_vec_env("CartPole-v1", vec_env_cls=lambda makers: SubprocVecEnv(makers, "fork"))
+        learn(A2C("MlpPolicy", envs, n_steps=50), 10**6, "run", callback=interrupt)
+    """)
+    program.run(status=status)
+    assert Checkpoints.peek(program.folder / "run")["parts"]["model"]["num_timesteps"] == 50
+
+
 class Recorder(callbacks.BaseCallback):
     def __init__(self, steps, path):
         super().__init__()
@@ -225,7 +299,7 @@ def test_another_training_is_refused_and_a_longer_one_goes_on(tmp_path):
     for other, words in [
         (first, r"the steps before learn\(\) was 0 and is 64"),
         (model(gamma=0.5, clip_range=0.1), "clip_range was 0.2 and is 0.1, gamma was"),
-        (model(policy_kwargs={"net_arch": [4]}), "another network"),
+        (model(policy_kwargs={"net_arch": [4]}), "the network's shapes was"),
         (model(lander().venv), "VecNormalize at model.env, and this one has VecFrameStack"),
     ]:
         with pytest.raises(CheckpointError, match=words):

@@ -86,6 +86,23 @@ def test_other_kinds_of_array(again):
     assert copies[-2].sum() == 1 and copies[-2].flags.owndata and copies[-1].tag == "kept"
 
 
+def test_views_of_objects_still_share(again):
+    whole = np.array([[1, "a"], [None, 2.0]], object, order="F")
+    whole, view = again([whole, whole[::-1, 1]])
+    whole[0, 1] = "b"
+    assert view.tolist() == [2.0, "b"]
+
+
+def test_torch_keeps_a_gradients_hooks(again):
+    torch = pytest.importorskip("torch")
+    weight = torch.nn.Parameter(torch.ones(1))
+    weight.register_hook(lambda gradient: gradient * weight.detach() / 4)
+    weight.register_post_accumulate_grad_hook(lambda own: own.grad.neg_() and None)
+    copy = again(weight)
+    copy.data.fill_(2), copy.sum().backward()
+    assert copy.grad.tolist() == [-0.5]
+
+
 def test_torch_keeps_gradients_shared_storage_and_its_generator(again, tmp_path):
     torch = pytest.importorskip("torch")
     model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))

@@ -130,10 +130,10 @@ def test_sigint_is_heard_in_the_background_of_a_script(program):
 
 
 def test_a_slow_start_is_not_taken_for_a_leak_that_will_go_on_while_it_saves(program):
-    start = "[lose(2) for _ in range(50)]\n"
-    program.write(start, saves_on_usr1(100, 1).replace("sleep(0.1)", "sleep(0.4)"))
-    program.run("--signal USR1 --max-memory 180MB", status=7)
-    assert 1 <= program.relaunches <= 2
+    start = "[lose(1) for _ in range(100)]\n"
+    program.write(start, saves_on_usr1(110, 1).replace("sleep(0.1)", "sleep(0.6)"))
+    program.run("--signal USR1 --max-memory 200MB", status=7)
+    assert 1 <= program.relaunches <= 3
 
 
 @pytest.mark.parametrize(
@@ -194,6 +194,31 @@ def test_a_program_with_a_signal_cannot_loop_for_ever(program, script, flags, re
     assert words in program.said.partition("the run ends here")[2]
 
 
+def test_the_same_state_in_another_folder_is_progress(program):
+    program.write("""
+        import leakfree_envs
+        for seed in range(3):
+            with leakfree_envs.Checkpoints(f"seed{seed}") as checkpoints:
+                if checkpoints.load() is None:
+                    while True:
+                        lose(2), checkpoints.offer("the same")
+    """)
+    program.run("--max-memory 70MB")
+    assert program.relaunches == 3
+
+
+def test_one_that_saves_and_runs_on_is_killed_and_keeps_its_budget(program):
+    program.write("""
+        update = int(Path("saved").read_text()) if launch else 0
+        signal.signal(signal.SIGUSR1, lambda *_: Path("saved").write_text(str(update)))
+        while launch < 2:
+            lose(2), (update := update + 1)
+        print(update)
+    """)
+    assert int(program.run("--signal USR1 --max-memory 100MB --grace 0.6s")) > 50
+    assert program.said.count("--grace") == 2 and "cannot" not in program.said
+
+
 def test_a_save_that_outlasts_the_grace_is_killed(program):
     hang = """
         checkpoints.save(state), checkpoints.offer(state)
@@ -209,6 +234,7 @@ def test_a_save_that_outlasts_the_grace_is_killed(program):
     "cause",
     [
         "pass  # it has no checkpoint, and comes to no safe point",
+        "checkpoints.save(state); lose(60, 0.15); checkpoints.close()",
         "checkpoints.save(state); resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))",
     ],
 )
@@ -219,7 +245,7 @@ def test_work_that_cannot_be_saved_is_not_killed(program, cause):
         {cause}
         for _ in range(120):
             lose(1)
-            {"checkpoints.offer(state)" if "save" in cause else "pass"}
+            {"checkpoints.offer(state)" if "resource" in cause else "pass"}
         print("finished")
     """
     program.write(OPEN, busy)
@@ -360,6 +386,7 @@ def test_every_launch_has_the_fixes_and_replace(program):
         ("--relaunch --signal KILL", "no program can save on SIGKILL"),
         ("--relaunch --signal STOPP", "not a signal"),
         ("--relaunch --max-memory lots", "not a size"),
+        ("--relaunch --max-memory 600", "give a unit"),
         ("--relaunch --grace 0", "more than zero"),
         ("--relaunch --max-relaunches 1.5", "not a whole number"),
     ],
