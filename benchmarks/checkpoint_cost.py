@@ -1,6 +1,6 @@
 """What an offer and a save cost, beside a clock reading and beside `pickle.dump` with `fsync`.
 
-python benchmarks/checkpoint_cost.py [--rounds 5]
+leakfree run --relaunch -- python benchmarks/checkpoint_cost.py [--rounds 5]
 """
 
 import argparse
@@ -45,6 +45,17 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - began
 
 
+def after_work(call: Callable[[], object]) -> float:
+    """Such an offer also looks for the supervisor's request."""
+    times = []
+    for _ in range(200):
+        until = time.monotonic() + 0.01
+        while time.monotonic() < until:
+            pass
+        times.append(seconds(call))
+    return statistics.median(times)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=5)
@@ -57,6 +68,10 @@ def main() -> None:
         )
         times = [offer / clock for offer, clock in zip(offers, clocks, strict=True)]
         print(f"an offer: {statistics.median(offers):.2f} µs, {spread(times, 1)} × a clock reading")
+        offers, clocks = map(after_work, (lambda: ours.offer(1), lambda: time.monotonic()))
+        print(
+            f"after 10 ms of work: {1e6 * offers:.1f} µs, {offers / clocks:.0f} × a clock reading"
+        )
         print("\n| state | seconds to save | × `pickle.dump` |\n|---|---|---|")
         for name, make in STATES.items():
             state = make()

@@ -127,6 +127,8 @@ class _Draft(io.BufferedWriter):
             if self._unwritten >= _MOST_UNWRITTEN:
                 self._unwritten = 0
                 os.fsync(self.fileno())
+                if hasattr(os, "posix_fadvise"):  # the next bytes then reuse these pages
+                    os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         return len(view)
 
 

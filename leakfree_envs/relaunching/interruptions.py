@@ -55,11 +55,9 @@ class Interruptions:
             os.kill(os.getpid(), number)
 
     def bound_the_exit(self, status: int) -> None:
-        """The signal may have killed a Pool's workers, for whose lock Python's exit then waits."""
+        """The signal may have killed a Pool's workers, and its end then waits for their lock."""
 
         def end() -> None:
-            while threading.main_thread().is_alive():
-                time.sleep(0.1)
             time.sleep(_LEAST_PATIENCE)
             os._exit(status)
 

@@ -139,6 +139,9 @@ class Launch:
         if (offers := max((one.offers for one in self.statuses), default=0)) > self._offers:
             self.gauge.start_over(keep_peak=self._offers > 0)
             self._offers = offers
+            if self.is_excused and self._working():
+                self._settings.tell(wording.CAN_STOP)
+                self.is_excused = False
         if os.getppid() != self._settings.keeper and self._time_left is None:
             self._on_signal(signal.SIGTERM, False)
             self._time_left = self._settings.grace

@@ -9,6 +9,7 @@ import dataclasses
 import json
 import os
 import secrets
+import select
 import socket
 import struct
 import time
@@ -66,6 +67,8 @@ class ToSupervisor:
             try:
                 self._socket.connect(f"\0{address}")
                 self.pid = _peer(self._socket)[0]
+                self._news = select.poll()
+                self._news.register(self._socket, select.POLLIN)
             except OSError:  # it is on another machine, or has ended
                 self.close()
 
@@ -76,15 +79,7 @@ class ToSupervisor:
 
     def asks_to_stop(self) -> bool:
         """So does one that has been killed."""
-        if self._socket is None:
-            return False
-        try:
-            self._socket.recv(1, socket.MSG_PEEK)
-        except BlockingIOError:
-            return False
-        except OSError:
-            pass
-        return True
+        return self._socket is not None and bool(self._news.poll(0))
 
     def close(self) -> None:
         if self._socket is not None:

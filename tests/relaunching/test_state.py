@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from leakfree_envs import CheckpointError, Checkpoints
+from leakfree_envs.relaunching import arrays
 from tests.public.samples import play
 
 STORED = Path(__file__).with_name("stored")
@@ -71,7 +72,7 @@ class Tagged(np.ndarray):
 def test_other_kinds_of_array(again):
     tagged = np.arange(3).view(Tagged)
     tagged.tag = "kept"
-    arrays = [
+    originals = [
         np.array([(1, 2.0)], [("a", "i4"), ("b", ">f8")]),
         np.array(["2020-01-01"], "datetime64[D]"),
         np.array([{"an": "object"}]),
@@ -81,8 +82,8 @@ def test_other_kinds_of_array(again):
         np.concatenate([np.zeros(70_000), [1], np.zeros(9)]),
         tagged,
     ]
-    copies = again(arrays)
-    assert list(map(repr, copies)) == list(map(repr, arrays))
+    copies = again(originals)
+    assert list(map(repr, copies)) == list(map(repr, originals))
     assert copies[-2].sum() == 1 and copies[-2].flags.owndata and copies[-1].tag == "kept"
 
 
@@ -119,6 +120,16 @@ def test_torch_keeps_gradients_shared_storage_and_its_generator(again, tmp_path)
     assert copy[0].weight.data_ptr() % 64 == 0
     Checkpoints(tmp_path).load()
     assert torch.equal(torch.rand(2), expected)
+
+
+def test_the_path_for_a_gpus_tensors_played_by_the_cpu(again, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(arrays, "str", lambda device: f"{device}:0", raising=False)
+    monkeypatch.setattr(arrays, "_DEVICE_CHUNK", 2 * arrays._CHUNK)
+    whole, other = torch.rand(100_000), torch.zeros(50_000)
+    copies = again([whole, whole[5:], other, np.arange(3)])
+    assert torch.equal(copies[0], whole) and torch.equal(copies[2], other)
+    assert copies[1].data_ptr() == copies[0].data_ptr() + 20 and copies[3].sum() == 3
 
 
 def test_jax_arrays_keep_their_types(program):

@@ -150,10 +150,11 @@ def test_a_program_that_cannot_save_is_told_so_and_never_stopped(program, flags,
 
 @pytest.mark.slow
 def test_it_is_told_long_before_the_budget(program):
-    program.write("time.sleep(100)")
-    with program.start("") as process:
+    program.write("input()", OPEN, "checkpoints.offer(state), time.sleep(100)")
+    with program.start("", stdin=-1) as process:
         assert "cannot be relaunched" in process.stderr.readline()
-        assert process.poll() is None
+        print(file=process.stdin, flush=True)
+        assert "can be relaunched" in process.stderr.readline()
 
 
 @pytest.mark.parametrize(
