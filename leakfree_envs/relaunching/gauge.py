@@ -48,8 +48,8 @@ class Gauge:
         room = self._room
         return room.source == "cgroup" and room.available < LAST_MARGIN / 2 * room.limit
 
-    def read(self, lead: float | None, *, exact: bool = False) -> None:
-        """`lead` is the time that a stop takes, or None if this size is only a passing one."""
+    def read(self, lead: float, passing: int, *, exact: bool) -> None:
+        """`lead` is the time that a stop takes, and `passing` the bytes of a save under way."""
         cpu_before, now = time.process_time(), time.monotonic()
         size = self._tree.memory(exact=exact) + self._tree.unmapped_memory()
         self._room, self.peak = memory_room(), max(self.peak, size)
@@ -63,9 +63,9 @@ class Gauge:
             self._addresses = self._addresses or Measure(used, Budget(0, "ulimit"))
             start = self._addresses.growth.start
             self._addresses.size, self._addresses.budget = used, fit(used, start, room, None)
-        if lead is not None:
-            for measure in self.measures:
-                measure.growth.add(now, measure.size, lead + self.interval)
+        for measure in self.measures:
+            measure.size -= passing
+            measure.growth.add(now, measure.size, lead + self.interval)
         cost = time.process_time() - cpu_before
         soonest = min(measure.headroom(0) for measure in self.measures) / _FASTEST_GROWTH
         wanted = min(max(soonest, cost / _SHARE_WHEN_NEAR), cost / _SHARE)

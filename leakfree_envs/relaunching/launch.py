@@ -6,6 +6,7 @@ import math
 import os
 import signal
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 
 import psutil
@@ -117,8 +118,7 @@ class Launch:
 
     def run(self) -> None:
         try:
-            while self._program.wait(self.gauge.interval):
-                self._look()
+            self._follow()
             self._count_kills()
             self._wait_for_saves()
         finally:
@@ -131,11 +131,19 @@ class Launch:
         if self.asked_at is not None and self._savers and not self.killed_because:
             self.stop_memory = max(self.gauge.peak - self._size_when_asked, self.stop_memory or 0)
 
+    def _follow(self) -> None:
+        try:
+            while self._program.wait(self.gauge.interval):
+                self._look()
+        except Exception:  # a fault of ours must not cost the program its work
+            self._settings.tell(f"{wording.OUR_FAULT}\n{traceback.format_exc()}")
+            while self._program.wait(3600):
+                pass
+
     def _look(self) -> None:
         self._hear()
         self._count_kills()
-        is_saving = any(client.status.is_saving for client in self._working())
-        self.gauge.read(None if is_saving else self._lead())
+        self._read()
         if (offers := max((one.offers for one in self.statuses), default=0)) > self._offers:
             self.gauge.start_over(keep_peak=self._offers > 0)
             self._offers = offers
@@ -147,8 +155,12 @@ class Launch:
             self._time_left = self._settings.grace
         if self.asked_at is not None or self.ending is not None:
             self._await_the_stop()
-        elif not is_saving:
+        else:
             self._stop_if_full()
+
+    def _read(self, *, exact: bool = False) -> None:
+        saving = (client.status for client in self._working() if client.status.is_saving)
+        self.gauge.read(self._lead(), sum(status.save_memory for status in saving), exact=exact)
 
     def _hear(self) -> None:
         failures = [status.failure for status in self.statuses]
@@ -162,7 +174,7 @@ class Launch:
     def _stop_if_full(self) -> None:
         is_full = self.gauge.fullest(self.saving_memory).headroom(self.saving_memory) <= 0
         if is_full and not self.is_excused:  # the running counts have shared pages many times over
-            self.gauge.read(None, exact=True)
+            self._read(exact=True)
             is_full = self.gauge.fullest(self.saving_memory).headroom(self.saving_memory) <= 0
         is_young = time.monotonic() - self.began < _TIME_TO_START
         is_review_due = self._is_first and not (is_young or self._was_reviewed)

@@ -8,6 +8,7 @@ from leakfree_envs.relaunching.budget import Budget
 from leakfree_envs.relaunching.gauge import Gauge, Measure
 from leakfree_envs.units import format_duration, format_size
 
+OUR_FAULT = "the supervisor failed, and the program runs on without it"
 CAN_STOP = "the program has now offered a checkpoint, and can be relaunched"
 CANNOT_SAVE = "the program cannot save, so it is not stopped until it can"
 AT_THE_LIMIT = "was killed at the cgroup's limit, before it came to a safe point"

@@ -122,7 +122,7 @@ def test_torch_keeps_gradients_shared_storage_and_its_generator(again, tmp_path)
     assert torch.equal(torch.rand(2), expected)
 
 
-def test_the_path_for_a_gpus_tensors_played_by_the_cpu(again, monkeypatch):
+def test_torchs_path_for_a_gpu_played_by_the_cpu(again, monkeypatch):
     torch = pytest.importorskip("torch")
     monkeypatch.setattr(arrays, "str", lambda device: f"{device}:0", raising=False)
     monkeypatch.setattr(arrays, "_DEVICE_CHUNK", 2 * arrays._CHUNK)

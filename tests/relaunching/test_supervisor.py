@@ -220,6 +220,30 @@ def test_one_that_saves_and_runs_on_is_killed_and_keeps_its_budget(program):
     assert program.said.count("--grace") == 2 and "cannot" not in program.said
 
 
+def test_one_that_is_nearly_always_saving_is_asked_too(program):
+    program.write(
+        OPEN.replace('"run"', '"run", every=0'),
+        """
+        while not launch and len(leak) < 200:
+            leak.append(b"x" * 2_000_000), checkpoints.offer(lambda: time.sleep(0.02) or len(leak))
+    """,
+    )
+    program.run("--max-memory 90MB")
+    assert Checkpoints.peek(program.folder / "run") < 45
+
+
+def test_a_fault_in_the_supervisor_leaves_the_program_running(program):
+    supervisor = """
+        from leakfree_envs.cli.main import main
+        from leakfree_envs.relaunching import gauge
+        gauge.Gauge.read = None
+        sys.exit(main(["run", "--relaunch", "--", "sh", "-c", "sleep 1; exit 4"]))
+    """
+    program.write(supervisor)
+    program.run(status=4)
+    assert "runs on without it" in program.said
+
+
 def test_a_save_that_outlasts_the_grace_is_killed(program):
     hang = """
         checkpoints.save(state), checkpoints.offer(state)

@@ -30,6 +30,7 @@ def test_a_stored_watch_opens(capsys):
     assert printed.count(") grows by ") == 1
     assert "(child 3 of " in printed
     assert "memory runs out in" in printed
+    assert "leakfree run --relaunch" in printed
 
 
 def test_users_text_stays_text_in_the_terminal(tmp_path, capsys):
