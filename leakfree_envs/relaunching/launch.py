@@ -55,6 +55,7 @@ class Launch:
     Attributes:
         asked_at: When it was asked to stop, if it was.
         full: The measure that came to its budget then.
+        seen_within: The seconds that may have passed before a reading showed that.
         stop_memory: The most that it has grown by, in any launch, between its signal and its end.
         ending: The signal with which someone has ended the run.
         was_spared: That signal would have killed it unsaved, so it got its own instead.
@@ -76,6 +77,7 @@ class Launch:
         self.began = self.ended = self._clock = time.monotonic()
         self.asked_at: float | None = None
         self.full: Measure | None = None
+        self.seen_within = 0.0
         self.ending: int | None = None
         self.was_spared = self.is_excused = False
         self.killed_because = ""
@@ -133,7 +135,9 @@ class Launch:
 
     def _follow(self) -> None:
         try:
-            while self._program.wait(self.gauge.interval):
+            while self._program.wait(interval := self.gauge.interval):
+                if self.asked_at is None:
+                    self.seen_within = interval
                 self._look()
         except Exception:  # a fault of ours must not cost the program its work
             self._settings.tell(f"{wording.OUR_FAULT}\n{traceback.format_exc()}")

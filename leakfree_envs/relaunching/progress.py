@@ -60,7 +60,7 @@ class Progress:
         words = launch.link.words
         worked = (launch.asked_at or launch.ended) - words.get(resuming.HAS_READ, launch.began)
         is_unread = resuming.LISTENING in words and resuming.HAS_READ not in words
-        is_sudden = worked < _LEAST_WORK + launch.gauge.peak / _BULK_PACE
+        is_sudden = worked - launch.seen_within < _LEAST_WORK + launch.gauge.peak / _BULK_PACE
         if is_sudden and launch.full and launch.full.size > 0.75 * launch.full.budget.size:
             self.doubt = wording.OVER_AT_ONCE
         elif not launch.was_signalled:

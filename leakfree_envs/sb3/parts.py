@@ -89,7 +89,7 @@ class Parts:
         states = {path: self._state_of(path) for path in self._parts}
         parts = {path: state for path, state in states.items() if state is not None}
         fillable = self.originals.fillable.items()
-        contents = {p: contents_of(one) for p, (part, one) in fillable if part in ("", *parts)}
+        contents = {p: contents_of(one) for p, (part, one) in fillable if part in parts or not part}
         return {
             "parts": {path: self._picklable(path, state) for path, state in parts.items()},
             "contents": self._picklable("", contents),

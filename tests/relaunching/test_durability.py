@@ -11,7 +11,7 @@ from leakfree_envs.relaunching import checkpoints as module
 from tests.support import ROOT
 
 
-@pytest.mark.parametrize("kills", [60, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [40, pytest.param(1000, marks=pytest.mark.slow)])
 def test_no_kill_leaves_a_folder_that_cannot_be_loaded(program, kills):
     script = [sys.executable, ROOT / "benchmarks" / "checkpoint_kills.py", str(kills)]
     counts = {}

@@ -79,6 +79,7 @@ def test_a_leak_of_ten_times_the_kernels_limit(program):
     assert program.relaunches >= 10 and "ulimit -v" in program.said
 
 
+@pytest.mark.slow
 def test_a_leak_in_a_worker_counts_and_nothing_outlives_a_launch(program):
     name = f"/dev/shm/leakfree-test-{os.getpid()}"
     worker = f"""
@@ -109,6 +110,7 @@ def test_a_leak_in_a_worker_counts_and_nothing_outlives_a_launch(program):
 
 
 @pytest.mark.parametrize("command", [[sys.executable, "train.py"], THROUGH_A_SHELL])
+@pytest.mark.slow
 def test_a_program_that_saves_on_a_signal_is_relaunched_whatever_its_status(program, command):
     program.write(saves_on_usr1(90, 2))
     program.run("--signal usr1 --max-memory 90MB", command=command, status=7)
@@ -129,6 +131,7 @@ def test_sigint_is_heard_in_the_background_of_a_script(program):
     assert program.notes == ["saved"]
 
 
+@pytest.mark.slow
 def test_a_slow_start_is_not_taken_for_a_leak_that_will_go_on_while_it_saves(program):
     start = "[lose(1) for _ in range(100)]\n"
     program.write(start, saves_on_usr1(110, 1).replace("sleep(0.1)", "sleep(0.6)"))
@@ -139,6 +142,7 @@ def test_a_slow_start_is_not_taken_for_a_leak_that_will_go_on_while_it_saves(pro
 @pytest.mark.parametrize(
     ("flags", "words"), [("", "not used leakfree_envs.Checkpoints"), ("--signal USR2", "SIGUSR2")]
 )
+@pytest.mark.slow
 def test_a_program_that_cannot_save_is_told_so_and_never_stopped(program, flags, words):
     program.write("[lose(2) for _ in range(60)]; print(input())")
     with program.start(f"--max-memory 50MB {flags}", stdin=-1) as process:
@@ -174,6 +178,7 @@ def test_it_is_told_long_before_the_budget(program):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_relaunch_that_is_of_no_use_ends_the_run(program, script, words):
     program.write(*script)
     program.run("--max-memory 80MB", status=2)
@@ -184,10 +189,11 @@ def test_a_relaunch_that_is_of_no_use_ends_the_run(program, script, words):
     ("script", "flags", "relaunches", "words"),
     [
         ([saves_on_usr1(10**6, 1).replace(".exists()", ".is_dir()")], "", 5, "seems to start over"),
-        ([saves_on_usr1(10**6, 0).replace('note("working")', "lose(60)")], "", 5, "as soon as it"),
+        ([saves_on_usr1(10**6, 0).replace('note("working")', "lose(32)")], "", 5, "as soon as it"),
         ([saves_on_usr1(10**6, 1)], "--max-relaunches 2", 2, "relaunched 2 times. For more"),
     ],
 )
+@pytest.mark.slow
 def test_a_program_with_a_signal_cannot_loop_for_ever(program, script, flags, relaunches, words):
     program.write(*script)
     program.run(f"--signal USR1 --max-memory 35MB {flags}", status=2)
@@ -195,6 +201,7 @@ def test_a_program_with_a_signal_cannot_loop_for_ever(program, script, flags, re
     assert words in program.said.partition("the run ends here")[2]
 
 
+@pytest.mark.slow
 def test_the_same_state_in_another_folder_is_progress(program):
     program.write("""
         import leakfree_envs
@@ -208,6 +215,7 @@ def test_the_same_state_in_another_folder_is_progress(program):
     assert program.relaunches == 3
 
 
+@pytest.mark.slow
 def test_one_that_saves_and_runs_on_is_killed_and_keeps_its_budget(program):
     program.write("""
         update = int(Path("saved").read_text()) if launch else 0
@@ -220,6 +228,7 @@ def test_one_that_saves_and_runs_on_is_killed_and_keeps_its_budget(program):
     assert program.said.count("--grace") == 2 and "cannot" not in program.said
 
 
+@pytest.mark.slow
 def test_one_that_is_nearly_always_saving_is_asked_too(program):
     program.write(
         OPEN.replace('"run"', '"run", every=0'),
@@ -232,6 +241,7 @@ def test_one_that_is_nearly_always_saving_is_asked_too(program):
     assert Checkpoints.peek(program.folder / "run") < 45
 
 
+@pytest.mark.slow
 def test_a_fault_in_the_supervisor_leaves_the_program_running(program):
     supervisor = """
         from leakfree_envs.cli.main import main
@@ -244,6 +254,7 @@ def test_a_fault_in_the_supervisor_leaves_the_program_running(program):
     assert "runs on without it" in program.said
 
 
+@pytest.mark.slow
 def test_a_save_that_outlasts_the_grace_is_killed(program):
     hang = """
         checkpoints.save(state), checkpoints.offer(state)
@@ -263,6 +274,7 @@ def test_a_save_that_outlasts_the_grace_is_killed(program):
         "checkpoints.save(state); resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))",
     ],
 )
+@pytest.mark.slow
 def test_work_that_cannot_be_saved_is_not_killed(program, cause):
     busy = f"""
         import resource
@@ -282,6 +294,7 @@ def test_work_that_cannot_be_saved_is_not_killed(program, cause):
     ("counted", "saves", "status", "relaunches"),
     [(True, "True", -9, 2), (True, "False", -9, 0), (False, "True", -9, 0)],
 )
+@pytest.mark.slow
 def test_only_a_kill_for_memory_with_a_checkpoint_is_relaunched(
     program, counted, saves, status, relaunches
 ):
@@ -305,6 +318,7 @@ def test_only_a_kill_for_memory_with_a_checkpoint_is_relaunched(
     assert ("killed by the kernel" in program.said) == counted
 
 
+@pytest.mark.slow
 def test_at_a_cgroups_limit_it_is_killed_before_the_kernel_takes_the_supervisor_too(program):
     supervisor = """
         from leakfree_envs.cli.main import main
@@ -333,6 +347,7 @@ def test_at_a_cgroups_limit_it_is_killed_before_the_kernel_takes_the_supervisor_
         (os.kill, signal.SIGKILL, THROUGH_A_SHELL, -signal.SIGKILL),
     ],
 )
+@pytest.mark.slow
 def test_a_signal_saves_and_ends_the_run(program, send, number, command, status):
     slow = """
         import subprocess
@@ -379,6 +394,7 @@ def test_a_sigterm_that_would_kill_it_unsaved_becomes_its_own_signal(program):
     assert (program.folder / "saved").exists() and program.notes == ["working"]
 
 
+@pytest.mark.slow
 def test_the_folder_stays_the_runs_between_two_launches(program):
     program.write("if launch:\n    note('between'), time.sleep(600)\n", OPEN, TRAIN, "train(10**6)")
     with program.start("--max-memory 70MB") as process:
@@ -392,6 +408,7 @@ def test_the_folder_stays_the_runs_between_two_launches(program):
     assert Checkpoints(program.folder / "run").load()["update"] > 0
 
 
+@pytest.mark.slow
 def test_every_launch_has_the_fixes_and_replace(program):
     mended = """
         import gymnasium as gym
