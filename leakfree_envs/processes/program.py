@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import psutil
 
-from leakfree_envs.processes.descendants import adopt_orphans, is_alive, reap
+from leakfree_envs.processes.descendants import adopt_orphans, is_alive, reap, send_signal
 from leakfree_envs.processes.shared_memory import UnmappedMemory
 from leakfree_envs.processes.signals import SignalPipe
 from leakfree_envs.processes.tree import ProcessTree, command_of
@@ -66,8 +66,7 @@ class Relay:
     def pass_on(self, number: int, has_it: bool) -> None:
         # Ctrl-C reaches the whole group, and a second one would cut a graceful stop short.
         if not has_it:
-            with contextlib.suppress(OSError):
-                os.kill(self.pid, number)
+            send_signal([self.pid], number)
 
     def _has_reached_child(self, number: int) -> bool:
         with contextlib.suppress(OSError):
