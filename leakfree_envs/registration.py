@@ -28,6 +28,13 @@ def register_all() -> None:
     _register_batch("LunarLanderContinuous-v3", lander)
     _register_batch("BipedalWalker-v3", walker)
     _register_batch("BipedalWalkerHardcore-v3", walker)
+    gym.register(
+        "LeakFreeBatch/Multiwalker-v10",
+        "leakfree_envs.worlds:WorldsEnv",
+        vector_entry_point="leakfree_envs.worlds:WorldsVectorEnv",
+        disable_env_checker=True,  # which would refuse a reward for each walker
+        kwargs={"task": "leakfree_envs.envs.multiwalker:Multiwalker"},
+    )
     # These two keep their own time limits, to name the reason in `info`.
     _register("LeakFreeTerrainDrive-v0", "terrain_drive:TerrainDrive")
     _register("LeakFreeMetaDrive-v0", "metadrive:MetaDrive")

@@ -13,9 +13,6 @@ class Storage:
 
 # The rest is for tests and benchmarks.
 
-def table_address() -> int:
-    """Where engine.h's table of functions is."""
-
 def widths() -> list[str]:
     """The widths that this CPU runs, narrowest first."""
 

@@ -48,8 +48,9 @@ cdef class Storage:
             if self.scratches[self.scratch_count] == NULL:
                 raise MemoryError(f"no memory for {threads} threads")
             self.scratch_count += 1
+        cdef BatchSettings idle = BatchSettings(BatchVec(0, 0), 1, 0, 0)
         for i in range(worlds):
-            ENGINE.clear(self.worlds[i], BatchVec(0, 0), 1)
+            ENGINE.clear(self.worlds[i], &idle)
 
     cdef void shrink(self, int worlds, int threads) noexcept:
         while self.world_count > worlds:
@@ -63,10 +64,6 @@ cdef class Storage:
         self.shrink(0, 0)
         PyMem_Free(self.worlds)
         PyMem_Free(self.scratches)
-
-
-def table_address():
-    return <size_t>&ENGINE
 
 
 def widths():

@@ -18,7 +18,6 @@ from leakfree_envs.engines.box2d import assembly
 
 cdef object GroundShape = assembly.GroundShape
 cdef double STRAY_LIMIT = assembly.STRAY_LIMIT
-cdef int VELOCITY_ITERATIONS = 180, POSITION_ITERATIONS = 60
 
 
 cdef struct OwnedWorld:
@@ -31,9 +30,11 @@ cdef class Mirror:
     cdef OwnedWorld owned
     cdef object scope, kit, failure, step_world
     cdef list ground, bodies, motions, joints, contacts
-    cdef int ground_bodies
+    cdef vector[BatchBody] body_list
+    cdef vector[BatchFixture] fixture_list
+    cdef vector[BatchJoint] joint_list
     cdef vector[BatchEvent] events
-    cdef int touches[<int>BATCH_MAX_BODIES]
+    cdef vector[int] touches
     cdef bint has_sensors
     cdef vector[BatchVec] laid_around
 
@@ -73,8 +74,8 @@ cdef class Mirror:
         self.bodies, self.contacts = self.assembly.bodies, self.assembly.events
         self.ground, self.motions, self.joints = [], [], []
 
-    cdef add_ground(self, corners, float friction, bint sensor):
-        shape = (self.ground_bodies, corners, friction, sensor)
+    cdef add_ground(self, BatchFixture material, corners):
+        shape = (material.body, corners, material.friction, material.sensor != 0)
         self.ground.append(tuple.__new__(GroundShape, shape))
         self.owned.world.ground_count += 1
 
@@ -82,40 +83,45 @@ cdef class Mirror:
         if not self.motions:
             self.has_sensors = self.assembly.add_ground(self.ground)
             self.ground = None
-        if self.owned.world.body_count == BATCH_MAX_BODIES:
-            raise ValueError("the figure has too many bodies")
+        self.body_list.resize(len(self.motions) + 1)
+        self.touches.push_back(0)
+        self.owned.world.bodies = self.body_list.data()
         self.motions.append(Motion(self.assembly.add_body(position, angle)))
         self.owned.world.body_count += 1
         self.refresh()
 
-    cdef add_fixture(self, str kind, tuple size, float density, float friction):
+    cdef add_fixture(self, BatchFixture material, str kind, tuple size):
         cdef BatchWorld* world = &self.owned.world
-        if world.fixture_count == BATCH_MAX_FIXTURES:
-            raise ValueError("the figure has too many fixtures")
-        self.assembly.add_fixture(kind, size, density, friction)
-        world.fixtures[world.fixture_count] = BatchFixture(world.body_count - 1, density, friction)
+        self.assembly.add_fixture(kind, size, material.density, material.friction)
+        self.fixture_list.push_back(material)
+        world.fixtures = self.fixture_list.data()
         world.fixture_count += 1
         self.refresh()
 
-    cdef add_joint(self, BatchJoint joint):
+    cdef add_hinge(self, const BatchJointDef* given):
         cdef BatchWorld* world = &self.owned.world
-        joint.reference_angle = world.bodies[joint.body_b].angle - world.bodies[joint.body_a].angle
+        self.joint_list.resize(world.joint_count + 1)
+        world.joints = self.joint_list.data()
+        cdef BatchJoint* joint = &world.joints[world.joint_count]
+        joint.body_a, joint.body_b = given.body_a, given.body_b
+        joint.lower, joint.upper = given.lower, given.upper
+        joint.rest = world.bodies[joint.body_b].angle - world.bodies[joint.body_a].angle
         hinge = self.assembly.add_hinge(
             (joint.body_a, joint.body_b),
-            (pair(joint.anchor_a), pair(joint.anchor_b)),
-            (joint.reference_angle, joint.lower_angle, joint.upper_angle),
+            (pair(given.anchor_a), pair(given.anchor_b)),
+            (joint.rest, joint.lower, joint.upper),
         )
-        hinge.motorSpeed, hinge.maxMotorTorque = joint.motor_speed, joint.max_motor_torque
+        hinge.motorSpeed = joint.motor_speed = given.motor_speed
+        hinge.maxMotorTorque = joint.motor_strength = given.motor_strength
         self.joints.append(hinge)
-        world.joints[world.joint_count] = joint
         world.joint_count += 1
 
     cdef set_motor(self, int index, float speed, float max_torque):
         cdef BatchJoint* joint = &self.owned.world.joints[index]
         hinge = self.joints[index]
         hinge.motorSpeed = joint.motor_speed = speed
-        if max_torque != joint.max_motor_torque:
-            hinge.maxMotorTorque = joint.max_motor_torque = max_torque
+        if max_torque != joint.motor_strength:
+            hinge.maxMotorTorque = joint.motor_strength = max_torque
         self.owned.world.bodies[joint.body_a].awake = True
         self.owned.world.bodies[joint.body_b].awake = True
 
@@ -153,9 +159,10 @@ cdef class Mirror:
         cdef BatchEvent event
         if self.has_sensors:
             self.lay_sensors()
-        self.step_world(world.time_step, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
+        self.step_world(world.time_step, world.velocity_iterations, world.position_iterations)
         self.refresh()
         self.events.clear()
+        event.other = -1
         if self.contacts:
             for event.body, event.fixture, event.ground, event.began in self.contacts:
                 self.events.push_back(event)
@@ -182,68 +189,45 @@ cdef list points(const BatchVec* corners, int count):
     return [pair(corners[i]) for i in range(count)]
 
 
-cdef void clear(BatchWorld* world, BatchVec gravity, float time_step) noexcept:
-    world.gravity, world.time_step = gravity, time_step
+cdef void clear(BatchWorld* world, const BatchSettings* settings) noexcept:
+    world.gravity, world.time_step = settings.gravity, settings.time_step
+    world.velocity_iterations = settings.velocity_iterations
+    world.position_iterations = settings.position_iterations
     try:
-        mirror_of(world).start(pair(gravity))
+        mirror_of(world).start(pair(settings.gravity))
     except BaseException as error:
         mirror_of(world).fail(error)
 
 
-cdef void add_ground_body(BatchWorld* world) noexcept:
+cdef void add_body(BatchWorld* world, const BatchBodyDef* body) noexcept:
+    try:
+        if body.is_ground:
+            world.ground_body_count += 1
+        elif not world.fault:
+            mirror_of(world).add_body(pair(body.position), body.angle)
+    except BaseException as error:
+        mirror_of(world).fail(error)
+
+
+cdef void add_fixture(BatchWorld* world, const BatchFixtureDef* part, const BatchVec* at) noexcept:
     cdef Mirror mirror = mirror_of(world)
-    mirror.ground_bodies += 1
-
-
-cdef void add_edge(BatchWorld* world, BatchVec start, BatchVec end, float friction) noexcept:
     try:
-        if not world.fault:
-            mirror_of(world).add_ground((pair(start), pair(end)), friction, False)
+        if world.fault:
+            return
+        if part.fixture.body < 0:
+            mirror.add_ground(part.fixture, points(at, part.point_count))
+        elif part.kind == BATCH_BOX:
+            mirror.add_fixture(part.fixture, "box", pair(part.size))
+        else:
+            mirror.add_fixture(part.fixture, "polygon", (points(at, part.point_count),))
     except BaseException as error:
-        mirror_of(world).fail(error)
+        mirror.fail(error)
 
 
-cdef void add_ground_polygon(
-    BatchWorld* world, const BatchVec* corners, int count, float friction, int sensor
-) noexcept:
+cdef void add_joint(BatchWorld* world, const BatchJointDef* joint) noexcept:
     try:
         if not world.fault:
-            mirror_of(world).add_ground(points(corners, count), friction, sensor)
-    except BaseException as error:
-        mirror_of(world).fail(error)
-
-
-cdef void add_body(BatchWorld* world, BatchVec position, float angle) noexcept:
-    try:
-        if not world.fault:
-            mirror_of(world).add_body(pair(position), angle)
-    except BaseException as error:
-        mirror_of(world).fail(error)
-
-
-cdef void add_polygon(
-    BatchWorld* world, const BatchVec* corners, int count, float density, float friction
-) noexcept:
-    try:
-        if not world.fault:
-            size = (points(corners, count),)
-            mirror_of(world).add_fixture("polygon", size, density, friction)
-    except BaseException as error:
-        mirror_of(world).fail(error)
-
-
-cdef void add_box(BatchWorld* world, BatchVec half_size, float density, float friction) noexcept:
-    try:
-        if not world.fault:
-            mirror_of(world).add_fixture("box", pair(half_size), density, friction)
-    except BaseException as error:
-        mirror_of(world).fail(error)
-
-
-cdef void add_joint(BatchWorld* world, const BatchJoint* joint) noexcept:
-    try:
-        if not world.fault:
-            mirror_of(world).add_joint(joint[0])
+            mirror_of(world).add_hinge(joint)
     except BaseException as error:
         mirror_of(world).fail(error)
 
@@ -355,10 +339,9 @@ cdef void step(BatchWorld* const* worlds, size_t count, BatchScratch* scratch) n
         mirror_of(worlds[0]).fail(error)
 
 
-cdef BatchEngine engine  # but for making, saving and loading a world
-engine.clear, engine.add_ground_body, engine.add_edge = clear, add_ground_body, add_edge
-engine.add_ground_polygon, engine.add_body = add_ground_polygon, add_body
-engine.add_polygon, engine.add_box, engine.add_joint = add_polygon, add_box, add_joint
+cdef BatchEngine engine  # as much as the tasks use: one figure on plain ground
+engine.clear, engine.add_body = clear, add_body
+engine.add_fixture, engine.add_joint = add_fixture, add_joint
 engine.apply_force_to_center, engine.apply_torque = apply_force_to_center, apply_torque
 engine.apply_linear_impulse, engine.set_motor = apply_linear_impulse, set_motor
 engine.apply_force, engine.apply_angular_impulse = apply_force, apply_angular_impulse

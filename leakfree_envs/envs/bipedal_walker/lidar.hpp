@@ -85,8 +85,8 @@ private:
     }
 
     void hit_block(const BatchVec* corners, int count) {
-        BatchVec normals[BATCH_MAX_GROUND_CORNERS];
-        float gaps[BATCH_MAX_GROUND_CORNERS];
+        BatchVec normals[BATCH_MAX_CORNERS];
+        float gaps[BATCH_MAX_CORNERS];
         for (int face = 0; face < count; ++face) {
             const BatchVec a = corners[face], b = corners[face + 1 < count ? face + 1 : 0];
             normals[face] = normal_of({b.x - a.x, b.y - a.y});

@@ -16,7 +16,7 @@ struct Block {
 class Obstacles {
 public:
     static constexpr size_t MOST = 256;  // the densest stairs that can be generated have 200
-    static constexpr int MOST_CORNERS = BATCH_MAX_GROUND_CORNERS;
+    static constexpr int MOST_CORNERS = BATCH_MAX_CORNERS;
 
     struct Box {
         using Scalar = double;

@@ -141,10 +141,10 @@ inline std::array<double, 2> seam_of(const Line& line) {
     return {skew(0), skew(line.size() - 1)};
 }
 
-// A point near which a car would be beside more tiles than a world holds, or -1.
+// A point near which a car would be beside more tiles than a figure may be, or -1.
 inline int crowded_point(const LevelPart& points) {
     constexpr double REACH = 24;  // metres: of the widest tile and the largest car, with a margin
-    constexpr size_t MOST = BATCH_MAX_PAIRS / 8, STRIDE = 8;  // a car has 8 fixtures
+    constexpr size_t MOST = 256, STRIDE = 8;  // tiles, each paired with a car's 8 fixtures
     const size_t count = points.point_count();
     for (size_t i = 0; i < count; i += STRIDE) {
         size_t near = 0;

@@ -236,7 +236,9 @@ private:
         constexpr size_t BUSIEST = 256;  // bytes, at the start of a task
         const char* task = reinterpret_cast<const char*>(env.task.get());
         batch::prefetch(task, task + BUSIEST);
-        batch::prefetch(env.world.state, env.world.state->fixtures);
+        const BatchWorld* world = env.world.state;
+        batch::prefetch(world->bodies, world->bodies + world->body_count);
+        batch::prefetch(world->joints, world->joints + world->joint_count);
     }
 
     void observe(size_t i, uint8_t* rows) {

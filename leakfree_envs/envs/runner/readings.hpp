@@ -9,10 +9,10 @@ struct Reading {
     struct Body {
         BatchVec position, velocity;
         float angle, spin;
-    } bodies[BATCH_MAX_BODIES];
+    } bodies[FIGURE_BODIES];
     struct Joint {
         float angle, speed;
-    } joints[BATCH_MAX_BODIES - 1];
+    } joints[FIGURE_BODIES - 1];
     unsigned touching;
 
     Reading() = default;

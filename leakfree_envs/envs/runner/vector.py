@@ -11,6 +11,7 @@ from gymnasium.error import ClosedEnvironmentError
 from gymnasium.utils import seeding
 from gymnasium.vector.utils import batch_space
 
+from leakfree_envs.engines.batch.envelope import one_for_each
 from leakfree_envs.envs.arguments import whole_number
 from leakfree_envs.envs.runner import snapshots
 from leakfree_envs.envs.runner._batch import Batch, CheckedLevel, Slot
@@ -35,6 +36,14 @@ MAX_THREADS = 256
 _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
 _FIXED = ("num_envs", "num_threads", "autoreset_mode", "max_episode_steps")
 _ENVS_WORTH_A_TRIM = 128  # they take megabytes, which malloc would keep
+
+
+def checked_autoreset(given: Any) -> tuple[str, Any]:
+    """The mode's name, and the mode as this Gymnasium has it."""
+    mode = getattr(given, "value", given)
+    if mode not in _AUTORESET_MODES:
+        raise ValueError(f"autoreset_mode must be one of {_AUTORESET_MODES}, not {mode!r}")
+    return mode, getattr(gym.vector, "AutoresetMode", str)(mode)  # none in 1.0
 
 
 class BatchVectorEnv(gym.vector.VectorEnv):
@@ -71,11 +80,8 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self.num_threads = whole_number("num_threads", num_threads, 1, MAX_THREADS)
         limit = time_limit(max_episode_steps)
-        mode = getattr(autoreset_mode, "value", autoreset_mode)
-        if mode not in _AUTORESET_MODES:
-            raise ValueError(f"autoreset_mode must be one of {_AUTORESET_MODES}, not {mode!r}")
+        mode, self.autoreset_mode = checked_autoreset(autoreset_mode)
         self._autoreset, self._same_step = mode != "Disabled", mode == "SameStep"
-        self.autoreset_mode = getattr(gym.vector, "AutoresetMode", str)(mode)  # none in 1.0
         self._arguments = {
             **arguments,
             "num_envs": num_envs,
@@ -201,13 +207,7 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         """
         self._require_open()
         slots = slots_at(self._slots, indices)
-        if isinstance(states, bytes | bytearray | memoryview | str) or not isinstance(
-            states, Iterable
-        ):
-            states = [states] * len(slots)  # type: ignore[list-item]
-        states = list(states)
-        if len(states) != len(slots):
-            raise ValueError(f"there must be 1 snapshot or {len(slots)}, not {len(states)}")
+        states = one_for_each(states, len(slots))
         with self._pattern._turn:
             self._lend_worlds()
             snapshots.restore(slots, states)

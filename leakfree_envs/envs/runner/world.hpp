@@ -9,6 +9,7 @@
 namespace leakfree {
 
 constexpr double FPS = 50, TIME_STEP = 1.0 / FPS;
+constexpr int FIGURE_BODIES = 6;  // at most
 
 struct Point {
     using Scalar = double;
@@ -33,38 +34,48 @@ struct World {
     BatchWorld* state = nullptr;
 
     // Building: clear, then the ground, then the figure, in the order of Gymnasium's env.
-    void clear(Point gravity) { engine->clear(state, single(gravity), float(TIME_STEP)); }
-    void add_ground_body() { engine->add_ground_body(state); }
+    void clear(Point gravity) {
+        const BatchSettings settings{single(gravity), float(TIME_STEP), 180, 60};
+        engine->clear(state, &settings);
+    }
+    // For the ground that follows. Which pieces share one matters: each has a clock for impacts.
+    void add_ground_body() {
+        const BatchBodyDef ground{true};
+        engine->add_body(state, &ground);
+    }
     void add_edge(Point from, Point to, double friction) {
-        engine->add_edge(state, single(from), single(to), float(friction));
+        const BatchVec ends[] = {single(from), single(to)};
+        add_fixture({of_ground(friction, false), BATCH_EDGE, 0, 2}, ends);
     }
     void add_block(const BatchVec* corners, int count, double friction) {
-        engine->add_ground_polygon(state, corners, count, float(friction), 0);
+        add_fixture({of_ground(friction, false), BATCH_POLYGON, 0, count}, corners);
     }
     void add_sensor(const Point (&corners)[4]) {
         const BatchVec singles[] = {single(corners[0]), single(corners[1]), single(corners[2]),
                                     single(corners[3])};
-        engine->add_ground_polygon(state, singles, 4, 0.2f, 1);
+        add_fixture({of_ground(0.2, true), BATCH_POLYGON, 0, 4}, singles);
     }
     int add_body(Point position, double angle) {
-        engine->add_body(state, single(position), float(angle));
+        BatchBodyDef body{false, single(position), float(angle)};
+        body.gravity_scale = 1, body.may_sleep = body.awake = true;
+        engine->add_body(state, &body);
         return state->body_count - 1;
     }
+    // These two add a fixture to the newest body.
     void add_polygon(const Point* corners, int count, Material material) {
         BatchVec singles[BATCH_MAX_CORNERS];
         for (int i = 0; i < count; ++i) singles[i] = single(corners[i]);
-        engine->add_polygon(state, singles, count, float(material.density),
-                            float(material.friction));
+        add_fixture({of_figure(material), BATCH_POLYGON, 0, count}, singles);
     }
     void add_box(Point half_size, Material material) {
-        engine->add_box(state, single(half_size), float(material.density),
-                        float(material.friction));
+        add_fixture({of_figure(material), BATCH_BOX, 0, 0, single(half_size)}, nullptr);
     }
     void add_hinge(const Hinge& hinge) {
-        const BatchJoint joint{hinge.parent, hinge.child, single(hinge.on_parent),
-                               single(hinge.on_child), 0, float(hinge.lower_angle),
-                               float(hinge.upper_angle), float(hinge.motor_speed),
-                               float(hinge.max_motor_torque)};
+        BatchJointDef joint{BATCH_HINGE, hinge.parent, hinge.child};
+        joint.anchor_a = single(hinge.on_parent), joint.anchor_b = single(hinge.on_child);
+        joint.lower = float(hinge.lower_angle), joint.upper = float(hinge.upper_angle);
+        joint.motor_speed = float(hinge.motor_speed);
+        joint.motor_strength = float(hinge.max_motor_torque);
         engine->add_joint(state, &joint);
     }
 
@@ -82,7 +93,7 @@ struct World {
         engine->set_motor(state, joint, float(speed), float(max_torque));
     }
     void set_motor_speed(int joint, double speed) {
-        set_motor(joint, speed, state->joints[joint].max_motor_torque);
+        set_motor(joint, speed, state->joints[joint].motor_strength);
     }
 
     void set_gravity(Point gravity) {
@@ -96,14 +107,14 @@ struct World {
     const BatchBody& body(int index) const { return state->bodies[index]; }
     double joint_angle(int index) const {
         const BatchJoint& joint = state->joints[index];
-        return body(joint.body_b).angle - body(joint.body_a).angle - joint.reference_angle;
+        return body(joint.body_b).angle - body(joint.body_a).angle - joint.rest;
     }
     double joint_speed(int index) const {
         const BatchJoint& joint = state->joints[index];
         return body(joint.body_b).spin - body(joint.body_a).spin;
     }
     bool has_figure(int bodies) const {
-        return state->body_count == bodies && state->joint_count == bodies - 1;
+        return state->body_count == bodies && engine->is_figure(state);
     }
 
     struct Events {
@@ -113,6 +124,19 @@ struct World {
     };
     // The contacts that began or ended in the last step, in order.
     Events events() const { return {state->events, state->events + state->event_count}; }
+
+private:
+    void add_fixture(const BatchFixtureDef& fixture, const BatchVec* points) {
+        engine->add_fixture(state, &fixture, points);
+    }
+    BatchFixture of_ground(double friction, bool sensor) const {
+        return {-state->ground_body_count, 0, float(friction), 0, 1, 0xffff, 0, sensor};
+    }
+    // Its group keeps the figure from touching itself.
+    BatchFixture of_figure(Material material) const {
+        return {state->body_count - 1, float(material.density), float(material.friction), 0, 1,
+                0xffff, -1, false};
+    }
 };
 
 }  // namespace leakfree

@@ -332,7 +332,7 @@ class JointView(View):
 
     @property
     def maxMotorTorque(self):
-        return joint_of(self).max_motor_torque
+        return joint_of(self).motor_strength
 
     @maxMotorTorque.setter
     def maxMotorTorque(self, value):

@@ -8,17 +8,17 @@
 #include "../engine.h"
 #include "constants.h"
 
-#if defined(__GNUC__)
 #define BATCH_INLINE inline __attribute__((always_inline))
-#else
-#define BATCH_INLINE inline
-#endif
 
 namespace batch {
 
 template <class T> using Two = BatchPair<T>;
 using Vec = BatchVec;
 using Pose = BatchPose;
+
+// Four floats side by side, such as a shape's corners. Each rounds as a float would.
+typedef float Quad __attribute__((vector_size(16)));
+typedef int QuadMask __attribute__((vector_size(16)));
 
 constexpr Pose AT_ORIGIN = {{0, 0}, 0, 1};
 
@@ -28,16 +28,63 @@ namespace {
 BATCH_INLINE float lesser(float a, float b) { return a < b ? a : b; }
 BATCH_INLINE float greater(float a, float b) { return a > b ? a : b; }
 BATCH_INLINE float choose(bool condition, float a, float b) { return condition ? a : b; }
+BATCH_INLINE float root(float value) { return std::sqrt(value); }
 BATCH_INLINE bool all(bool condition) { return condition; }
+BATCH_INLINE bool any(bool condition) { return condition; }
+
+BATCH_INLINE Quad lesser(Quad a, Quad b) { return a < b ? a : b; }
+BATCH_INLINE Quad greater(Quad a, Quad b) { return a > b ? a : b; }
+BATCH_INLINE Quad choose(QuadMask condition, Quad a, Quad b) { return condition ? a : b; }
+BATCH_INLINE Quad root(Quad q) {
+#ifdef __SSE2__
+    return __builtin_ia32_sqrtps(q);
+#else
+    return Quad{root(q[0]), root(q[1]), root(q[2]), root(q[3])};
+#endif
+}
+BATCH_INLINE unsigned quad_bits(QuadMask mask) {
+#ifdef __SSE2__
+    return unsigned(__builtin_ia32_movmskps((Quad)mask));
+#else
+    const QuadMask bits = mask & QuadMask{1, 2, 4, 8};
+    return unsigned(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+BATCH_INLINE void transpose(Quad (&q)[4]) {
+    const Quad low01 = {q[0][0], q[1][0], q[0][1], q[1][1]};
+    const Quad high01 = {q[0][2], q[1][2], q[0][3], q[1][3]};
+    const Quad low23 = {q[2][0], q[3][0], q[2][1], q[3][1]};
+    const Quad high23 = {q[2][2], q[3][2], q[2][3], q[3][3]};
+    q[0] = Quad{low01[0], low01[1], low23[0], low23[1]};
+    q[1] = Quad{low01[2], low01[3], low23[2], low23[3]};
+    q[2] = Quad{high01[0], high01[1], high23[0], high23[1]};
+    q[3] = Quad{high01[2], high01[3], high23[2], high23[3]};
+}
+// In every place.
+BATCH_INLINE Quad least(Quad q) {
+    q = lesser(q, Quad{q[2], q[3], q[0], q[1]});
+    return lesser(q, Quad{q[1], q[0], q[3], q[2]});
+}
 
 template <class T> struct Rotation { T sin, cos; };
 template <class T> struct Frame { Two<T> position; T sin, cos; };
+
+// The pose of most ground, which costs nothing to apply.
+struct Origin {};
+
+BATCH_INLINE Quad spread(float value) { return Quad{value, value, value, value}; }
+BATCH_INLINE Two<Quad> spread(Vec v) { return {spread(v.x), spread(v.y)}; }
+BATCH_INLINE Frame<Quad> spread(const Pose& pose) {
+    return {spread(pose.position), spread(pose.sin), spread(pose.cos)};
+}
+BATCH_INLINE Origin spread(Origin) { return {}; }
 
 BATCH_INLINE Rotation<float> rotation(float angle) { return {std::sin(angle), std::cos(angle)}; }
 
 template <class T> BATCH_INLINE T clamp(T value, T low, T high) {
     return greater(low, lesser(value, high));
 }
+template <class T> BATCH_INLINE T magnitude(T value) { return greater(value, -value); }
 template <class T> BATCH_INLINE T inverse_or_zero(T value) {
     return choose(value != T(0.0f), T(1.0f) / value, T(0.0f));
 }
@@ -76,8 +123,17 @@ template <class R, class T> BATCH_INLINE Two<T> unrotate(const R& by, Two<T> v) 
 template <class P, class T> BATCH_INLINE Two<T> to_world(const P& pose, Two<T> point) {
     return rotate(pose, point) + pose.position;
 }
-BATCH_INLINE Vec to_local(const Pose& pose, Vec point) {
+template <class P, class T> BATCH_INLINE Two<T> to_local(const P& pose, Two<T> point) {
     return unrotate(pose, point - pose.position);
+}
+template <class T> BATCH_INLINE Two<T> rotate(const Origin&, Two<T> v) { return v; }
+template <class T> BATCH_INLINE Two<T> unrotate(const Origin&, Two<T> v) { return v; }
+template <class T> BATCH_INLINE Two<T> to_world(const Origin&, Two<T> point) { return point; }
+
+// A pose as it is seen from another.
+BATCH_INLINE Pose relative_to(const Pose& viewer, const Pose& pose) {
+    const Vec turn = unrotate(viewer, Vec{pose.cos, pose.sin});
+    return {to_local(viewer, pose.position), turn.y, turn.x};
 }
 
 // The pose of a body, from where its center of mass is.
@@ -85,10 +141,14 @@ template <class R> BATCH_INLINE Pose pose_around(Vec center, const R& turn, Vec 
     return {center - rotate(turn, local_center), turn.sin, turn.cos};
 }
 
-BATCH_INLINE float length(Vec v) { return std::sqrt(dot(v, v)); }
-BATCH_INLINE Vec normalized(Vec v) {
-    const float size = length(v);
-    return size < EPSILON ? v : (1.0f / size) * v;
+template <class T> BATCH_INLINE T length(Two<T> v) { return root(dot(v, v)); }
+template <class T> BATCH_INLINE Two<T> normalized(Two<T> v) {
+    const T size = length(v);
+    return choose(size < T(EPSILON), v, (T(1.0f) / size) * v);
+}
+BATCH_INLINE Two<Quad> normalized(Two<Quad> v) {
+    const Quad size = length(v);
+    return choose(size < EPSILON, v, (1.0f / size) * v);
 }
 BATCH_INLINE bool is_finite(Vec v) { return std::isfinite(v.x) && std::isfinite(v.y); }
 

@@ -1,4 +1,4 @@
-// Lays out a world: its ground, then its bodies, their fixtures and their joints.
+// Lays out a world's bodies, fixtures and joints, and takes them away.
 #include "world.h"
 
 namespace batch {
@@ -6,128 +6,197 @@ namespace {
 
 void require_layout(bool condition) { require(condition, BATCH_BAD_LAYOUT); }
 
-void add_fixture(World& world, const Outline<BATCH_MAX_CORNERS>& outline, float density,
-                 float friction) {
-    require_layout(world.body_count > 0 && world.fixture_count < BATCH_MAX_FIXTURES);
-    const int body = world.body_count - 1, index = world.fixture_count++;
-    world.fixtures[index] = {body, density, friction};
-    world.outlines[index] = {outline, {}};
-    world.outlines[index].fill_quads();
-    const Box box = box_around(outline, world.bodies[body].pose);
-    world.fat_aabbs[index] = box.grown(SKIN).grown(BOX_MARGIN);
-    world.moved |= uint16_t(1 << index);
-    if (density > 0) require_layout(reset_mass(world, body));
+bool has_body(const World& world, int body) {
+    return body < 0 ? ~body < world.ground_body_count : body < world.body_count;
+}
+
+void measure_reach(World& world, int fixture) {
+    const Shape shape = world.moving.shape(fixture);
+    const Two<Quad> center = spread(world.bodies[world.fixtures[fixture].body].local_center);
+    const auto furthest = shape.first_least(
+        [&](const Four& four) { return -dot(four.corners - center, four.corners - center); });
+    world.moving.forms[fixture].reach = root(-furthest.value);
+}
+
+float angle_of(const World& world, int body) {
+    return body < 0 ? world.placements[world.placement_of[~body]].angle : world.bodies[body].angle;
 }
 
 }  // namespace
 
-void clear(World& world, Vec gravity, float time_step) {
+void clear(World& world, const BatchSettings& settings) {
     static_cast<BatchWorld&>(world) = {};
-    world.gravity = gravity;
-    world.time_step = time_step;
-    world.stepped = false;
-    world.moved = 0;
-    world.skeleton = 0;
-    world.ground_body_count = 0;
-    world.pairs.clear();
-    world.event_log.clear();
-    world.ground.clear();
-    world.ground_vectors.clear();
-    world.ground_boxes.clear();
-    world.districts.clear();
-    if (!(time_step > 0)) world.fault = BATCH_BAD_LAYOUT;
+    world.gravity = settings.gravity;
+    world.time_step = settings.time_step;
+    world.velocity_iterations = settings.velocity_iterations;
+    world.position_iterations = settings.position_iterations;
+    world.stepped = world.any_moved = world.built = false;
+    world.body_list.clear(), world.joint_list.clear(), world.mounts.clear();
+    world.pairs.clear(), world.event_log.clear(), world.met.clear();
+    world.moving.clear(), world.ground.clear();
+    world.placements.clear(), world.placement_of.clear();
+    const auto allowed = [](int count) { return 0 <= count && count <= BATCH_MAX_ITERATIONS; };
+    if (!(world.time_step > 0) || !allowed(world.velocity_iterations) ||
+        !allowed(world.position_iterations)) {
+        world.fault = BATCH_BAD_LAYOUT;
+    }
 }
 
-void add_ground_body(World& world) {
-    require_layout(world.ground_body_count++ < BATCH_MAX_GROUND);
+void store_ground_body(World& world, const Placement& placement) {
+    require_layout(!world.built && world.ground_body_count < BATCH_MAX_GROUND);
+    if (world.placements.empty()) world.placements.push_back(UNPLACED);
+    const auto is_zero = [](Vec v, float angle) { return v.x == 0 && v.y == 0 && angle == 0; };
+    const bool at_origin = is_zero(placement.pose.position, placement.angle) &&
+                           is_zero(placement.start, placement.start_angle);
+    if (!at_origin) world.placements.push_back(placement);
+    world.placement_of.push_back(at_origin ? 0 : uint16_t(world.placements.size() - 1));
+    ++world.ground_body_count;
 }
 
-void add_ground(World& world, const Vec* ordered_corners, int count, float friction, bool sensor) {
-    require_layout(world.body_count == 0 && world.ground_body_count > 0 &&
-                   world.ground_count < BATCH_MAX_GROUND);
-    const size_t index = world.ground.size();
-    if (index % GROUND_PER_DISTRICT == 0) world.districts.push_back(EMPTY_BOX);
-
-    Ground& ground = world.ground.emplace_back();
-    ground.friction = friction;
-    ground.body = uint16_t(world.ground_body_count - 1);
-    ground.sensor = sensor;
-    ground.first_corner = uint32_t(world.ground_vectors.size());
-    ground.corner_count = uint8_t(count);
-    for (int i = 0; i < 2 * count; ++i)
-        world.ground_vectors.push_back(i < count ? ordered_corners[i] : Vec{0, 0});
-    if (!sensor) find_normals(ordered_corners, count, &world.ground_vectors.back() + 1 - count);
-    if (!sensor && count > 2) ground.centroid = find_centroid(ordered_corners, count);
-
-    const Box box = box_around(outline_of(world, ground)).grown(SKIN).grown(BOX_MARGIN);
-    world.ground_boxes.push_back(box);
-    world.districts.back() = world.districts.back().joined(box);
-    ++world.ground_count;
+void store_body(World& world, const BatchBody& body) {
+    require_layout(!world.built && world.body_count < BATCH_MAX_BODIES);
+    world.body_list.emplace_back(body).newest_joint = -1;
+    world.bodies = world.body_list.data();
+    ++world.body_count;
 }
 
-void add_ground_polygon(World& world, const Vec* corners, int count, float friction, bool sensor) {
-    require_layout(3 <= count && count <= BATCH_MAX_GROUND_CORNERS);
-    Vec hull[BATCH_MAX_GROUND_CORNERS];
-    const int size = convex_hull(corners, count, hull);
-    require_layout(size > 0);
-    add_ground(world, hull, size, friction, sensor);
-}
+void add_body(World& world, const BatchBodyDef& definition) {
+    const Vec position = definition.position;
+    const float angle = definition.angle;
+    const Rotation<float> turn = angle == 0 ? Rotation<float>{angle, 1} : rotation(angle);
+    const Pose pose = {position, turn.sin, turn.cos};
+    if (definition.is_ground) return store_ground_body(world, {pose, angle, position, angle});
 
-void add_body(World& world, Vec position, float angle) {
-    require_layout(world.body_count < BATCH_MAX_BODIES);
-    BatchBody& body = world.bodies[world.body_count++];
-    const auto turn = rotation(angle);
-    body.pose = {position, turn.sin, turn.cos};
-    body.center = position;
-    body.angle = angle;
+    BatchBody body = {};
+    body.pose = pose, body.center = position, body.angle = angle;
+    body.velocity = definition.velocity, body.spin = definition.spin;
+    body.linear_damping = definition.linear_damping;
+    body.angular_damping = definition.angular_damping;
+    body.gravity_scale = definition.gravity_scale;
     body.mass = body.inverse_mass = 1;
-    body.awake = true;
-    world.skeleton = 0;
+    body.awake = definition.awake != 0;
+    body.may_sleep = definition.may_sleep != 0;
+    body.fixed_rotation = definition.fixed_rotation != 0;
+    start_here(body);
+    store_body(world, body);
 }
 
-void add_polygon(World& world, const Vec* corners, int count, float density, float friction) {
-    require_layout(3 <= count && count <= BATCH_MAX_CORNERS);
-    Outline<BATCH_MAX_CORNERS> outline = {};
-    outline.count = convex_hull(corners, count, outline.corners);
-    require_layout(outline.count > 0);
-    find_normals(outline.corners, outline.count, outline.normals);
-    outline.centroid = find_centroid(outline.corners, outline.count);
-    add_fixture(world, outline, density, friction);
+void store_fixture(World& world, const BatchFixture& material, const Outline& outline,
+                   const Box* fat_box) {
+    const bool moves = material.body >= 0;
+    int32_t& count = moves ? world.fixture_count : world.ground_count;
+    require_layout(!world.built && has_body(world, material.body) &&
+                   count < (moves ? BATCH_MAX_FIXTURES : BATCH_MAX_GROUND) &&
+                   !(moves && outline.count == 2));
+    Fixtures& fixtures = moves ? world.moving : world.ground;
+    fixtures.materials.push_back(material);
+    fixtures.forms.push_back({uint32_t(fixtures.fours.size()), uint8_t(outline.count),
+                              outline.is_box, moves, uint16_t(world.fixture_count + world.ground_count),
+                              outline.centroid, outline.radius, 0});
+    for (int first = 0; first < outline.count; first += 4) {
+        const auto four = [&](const Vec* of) {
+            const auto at = [&](int i) { return of[first + i < outline.count ? first + i : 0]; };
+            const Vec a = at(0), b = at(1), c = at(2), d = at(3);
+            return Two<Quad>{Quad{a.x, b.x, c.x, d.x}, Quad{a.y, b.y, c.y, d.y}};
+        };
+        fixtures.fours.push_back({four(outline.corners), four(outline.normals)});
+    }
+    fixtures.fat_boxes.add(fat_box ? *fat_box
+                                   : box_around(fixtures.shape(count), world.pose_of(material.body))
+                                         .grown(outline.radius)
+                                         .grown(BOX_MARGIN));
+    world.fixtures = world.moving.materials.data();
+    if (moves) measure_reach(world, count);
+    world.any_moved |= moves;
+    ++count;
 }
 
-void add_box(World& world, Vec half_size, float density, float friction) {
-    const auto [x, y] = half_size;
-    require_layout(x > 0 && y > 0);
-    const Outline<BATCH_MAX_CORNERS> outline = {
-        4, {{-x, -y}, {x, -y}, {x, y}, {-x, y}}, {{0, -1}, {1, 0}, {0, 1}, {-1, 0}}, {0, 0}};
-    add_fixture(world, outline, density, friction);
+void add_fixture(World& world, const BatchFixtureDef& definition, const Vec* points) {
+    const BatchFixture& material = definition.fixture;
+    Outline outline;
+    require_layout(make_outline(definition, points, outline));
+    store_fixture(world, material, outline, nullptr);
+    if (material.body >= 0 && material.density > 0) require_layout(reset_mass(world, material.body));
 }
 
-void add_joint(World& world, const BatchJoint& joint) {
-    const auto exists = [&](int body) { return 0 <= body && body < world.body_count; };
-    require_layout(world.joint_count < MAX_JOINTS && exists(joint.body_a) && exists(joint.body_b));
-    // Box2D welds a hinge whose limits are nearer, and no task has one.
-    require_layout(joint.upper_angle - joint.lower_angle >= 2.0f * ANGULAR_SLOP);
-    world.joint_memories[world.joint_count] = {};
-    BatchJoint& added = world.joints[world.joint_count++] = joint;
-    added.reference_angle = world.bodies[joint.body_b].angle - world.bodies[joint.body_a].angle;
-    world.skeleton = 0;
+void store_joint(World& world, const BatchJoint& given) {
+    const int a = given.body_a, b = given.body_b;
+    require_layout(!world.built && world.joint_count < BATCH_MAX_JOINTS && given.kind <= BATCH_WELD &&
+                   has_body(world, a) && has_body(world, b) && a != b && (a >= 0 || b >= 0));
+    if (a < 0 || b < 0) world.mounts.emplace_back();
+    BatchJoint& joint = world.joint_list.emplace_back(given);
+    world.joints = world.joint_list.data();
+    joint.mount = int16_t(world.mounts.size() - 1);
+    const auto enlist = [&](int body, int16_t& older) {
+        if (body < 0) return;
+        older = world.bodies[body].newest_joint;
+        world.bodies[body].newest_joint = int16_t(world.joint_count);
+        joint.removed |= world.bodies[body].removed;
+    };
+    enlist(a, joint.older_on_a);
+    enlist(b, joint.older_on_b);
+    ++world.joint_count;
+}
+
+// What is left out is worked out as pybox2d does.
+void add_joint(World& world, const BatchJointDef& definition) {
+    const int a = definition.body_a, b = definition.body_b;
+    require_layout(has_body(world, a) && has_body(world, b) && definition.lower <= definition.upper);
+    const Pose &pose_a = world.pose_of(a), &pose_b = world.pose_of(b);
+    const bool in_world = definition.anchors_in_world;
+
+    BatchJoint joint = {};
+    joint.kind = uint8_t(definition.kind), joint.collide = definition.collide != 0;
+    joint.body_a = int16_t(a), joint.body_b = int16_t(b);
+    joint.anchor_a = in_world ? to_local(pose_a, definition.anchor_a) : definition.anchor_a;
+    joint.anchor_b = in_world ? to_local(pose_b, definition.anchor_b) : definition.anchor_b;
+    joint.axis =
+        normalized(definition.axis_in_world ? unrotate(pose_a, definition.axis) : definition.axis);
+    joint.rest = definition.has_rest ? definition.rest
+                 : definition.kind == BATCH_ROD
+                     ? length(to_world(pose_b, joint.anchor_b) - to_world(pose_a, joint.anchor_a))
+                     : angle_of(world, b) - angle_of(world, a);
+    joint.lower = definition.lower, joint.upper = definition.upper;
+    joint.motor_speed = definition.motor_speed, joint.motor_strength = definition.motor_strength;
+    joint.frequency = definition.frequency, joint.damping_ratio = definition.damping_ratio;
+    store_joint(world, joint);
+}
+
+void remove_body(World& world, int body, bool wake_others) {
+    require_layout(body >= 0 || !world.built);
+    if (body >= 0 && world.bodies[body].removed) return;
+    for (BatchJoint& joint : world.joint_list) {
+        if (joint.removed || (joint.body_a != body && joint.body_b != body)) continue;
+        joint.removed = true;
+        if (wake_others) wake(world, joint.body_a), wake(world, joint.body_b);
+    }
+    Fixtures& fixtures = body < 0 ? world.ground : world.moving;
+    for (size_t i = 0; i < fixtures.forms.size(); ++i) {
+        if (fixtures.materials[i].body != body) continue;
+        fixtures.fat_boxes.set(int(i), EMPTY_BOX);
+        fixtures.forms[i].moved = false;
+    }
+    if (body < 0) return;
+    drop_pairs_of(world, body);
+    put_to_sleep(world.bodies[body]);
+    world.bodies[body].removed = true;
 }
 
 bool reset_mass(World& world, int index) {
+    BatchBody& body = world.bodies[index];
     float mass = 0, inertia = 0;
     Vec moment = {0, 0};
     for (int i = world.fixture_count - 1; i >= 0; --i) {
         const BatchFixture& fixture = world.fixtures[i];
         if (fixture.body != index || fixture.density == 0) continue;
-        const MassData part = find_mass(world.outlines[i], fixture.density);
+        const MassData part = find_mass(world.moving.shape(i), fixture.density);
         mass += part.mass;
         moment += part.mass * part.center;
         inertia += part.inertia;
     }
     const Vec local_center = mass > 0 ? (1.0f / mass) * moment : moment;
     if (!(mass > 0)) mass = 1;
-    const bool turns = inertia > 0;
+    const bool turns = inertia > 0 && !body.fixed_rotation;
     const float central = turns ? inertia - mass * dot(local_center, local_center) : 0;
     const float inverse_inertia = turns ? 1.0f / central : 0;
     if ((turns && !(central > 0)) || !is_finite({mass, central}) || !is_finite(local_center) ||
@@ -135,7 +204,6 @@ bool reset_mass(World& world, int index) {
         return false;
     }
 
-    BatchBody& body = world.bodies[index];
     body.mass = mass;
     body.inverse_mass = 1.0f / mass;
     body.central_inertia = central;
@@ -143,31 +211,11 @@ bool reset_mass(World& world, int index) {
     body.local_center = local_center;
     const Vec center = to_world(body.pose, local_center);
     body.velocity += swing(body.spin, center - body.center);
-    body.center = center;
-    return true;
-}
-
-// Box2D meets the joints in a depth-first walk from one body, taking each body's newest first.
-void order_joints(World& world, int first_body) {
-    require_layout(world.joint_count == world.body_count - 1);
-    int waiting[BATCH_MAX_BODIES] = {first_body}, waiting_count = 1, ordered = 0;
-    unsigned reached = 1u << first_body;
-    uint64_t skeleton = 1;
-    while (waiting_count > 0) {
-        const int body = waiting[--waiting_count];
-        for (int i = world.joint_count - 1; i >= 0; --i) {
-            const int a = world.joints[i].body_a, b = world.joints[i].body_b;
-            const int other = a == body ? b : a;
-            if ((a != body && b != body) || (reached >> other & 1)) continue;
-            reached |= 1u << other;
-            waiting[waiting_count++] = other;
-            world.joint_order[ordered++] = uint8_t(i);
-            skeleton = (skeleton * BATCH_MAX_BODIES + unsigned(a)) * BATCH_MAX_BODIES + unsigned(b);
-        }
+    body.start = body.center = center;
+    for (int i = 0; i < world.fixture_count; ++i) {
+        if (world.fixtures[i].body == index) measure_reach(world, i);
     }
-    require_layout(ordered == world.joint_count);
-    world.first_body = uint8_t(first_body);
-    world.skeleton = skeleton;
+    return true;
 }
 
 }  // namespace batch

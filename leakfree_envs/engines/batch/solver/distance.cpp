@@ -1,119 +1,148 @@
-// An altered version of code from Box2D 2.3.0, by Erin Catto: see LICENSE-Box2D.
-//
-// The distance algorithm of Gilbert, Johnson and Keerthi, with Box2D's tests for when to stop.
+// The search for an impact: find an axis that parts the shapes, move on to the time at which the
+// gap along it closes, and look again from there.
 #include "distance.h"
+
+#include "simplex.h"
 
 namespace batch {
 namespace {
 
-constexpr int MAX_REFINEMENTS = 20;
+constexpr int MAX_AXES = 20, MAX_ROOT_STEPS = 50;
 
-using Vertex = Simplex::Vertex;
+struct Steady {
+    Sweep sweep;
 
-void keep_one(Simplex& simplex, int index) {
-    simplex.vertices[0] = simplex.vertices[index];
-    simplex.count = 1;
-}
+    explicit Steady(const Sweep& given) : sweep(given) {
+        const float whole_turns = 2.0f * PI * std::floor(sweep.from_angle / (2.0f * PI));
+        sweep.from_angle -= whole_turns, sweep.to_angle -= whole_turns;
+    }
+    Pose at(float time) const {
+        const float angle = (1.0f - time) * sweep.from_angle + time * sweep.to_angle;
+        return pose_around((1.0f - time) * sweep.from + time * sweep.to, rotation(angle),
+                           sweep.local_center);
+    }
+};
 
-// The unscaled weights that its two ends have in a line's nearest point to the origin.
-Vec line_weights(Vec a, Vec b) { return {dot(b, b - a), -dot(a, b - a)}; }
+struct Still {
+    Origin at(float) const { return {}; }
+};
 
-void weigh(Vertex& a, Vertex& b, Vec weights) {
-    const float scale = 1.0f / (weights.x + weights.y);
-    a.weight = weights.x * scale;
-    b.weight = weights.y * scale;
-}
+template <class GroundMotion> class Search {
+  public:
+    const Shape &ground, &fixture;
+    GroundMotion ground_motion;
+    Steady motion;
+    bool ground_is_b;
+    float target = impact_gap(ground.radius + fixture.radius);
 
-void reduce_line(Simplex& simplex) {
-    Vertex* v = simplex.vertices;
-    const Vec weights = line_weights(v[0].apart, v[1].apart);
-    if (weights.y <= 0) return keep_one(simplex, 0);
-    if (weights.x <= 0) return keep_one(simplex, 1);
-    weigh(v[0], v[1], weights);
-}
+    std::optional<float> run() const {
+        const float near = target + IMPACT_TOLERANCE, too_near = target - IMPACT_TOLERANCE;
+        const Moment end = at(1);
+        Moment now = at(0);
+        Simplex nearest;
+        for (int axes = 0; axes < MAX_AXES; ++axes) {
+            const float distance = nearest.gap(ground, now.ground, fixture, now.body);
+            if (distance <= 0) return std::nullopt;  // already inside: left to the position solver
+            if (distance < near) return now.time;
 
-// Leaves all three vertices if the origin is among them.
-void reduce_triangle(Simplex& simplex) {
-    Vertex* v = simplex.vertices;
-    const Vec a = v[0].apart, b = v[1].apart, c = v[2].apart;
-    const Vec ab = line_weights(a, b), ac = line_weights(a, c), bc = line_weights(b, c);
-    const float winding = cross(b - a, c - a);
-    const auto nearest_on = [winding](Vec weights, Vec from, Vec to) {
-        return weights.x > 0 && weights.y > 0 && winding * cross(from, to) <= 0;
+            Axis axis = axis_of(nearest, now);
+            Moment later = end;
+            for (int corners = 0; corners < BATCH_MAX_CORNERS; ++corners) {
+                aim_at_deepest(axis, later);
+                const float later_gap = axis.gap(later);
+                if (later_gap > near) return std::nullopt;
+                if (later_gap > too_near) {
+                    now = later;
+                    break;
+                }
+                const float gap = axis.gap(now);
+                if (gap < too_near) return std::nullopt;
+                if (gap <= near) return now.time;
+                close_in(axis, {now.time, gap}, {later.time, later_gap}, later);
+            }
+        }
+        return std::nullopt;
+    }
+
+  private:
+    struct Moment {
+        float time;
+        decltype(ground_motion.at(0)) ground;
+        Pose body;
+    };
+    Moment at(float time) const { return {time, ground_motion.at(time), motion.at(time)}; }
+
+    // A direction from the ground to the body, which turns with its owner, and a point on each.
+    struct Axis {
+        enum { NEITHER, GROUND, BODY } owner;
+        Vec direction, on_ground, on_body;
+
+        Vec in_world(const Moment& moment) const {
+            return owner == BODY     ? rotate(moment.body, direction)
+                   : owner == GROUND ? rotate(moment.ground, direction)
+                                     : direction;
+        }
+        float gap(const Moment& moment) const {
+            return dot(to_world(moment.body, on_body) - to_world(moment.ground, on_ground),
+                       in_world(moment));
+        }
     };
 
-    if (ab.y <= 0 && ac.y <= 0) return keep_one(simplex, 0);
-    if (nearest_on(ab, a, b)) {
-        weigh(v[0], v[1], ab);
-    } else if (nearest_on(ac, c, a)) {
-        weigh(v[0], v[2], ac);
-        v[1] = v[2];
-    } else if (ab.x <= 0 && bc.y <= 0) {
-        return keep_one(simplex, 1);
-    } else if (ac.x <= 0 && bc.x <= 0) {
-        return keep_one(simplex, 2);
-    } else if (nearest_on(bc, b, c)) {
-        weigh(v[1], v[2], bc);
-        v[0] = v[2];
-    } else {
-        return;
+    Axis axis_of(const Simplex& nearest, const Moment& now) const {
+        const Simplex::Vertex &s = nearest.vertices[0], &t = nearest.vertices[1];
+        Axis axis = {Axis::NEITHER, {}, ground.corner(s.first), fixture.corner(s.second)};
+        if (nearest.count == 1) {
+            axis.direction = normalized(s.apart());
+            return axis;
+        }
+        const bool on_body = ground_is_b ? s.second != t.second : s.first == t.first;
+        Vec& start = on_body ? axis.on_body : axis.on_ground;
+        const Vec end = on_body ? fixture.corner(t.second) : ground.corner(t.first);
+        axis.owner = on_body ? Axis::BODY : Axis::GROUND;
+        axis.direction = normalized(right_of(on_body ? start - end : end - start));
+        start = 0.5f * (start + end);
+        if (axis.gap(now) < 0) axis.direction = -axis.direction;
+        return axis;
     }
-    simplex.count = 2;
-}
 
-Vec towards_origin(const Simplex& simplex) {
-    const Vec first = simplex.vertices[0].apart;
-    if (simplex.count == 1) return -first;
-    const Vec line = simplex.vertices[1].apart - first;
-    return cross(line, -first) > 0 ? left_of(line) : right_of(line);
-}
+    void aim_at_deepest(Axis& axis, const Moment& moment) const {
+        const Vec direction = axis.in_world(moment);
+        if (axis.owner != Axis::GROUND) {
+            axis.on_ground = ground.corner(ground.corner_against(unrotate(moment.ground, -direction)));
+        }
+        if (axis.owner != Axis::BODY) {
+            axis.on_body = fixture.corner(fixture.corner_against(unrotate(moment.body, direction)));
+        }
+    }
 
-float span(const Simplex& line) { return length(line.vertices[0].apart - line.vertices[1].apart); }
+    struct Reading {
+        float time, gap;
+    };
+    // Takes turns at bisection and the secant rule. Sets `found` if they reach the target.
+    void close_in(const Axis& axis, Reading open, Reading closed, Moment& found) const {
+        for (int step = 0; step < MAX_ROOT_STEPS; ++step) {
+            const Moment moment =
+                at(step % 2 == 0 ? 0.5f * (open.time + closed.time)
+                                 : open.time + (target - open.gap) * (closed.time - open.time) /
+                                                   (closed.gap - open.gap));
+            const float gap = axis.gap(moment);
+            if (std::fabs(gap - target) < IMPACT_TOLERANCE) return void(found = moment);
+            (gap > target ? open : closed) = {moment.time, gap};
+        }
+    }
+};
 
 }  // namespace
 
-float find_distance(const Shape& ground, const Shape& fixture, const Pose& pose, Simplex& simplex) {
-    Vertex* v = simplex.vertices;
-    const auto vertex = [&](int ground_corner, int body_corner) {
-        const Vec on_ground = ground.corners[ground_corner];
-        const Vec on_body = to_world(pose, fixture.corners[body_corner]);
-        return Vertex{ground_corner, body_corner, on_ground, on_body, on_body - on_ground, 0};
-    };
-    const auto name = [](const Vertex& of) {  // never 0
-        return uint32_t(1 + of.ground_corner * BATCH_MAX_CORNERS + of.body_corner);
-    };
+bool overlap(const Placed& a, const Placed& b) {
+    const float gap = Simplex().gap(a.shape, a.pose, b.shape, b.pose);
+    return !(gap - (a.shape.radius + b.shape.radius) >= 10.0f * EPSILON);
+}
 
-    const float old_span = simplex.count == 2 ? span(simplex) : 0;
-    for (int i = 0; i < simplex.count; ++i) v[i] = vertex(v[i].ground_corner, v[i].body_corner);
-    if (simplex.count == 2) {
-        const float now = span(simplex);
-        if (now < 0.5f * old_span || 2.0f * old_span < now || now < EPSILON) simplex.count = 0;
-    }
-    if (simplex.count == 0) v[simplex.count++] = vertex(0, 0);
-
-    for (int round = 0; round < MAX_REFINEMENTS; ++round) {
-        uint32_t tried[3] = {};
-        for (int i = 0; i < simplex.count; ++i) tried[i] = name(v[i]);
-        if (simplex.count == 2) {
-            reduce_line(simplex);
-        } else if (simplex.count == 3) {
-            reduce_triangle(simplex);
-        }
-        if (simplex.count == 3) break;
-
-        const Vec direction = towards_origin(simplex);
-        if (dot(direction, direction) < EPSILON * EPSILON) break;
-        const Vertex next =
-            vertex(furthest(ground.corners, ground.count, -direction),
-                   furthest(fixture.corners, fixture.count, unrotate(pose, direction)));
-        if ((tried[0] == name(next)) | (tried[1] == name(next)) | (tried[2] == name(next))) break;
-        v[simplex.count++] = next;
-    }
-
-    if (simplex.count == 3) return 0;
-    if (simplex.count == 1) return length(v[0].apart);
-    return length((v[0].weight * v[0].on_ground + v[1].weight * v[1].on_ground) -
-                  (v[0].weight * v[0].on_body + v[1].weight * v[1].on_body));
+std::optional<float> find_impact(const Shape& ground, const Sweep* of_ground, const Shape& fixture,
+                                 const Sweep& sweep, bool ground_is_b) {
+    if (!of_ground) return Search<Still>{ground, fixture, {}, Steady(sweep), ground_is_b}.run();
+    return Search<Steady>{ground, fixture, Steady(*of_ground), Steady(sweep), ground_is_b}.run();
 }
 
 }  // namespace batch

@@ -1,35 +1,40 @@
-// How far a fixture is from a piece of ground, and when a moving one reaches it.
+// How far apart two shapes are, and when a moving one reaches the ground.
 #pragma once
 
 #include <optional>
 
-#include "shapes.h"
+#include "boxes.h"
+#include "manifold.h"
 
 namespace batch {
 
-// Up to three differences between a corner of the fixture and one of the ground, whose hull comes
-// nearest to the origin. It starts empty, and one search's result can start the next.
-struct Simplex {
-    struct Vertex {
-        int ground_corner, body_corner;
-        Vec on_ground, on_body, apart;
-        float weight;
-    };
-    Vertex vertices[3];
-    int count = 0;
-};
-
-// The gap between the bare shapes, without their skins: 0 if they overlap.
-float find_distance(const Shape& ground, const Shape& fixture, const Pose& pose, Simplex& simplex);
+// Whether the shapes meet, radii included.
+bool overlap(const Placed&, const Placed&);
 
 // A body's steady motion over what is left of a step.
 struct Sweep {
     Vec from, to;  // of the center of mass
     float from_angle, to_angle;
+    Vec local_center;
 };
 
-// The share of the sweep after which the gap is IMPACT_GAP, if it comes to that.
-std::optional<float> find_impact(const Shape& ground, const Shape& fixture, Vec local_center,
-                                 Sweep sweep);
+// The share of the sweep after which the body hits the ground, if it does. Ground that is at the
+// origin has no sweep.
+std::optional<float> find_impact(const Shape& ground, const Sweep* of_ground, const Shape& fixture,
+                                 const Sweep&, bool ground_is_b);
+
+// The gap between the corners at which an impact stops a body.
+inline float impact_gap(float radii) { return greater(LINEAR_SLOP, radii - 3.0f * LINEAR_SLOP); }
+
+constexpr float ROUNDING = 32 * EPSILON;  // of the largest coordinate or angle, in placing a corner
+
+// A gap between the corners at which the search finds nothing. docs/batch-engine.md derives it.
+inline float clear_gap(const Box& ground, const Shape& fixture, float ground_radius) {
+    const Box own = box_around(fixture, Origin{});
+    const float sizes = length(ground.high - ground.low) + length(own.high - own.low);
+    const float extent = ground.extent() + sizes + fixture.radius;
+    return impact_gap(ground_radius + fixture.radius) + IMPACT_TOLERANCE + ROUNDING * extent +
+           greater(0.75f * LINEAR_SLOP, root(EPSILON * extent * sizes));
+}
 
 }  // namespace batch

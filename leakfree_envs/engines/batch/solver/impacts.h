@@ -1,71 +1,44 @@
-// The end of a step: finds bodies that have passed into the ground on their way, takes each back
-// to the moment of impact, and solves the rest of its step from there, without its joints.
+// The end of a step: finds bodies that have passed into the ground on their way, and takes each
+// back to the moment of impact. The rest of its step is solved from there, without its joints.
 #pragma once
 
-#include "constraints.h"
 #include "distance.h"
-#include "world.h"
+#include "islands.h"
 
 namespace batch {
 
 // Its contents last for one world's step. It is kept so that its vectors needn't be made again.
 //
-// A body that hits several things at once needs all of its velocity iterations. The work then
-// pauses, so that the caller can run those in a pack with other worlds' rebounds.
+// The work pauses at each impact, so that the caller can solve it in a pack with other worlds'.
 class Impacts {
   public:
-    // Call these before and after the bodies are given the places that the iterations found.
-    void start(World&);
-    void resolve();
-    // Goes on after a pause, once the velocities of `rebound` have been solved.
-    void resume();
+    // Each of these two adds the next impact's island, or gives false if there is none.
+    bool begin(World&, Islands& rebounds);
+    bool resume(Islands& rebounds);
+    // Between the two stages of the impact's island.
+    void pushed_out() { start_here(world->bodies[rebounding]); }
 
     World* world;
-    bool paused;
-    Island rebound;  // of one body
 
   private:
-    // Where a body was at `time`, a share of the step. It moves steadily from there.
-    struct Start {
-        Vec center;
-        float angle;
-        Pose pose;
-        float time;
-    };
     // A fixture's corners at both ends of its body's move, and how far they can stray between.
     struct Trail {
-        Two<Quad> corners[2 * BATCH_MAX_CORNERS / 4];
-        float clearance;
-        Box reach;  // overlaps the fat AABB of any ground that is within the clearance
-    };
-    struct Forecast {
-        float time;
-        bool known;
-        int impacts;
-    };
-    struct Clock {
-        int ground_body;
-        float time;
+        Two<Quad> corners[2 * MOST_FOURS];
+        int count;  // of those. With 0, the trail is unknown
+        float stray;
+        Box reach;
     };
 
-    void follow(int body);
+    void follow(int fixture);
     bool stays_clear(const Pair&) const;
-    float ground_time(const Pair&) const;
-    void set_ground_time(const Pair&, float time);
-    void move_start(int body, float time);
     float foresee(const Pair&);
-    bool collide(Pair&, float time);
-    void prepare_rebound(const Pair* const* touching, int count);
-    void finish_rebound();
-    void take_in_turn();
+    bool meets_at(Pair&, float time);
+    bool collide(Pair&, float time, Islands& rebounds);
+    bool find_next(Islands& rebounds);
 
-    int rebounding;  // which body
-    MovingContact<float> contacts[MAX_IMPACT_CONTACTS];
-    ContactSlot slots[MAX_IMPACT_CONTACTS];
-    Start starts[BATCH_MAX_BODIES];
-    Trail trails[BATCH_MAX_FIXTURES];
-    std::vector<Forecast> forecasts;  // one for each pair
-    std::vector<Clock> clocks;        // for the ground bodies whose time is no longer 0
+    int rebounding;             // which body
+    std::vector<Trail> trails;  // one for each fixture
+    std::vector<float> clocks;  // one for each body of ground, from the first impact on
 };
 
 }  // namespace batch

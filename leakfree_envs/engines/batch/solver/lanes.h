@@ -41,11 +41,14 @@ BATCH_OPERATOR(Lanes, Lanes, /)
 BATCH_OPERATOR(Mask, Lanes, ==)
 BATCH_OPERATOR(Mask, Lanes, !=)
 BATCH_OPERATOR(Mask, Lanes, >)
+BATCH_OPERATOR(Mask, Lanes, <)
 BATCH_OPERATOR(Mask, Lanes, >=)
 BATCH_OPERATOR(Mask, Lanes, <=)
 BATCH_OPERATOR(Mask, Mask, &)
+BATCH_OPERATOR(Mask, Mask, |)
 
 BATCH_INLINE Lanes operator-(Lanes a) { BATCH_FOR_EACH_PART(Lanes, -a.part[i]) }
+BATCH_INLINE Mask operator!(Mask a) { BATCH_FOR_EACH_PART(Mask, ~a.part[i]) }
 BATCH_INLINE Lanes lesser(Lanes a, Lanes b) {
     BATCH_FOR_EACH_PART(Lanes, a.part[i] < b.part[i] ? a.part[i] : b.part[i])
 }
@@ -54,6 +57,13 @@ BATCH_INLINE Lanes greater(Lanes a, Lanes b) {
 }
 BATCH_INLINE Lanes choose(Mask condition, Lanes a, Lanes b) {
     BATCH_FOR_EACH_PART(Lanes, condition.part[i] ? a.part[i] : b.part[i])
+}
+
+BATCH_INLINE Lanes root(Lanes a) {
+    for (Floats& part : a.part) {
+        for (int i = 0; i < REGISTER_LANES; ++i) part[i] = __builtin_sqrtf(part[i]);
+    }
+    return a;
 }
 
 #undef BATCH_OPERATOR
@@ -68,6 +78,56 @@ BATCH_INLINE uint32_t lane_bits(Mask mask) {
 constexpr uint32_t first_lanes(int count) { return uint32_t((uint64_t(1) << count) - 1); }
 
 BATCH_INLINE bool all(Mask mask) { return lane_bits(mask) == first_lanes(LANES); }
+BATCH_INLINE bool any(Mask mask) { return lane_bits(mask) != 0; }
+
+BATCH_INLINE Mask mask_of(uint32_t bits) {
+    Ints places = {};
+    for (int i = 0; i < REGISTER_LANES; ++i) places[i] = 1 << i;
+    Mask mask;
+    for (int i = 0; i < REGISTERS; ++i) {
+        mask.part[i] = (places & int(bits >> (i * REGISTER_LANES))) != 0;
+    }
+    return mask;
+}
+
+// Fills `numbers`, by fours, with those of a source for each lane. A null source gives zeros.
+template <int First, int Count>
+BATCH_INLINE void gather(void* numbers, const void* const* sources) {
+    static constexpr float ZEROS[First + Count] = {};
+    for (int lane = 0; lane < LANES; lane += 4) {
+        const char* from[4];
+        for (int k = 0; k < 4; ++k) {
+            from[k] = static_cast<const char*>(sources[lane + k] ? sources[lane + k] : ZEROS);
+        }
+        for (int at = First; at < First + Count; at += 4) {
+            Quad block[4];
+            for (int k = 0; k < 4; ++k) std::memcpy(&block[k], from[k] + 4 * at, sizeof(Quad));
+            transpose(block);
+            char* to = static_cast<char*>(numbers) + at * sizeof(Lanes) + 4 * lane;
+            for (int k = 0; k < 4; ++k) std::memcpy(to + k * sizeof(Lanes), &block[k], sizeof(Quad));
+        }
+    }
+}
+
+template <int First, int Count>
+BATCH_INLINE void scatter(const void* numbers, void* const* targets) {
+    float nowhere[First + Count];
+    for (int lane = 0; lane < LANES; lane += 4) {
+        char* to[4];
+        for (int k = 0; k < 4; ++k) {
+            to[k] = static_cast<char*>(targets[lane + k] ? targets[lane + k] : nowhere);
+        }
+        for (int at = First; at < First + Count; at += 4) {
+            Quad block[4];
+            const char* from = static_cast<const char*>(numbers) + at * sizeof(Lanes) + 4 * lane;
+            for (int k = 0; k < 4; ++k) std::memcpy(&block[k], from + k * sizeof(Lanes), sizeof(Quad));
+            transpose(block);
+            for (int k = 0; k < 4; ++k) std::memcpy(to[k] + 4 * at, &block[k], sizeof(Quad));
+        }
+    }
+}
+
+using Number = Lanes;
 
 }  // namespace
 }  // namespace batch

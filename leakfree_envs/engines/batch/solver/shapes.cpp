@@ -1,75 +1,113 @@
-// An altered version of code from Box2D 2.3.0, by Erin Catto: see LICENSE-Box2D.
 #include "shapes.h"
 
+#include <algorithm>
+
 namespace batch {
+namespace {
 
-constexpr float THIRD = 1.0f / 3.0f;
-
-int convex_hull(const Vec* points, int count, Vec* hull) {
-    int first = 0;
-    for (int i = 1; i < count; ++i) {
-        const Vec point = points[i], best = points[first];
-        if (point.x > best.x || (point.x == best.x && point.y < best.y)) first = i;
-    }
-    int size = 0, current = first;
-    do {
-        if (size == count) return 0;  // rounding has sent the wrap round a second time
-        hull[size++] = points[current];
-        int next = 0;
-        for (int i = 1; i < count; ++i) {
-            const Vec so_far = points[next] - points[current], other = points[i] - points[current];
-            const float turn = cross(so_far, other);
-            const bool further_in_line = turn == 0 && dot(other, other) > dot(so_far, so_far);
-            if (next == current || turn < 0 || further_in_line) next = i;
+// Wraps the points from the rightmost. Rounding decides between points that are nearly in line.
+bool wrap(const Vec* points, int count, Outline& outline) {
+    const Vec* const end = points + count;
+    const Vec* const first = std::min_element(
+        points, end, [](Vec a, Vec b) { return a.x > b.x || (a.x == b.x && a.y < b.y); });
+    outline.count = 0;
+    for (const Vec* here = first; outline.count < count;) {
+        outline.corners[outline.count++] = *here;
+        const Vec* next = here == points ? points + 1 : points;
+        for (const Vec* other = next + 1; other < end; ++other) {
+            const Vec so_far = *next - *here, instead = *other - *here;
+            const float turn = cross(so_far, instead);
+            if (turn == 0 ? dot(instead, instead) > dot(so_far, so_far) : turn < 0) next = other;
         }
-        current = next;
-    } while (current != first);
-    return size < 3 ? 0 : size;
+        if (next == first) return outline.count >= 3;
+        here = next;
+    }
+    return false;  // rounding has sent the wrap round a second time
 }
 
-void find_normals(const Vec* corners, int count, Vec* normals) {
-    if (count == 2) {
-        normals[0] = right_of(normalized(corners[1] - corners[0]));
-        normals[1] = -normals[0];
-        return;
-    }
-    for (int i = 0; i < count; ++i) {
-        normals[i] = normalized(right_of(corners[i + 1 < count ? i + 1 : 0] - corners[i]));
-    }
-}
-
-Vec find_centroid(const Vec* corners, int count) {
-    Vec moment = {0, 0};
-    float area = 0;
-    for (int i = 0; i < count; ++i) {
-        const Vec a = corners[i], b = corners[i + 1 < count ? i + 1 : 0];
-        const float triangle = 0.5f * cross(a, b);
-        area += triangle;
-        moment += triangle * THIRD * (a + b);
-    }
-    return (1.0f / area) * moment;
-}
-
-MassData find_mass(const Shape& polygon, float density) {
-    Vec middle = {0, 0};
-    for (int i = 0; i < polygon.count; ++i) middle += polygon.corners[i];
-    middle = (1.0f / float(polygon.count)) * middle;
-
-    Vec moment = {0, 0};
+// Sums over the triangles from a point to each side.
+struct Fan {
     float area = 0, second_moment = 0;
-    for (int i = 0; i < polygon.count; ++i) {
-        const Vec a = polygon.corners[i] - middle, b = polygon.corners[polygon.after(i)] - middle;
-        const float doubled = cross(a, b), triangle = 0.5f * doubled;
-        area += triangle;
-        moment += triangle * THIRD * (a + b);
-        const float along_x = a.x * a.x + b.x * a.x + b.x * b.x;
-        const float along_y = a.y * a.y + b.y * a.y + b.y * b.y;
-        second_moment += (0.25f * THIRD * doubled) * (along_x + along_y);
+    Vec moment = {0, 0};
+
+    template <class Corner> Fan(int count, Corner corner) {
+        constexpr float THIRD = 1.0f / 3.0f;
+        for (int i = 0; i < count; ++i) {
+            const Vec e = corner(i), f = corner(i + 1 < count ? i + 1 : 0);
+            const float doubled = cross(e, f);
+            area += 0.5f * doubled;
+            moment += 0.5f * doubled * THIRD * (e + f);
+            second_moment += 0.25f * THIRD * doubled *
+                             ((e.x * e.x + f.x * e.x + f.x * f.x) + (e.y * e.y + f.y * e.y + f.y * f.y));
+        }
     }
-    const float mass = density * area;
-    const Vec offset = (1.0f / area) * moment, center = offset + middle;
-    const float shift = dot(center, center) - dot(offset, offset);
-    return {mass, center, density * second_moment + mass * shift};
+    Vec offset() const { return (1.0f / area) * moment; }
+};
+
+}  // namespace
+
+bool complete_outline(Outline& outline, bool sensor) {
+    const int count = outline.count;
+    const Vec* corners = outline.corners;
+    outline.is_box = false;
+    outline.radius = SKIN;
+    outline.centroid = {0, 0};
+    if (count == 2) {
+        outline.normals[0] = normalized(right_of(corners[1] - corners[0]));
+        outline.normals[1] = -outline.normals[0];
+        return true;
+    }
+    for (int i = 0; i < count; ++i) {
+        outline.normals[i] = normalized(right_of(corners[i + 1 < count ? i + 1 : 0] - corners[i]));
+    }
+    if (sensor) return true;  // nothing reads its centroid
+    const Fan fan(count, [corners](int i) { return corners[i]; });
+    outline.centroid = fan.offset();
+    return fan.area > EPSILON && is_finite(outline.centroid);
+}
+
+bool make_outline(const BatchFixtureDef& definition, const Vec* points, Outline& outline) {
+    const int count = definition.point_count;
+    const auto [x, y] = definition.size;
+    switch (definition.kind) {
+        case BATCH_EDGE:
+            outline.count = 2;
+            std::copy_n(points + definition.first_point, 2, outline.corners);
+            return complete_outline(outline, definition.fixture.sensor);
+        case BATCH_POLYGON:
+            return 3 <= count && count <= BATCH_MAX_CORNERS &&
+                   wrap(points + definition.first_point, count, outline) &&
+                   complete_outline(outline, definition.fixture.sensor);
+        case BATCH_CIRCLE:
+            outline = {1, false, x, definition.center, {definition.center}, {}};
+            return x > 0;
+        default:
+            outline = {4, true, SKIN, definition.center, {{-x, -y}, {x, -y}, {x, y}, {-x, y}},
+                       {{0, -1}, {1, 0}, {0, 1}, {-1, 0}}};
+            const Pose pose = pose_around(definition.center, rotation(definition.angle), {0, 0});
+            for (int i = 0; i < 4; ++i) {
+                outline.corners[i] = to_world(pose, outline.corners[i]);
+                outline.normals[i] = rotate(pose, outline.normals[i]);
+            }
+            return x > 0 && y > 0;
+    }
+}
+
+MassData find_mass(const Shape& shape, float density) {
+    if (shape.is_circle()) {
+        const Vec center = shape.corner(0);
+        const float r = shape.radius, mass = density * PI * r * r;
+        return {mass, center, mass * (0.5f * r * r + dot(center, center))};
+    }
+    Vec middle = {0, 0};
+    for (int i = 0; i < shape.count; ++i) middle += shape.corner(i);
+    middle = (1.0f / float(shape.count)) * middle;
+
+    const Fan fan(shape.count, [&](int i) { return shape.corner(i) - middle; });
+    const float mass = density * fan.area;
+    const Vec offset = fan.offset(), center = offset + middle;
+    return {mass, center,
+            density * fan.second_moment + mass * (dot(center, center) - dot(offset, offset))};
 }
 
 }  // namespace batch

@@ -1,91 +1,74 @@
-// Convex outlines, and the boxes around them.
+// Convex outlines, kept as fours of corners so that a test takes four corners or sides at once.
 #pragma once
 
-#include "quad.h"
+#include "algebra.h"
 
 namespace batch {
 
-// An outline of any capacity, borrowed. With two corners it is an edge.
+// Corners, and the normals of the sides that start at them. A shape's first fills spare places.
+struct Four {
+    Two<Quad> corners, normals;
+};
+
+constexpr int MOST_FOURS = BATCH_MAX_CORNERS / 4;
+
+constexpr int fours_for(int corners) { return (corners + 3) / 4; }
+
+// Borrowed. With one corner it is a circle, with two an edge, and else anticlockwise.
 struct Shape {
-    const Vec* corners;
-    const Vec* normals;
+    const Four* fours;
     int count;
+    float radius;
     Vec centroid;
 
+    bool is_circle() const { return count == 1; }
+    bool is_edge() const { return count == 2; }
+    int four_count() const { return fours_for(count); }
     int after(int corner) const { return corner + 1 < count ? corner + 1 : 0; }
     int before(int corner) const { return corner > 0 ? corner - 1 : count - 1; }
-};
+    Vec corner(int i) const { return {fours[i / 4].corners.x[i & 3], fours[i / 4].corners.y[i & 3]}; }
+    Vec normal(int i) const { return {fours[i / 4].normals.x[i & 3], fours[i / 4].normals.y[i & 3]}; }
 
-template <int Capacity> struct Outline {
-    int count;
-    Vec corners[Capacity];  // anticlockwise
-    Vec normals[Capacity];  // of the side that starts at each corner
-    Vec centroid;
-
-    operator Shape() const { return {corners, normals, count, centroid}; }
-};
-
-// A fixture's outline, with its corners once more in fours. The first fills any empty places.
-struct Polygon : Outline<BATCH_MAX_CORNERS> {
-    Two<Quad> quads[BATCH_MAX_CORNERS / 4];
-
-    void fill_quads() {
-        for (int i = 0; i < BATCH_MAX_CORNERS; ++i) {
-            const Vec corner = corners[i < count ? i : 0];
-            quads[i / 4].x.each[i % 4] = corner.x;
-            quads[i / 4].y.each[i % 4] = corner.y;
+    struct Best {
+        int index;
+        float value;
+    };
+    // The first corner or side with the least of `measure(four)`.
+    template <class Measure> BATCH_INLINE Best first_least(Measure measure) const {
+        const auto within = [&](int i) {
+            const Quad values = measure(fours[i]), lowest = least(values);
+            return Best{4 * i + (__builtin_ctz(quad_bits(values == lowest) | 16) & 3), lowest[0]};
+        };
+        Best best = within(0);
+        for (int i = 1; i < four_count(); ++i) {
+            if (const Best next = within(i); next.value < best.value) best = next;
         }
+        best.index = best.index < count ? best.index : 0;  // a NaN can favour a spare place
+        return best;
+    }
+    BATCH_INLINE int corner_against(Vec direction) const {
+        const Two<Quad> each = spread(direction);
+        return first_least([&](const Four& four) { return dot(four.corners, each); }).index;
+    }
+    BATCH_INLINE int side_against(Vec direction) const {
+        const Two<Quad> each = spread(direction);
+        return first_least([&](const Four& four) { return dot(four.normals, each); }).index;
     }
 };
 
-struct Box {
-    Vec low, high;
-
-    bool overlaps(const Box& other) const {
-        return (low.x <= other.high.x) & (other.low.x <= high.x) & (low.y <= other.high.y) &
-               (other.low.y <= high.y);
-    }
-    bool contains(const Box& other) const {
-        return (low.x <= other.low.x) & (low.y <= other.low.y) & (other.high.x <= high.x) &
-               (other.high.y <= high.y);
-    }
-    Box joined(const Box& other) const {
-        return {{lesser(low.x, other.low.x), lesser(low.y, other.low.y)},
-                {greater(high.x, other.high.x), greater(high.y, other.high.y)}};
-    }
-    Box grown(float margin) const {
-        return {low - Vec{margin, margin}, high + Vec{margin, margin}};
-    }
+// A shape as it is made or saved, before a world stores it.
+struct Outline {
+    int count;
+    bool is_box;
+    float radius;
+    Vec centroid;
+    Vec corners[BATCH_MAX_CORNERS], normals[BATCH_MAX_CORNERS];
 };
 
-constexpr Box EMPTY_BOX = {{FLT_MAX, FLT_MAX}, {-FLT_MAX, -FLT_MAX}};
-
-inline Box box_around(const Shape& shape, const Pose& pose) {
-    Box box = EMPTY_BOX;
-    for (int i = 0; i < shape.count; ++i) {
-        const Vec corner = to_world(pose, shape.corners[i]);
-        box = box.joined({corner, corner});
-    }
-    return box;
-}
-
-inline Box box_around(const Shape& shape) {
-    Box box = EMPTY_BOX;
-    for (int i = 0; i < shape.count; ++i) box = box.joined({shape.corners[i], shape.corners[i]});
-    return box;
-}
-
-// The first of the `count` vectors that reaches furthest in a direction.
-inline int furthest(const Vec* vectors, int count, Vec direction) {
-    int best = 0;
-    float reach = dot(vectors[0], direction);
-    for (int i = 1; i < count; ++i) {
-        const float candidate = dot(vectors[i], direction);
-        best = candidate > reach ? i : best;
-        reach = greater(candidate, reach);
-    }
-    return best;
-}
+// False if the shape is flat, or has too many corners.
+bool make_outline(const BatchFixtureDef&, const Vec* points, Outline&);
+// Gives an edge or a polygon the rest from its corners. False if a solid polygon has no area.
+bool complete_outline(Outline&, bool sensor);
 
 struct MassData {
     float mass;
@@ -93,10 +76,6 @@ struct MassData {
     float inertia;  // about the body's origin
 };
 
-// Writes the hull of `count` points from its rightmost corner, and gives its size: 0 if it is flat.
-int convex_hull(const Vec* points, int count, Vec* hull);
-void find_normals(const Vec* corners, int count, Vec* normals);
-Vec find_centroid(const Vec* corners, int count);
-MassData find_mass(const Shape& polygon, float density);
+MassData find_mass(const Shape&, float density);
 
 }  // namespace batch

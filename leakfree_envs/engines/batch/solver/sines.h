@@ -72,5 +72,13 @@ BATCH_INLINE Rotation<Lanes> rotation(Lanes angles) {
     return answers;
 }
 
+void rotations(const float* angles, float* sines, float* cosines) {
+    Lanes given;
+    std::memcpy(static_cast<void*>(&given), angles, sizeof given);
+    const Rotation<Lanes> turns = rotation(given);
+    std::memcpy(sines, &turns.sin, sizeof given);
+    std::memcpy(cosines, &turns.cos, sizeof given);
+}
+
 }  // namespace
 }  // namespace batch

@@ -1,230 +1,339 @@
-// A world as bytes: little-endian integers and IEEE floats, with no padding.
+// A world as bytes. Users keep them, so a change to a list of fields here needs a new format.
 //
-// One function lists the fields for both directions. Users keep these bytes, so a change to that
-// list needs a new FORMAT, and the old one must still load.
-#include <algorithm>
-#include <cstring>
+// Format 1 holds a figure, and leaves out all that is the same in every figure. Format 2 holds any
+// world, and adds the fields marked `full`.
 #include <new>
 
+#include "bytes.h"
 #include "world.h"
 
 namespace batch {
 namespace {
 
-constexpr int FORMAT = 1;
-
-class Writer {
-  public:
-    Writer(uint8_t* bytes, size_t capacity) : bytes(bytes), capacity(capacity) {}
-
-    void word(uint32_t value, size_t width = 4) {
-        if (size + width <= capacity) {
-            uint8_t* to = bytes + size;
-            for (size_t i = 0; i < width; ++i) to[i] = uint8_t(value >> 8 * i);
-        }
-        size += width;
-    }
-    void number(float value) {
-        uint32_t bits;
-        std::memcpy(&bits, &value, sizeof bits);
-        word(bits);
-    }
-    template <class T> void whole(T value, int, int most) {
-        word(uint32_t(value), most < 256 ? 1 : 2);
-    }
-
-    size_t size = 0;
-
-  private:
-    uint8_t* bytes;
-    size_t capacity;
-};
-
-struct Refusal {
-    const char* reason;
-};
-
-class Reader {
-  public:
-    Reader(const uint8_t* bytes, size_t size) : left(size), bytes(bytes) {}
-
-    void word(uint32_t& value, size_t width = 4) {
-        if (left < width) throw Refusal{"the world's bytes end too soon"};
-        value = 0;
-        for (size_t i = 0; i < width; ++i) value |= uint32_t(bytes[i]) << 8 * i;
-        bytes += width;
-        left -= width;
-    }
-    void number(float& value) {
-        uint32_t bits;
-        word(bits);
-        std::memcpy(&value, &bits, sizeof bits);
-        if (!std::isfinite(value)) throw Refusal{"the world holds a number that is not finite"};
-    }
-    template <class T> void whole(T& value, int least, int most) {
-        uint32_t bits;
-        word(bits, most < 256 ? 1 : 2);
-        if (int(bits) < least || int(bits) > most) {
-            throw Refusal{"the world holds a count or an index that is out of range"};
-        }
-        value = T(bits);
-    }
-
-    size_t left;
-
-  private:
-    const uint8_t* bytes;
-};
-
-template <class Io, class... Numbers> void numbers(Io& io, Numbers&... each) {
-    (io.number(each), ...);
-}
-
-template <class Io, class... Vecs> void vectors(Io& io, Vecs&... each) {
-    (numbers(io, each.x, each.y), ...);
-}
-
-// The rest of a piece of ground follows from these, and is worked out again.
-struct SavedGround {
-    bool new_body, sensor;
-    int count;
-    float friction;
-    Vec corners[BATCH_MAX_GROUND_CORNERS];
-};
-
-template <class Io> void transfer_ground(Io& io, SavedGround& ground) {
-    io.whole(ground.new_body, 0, 1);
-    io.whole(ground.sensor, 0, 1);
-    io.whole(ground.count, 2, BATCH_MAX_GROUND_CORNERS);
-    io.number(ground.friction);
-    for (int i = 0; i < ground.count; ++i) vectors(io, ground.corners[i]);
-}
-
-template <class Io, class W> void transfer_figure(Io& io, W& world) {
-    vectors(io, world.gravity);
-    io.number(world.time_step);
-    io.whole(world.fault, BATCH_SOUND, BATCH_SOUND);
-    io.whole(world.stepped, 0, 1);
-    io.whole(world.body_count, 1, BATCH_MAX_BODIES);
-    io.whole(world.joint_count, 0, MAX_JOINTS);
-    io.whole(world.fixture_count, 0, BATCH_MAX_FIXTURES);
-    io.whole(world.moved, 0, 0xffff);
-    for (int i = 0; i < world.body_count; ++i) {
-        auto& body = world.bodies[i];
-        vectors(io, body.pose.position, body.velocity, body.center, body.local_center, body.force);
-        numbers(io, body.pose.sin, body.pose.cos, body.spin, body.angle, body.mass,
-                body.central_inertia, body.inverse_mass, body.inverse_inertia, body.linear_damping,
-                body.angular_damping, body.torque, body.rest_time);
-        io.whole(body.awake, 0, 1);
-    }
-    for (int i = 0; i < world.joint_count; ++i) {
-        auto& joint = world.joints[i];
-        auto& memory = world.joint_memories[i];
-        io.whole(joint.body_a, 0, world.body_count - 1);
-        io.whole(joint.body_b, 0, world.body_count - 1);
-        io.whole(memory.limit, int(Limit::NONE), int(Limit::UPPER));
-        vectors(io, joint.anchor_a, joint.anchor_b, memory.impulse);
-        numbers(io, joint.reference_angle, joint.lower_angle, joint.upper_angle, joint.motor_speed,
-                joint.max_motor_torque, memory.limit_impulse, memory.motor_impulse);
-    }
-    for (int i = 0; i < world.fixture_count; ++i) {
-        auto& outline = world.outlines[i];
-        io.whole(world.fixtures[i].body, 0, world.body_count - 1);
-        io.whole(outline.count, 3, BATCH_MAX_CORNERS);
-        numbers(io, world.fixtures[i].density, world.fixtures[i].friction);
-        vectors(io, world.fat_aabbs[i].low, world.fat_aabbs[i].high, outline.centroid);
-        for (int j = 0; j < outline.count; ++j) vectors(io, outline.corners[j], outline.normals[j]);
-    }
-}
-
-template <class Io, class P> void transfer_pair(Io& io, P& pair) {
-    io.whole(pair.touching, 0, 1);
-    io.whole(pair.passed_by, 0, 1);
-    io.number(pair.friction);
-    auto& manifold = pair.manifold;
-    io.whole(manifold.count, 0, 2);
-    if (manifold.count == 0) return;
-    io.whole(manifold.face_on_body, 0, 1);
-    vectors(io, manifold.normal, manifold.face_point);
-    for (int i = 0; i < manifold.count; ++i) {
-        auto& point = manifold.points[i];
-        vectors(io, point.position);
-        io.word(point.feature);
-        numbers(io, point.normal_impulse, point.tangent_impulse);
-    }
-}
+constexpr int FIGURE_BODIES = 6, FIGURE_FIXTURES = 10, FIGURE_CORNERS = 8, FIGURE_PAIRS = 2048;
+constexpr BatchSettings FIGURE_SETTINGS = {{0, 0}, 1, 180, 60};
+constexpr BatchFixture FIGURE_MATERIAL = {0, 0, 0, 0, 1, 0xffff, -1, 0};
+constexpr BatchFixture GROUND_MATERIAL = {~0, 0, 0, 0, 1, 0xffff, 0, 0};
 
 void check(bool condition, const char* reason) {
     if (!condition) throw Refusal{reason};
 }
 
-void read_world(Reader& io, World& world) {
-    int format, count;
-    io.whole(format, 0, 255);
-    check(format == FORMAT, "the world is in a format that this release doesn't know");
+struct SavedFixture {
+    BatchFixture material;
+    Outline outline;
+    Box fat_box;
+    uint16_t age;
+    bool moved;
+};
 
-    io.whole(count, 0, BATCH_MAX_GROUND);
-    for (int i = 0; i < count; ++i) {
-        SavedGround ground;
-        transfer_ground(io, ground);
-        if (ground.new_body) add_ground_body(world);
-        add_ground(world, ground.corners, ground.count, ground.friction, ground.sensor);
+// Lists the fields for a Writer, which copies them from the world, or for a Reader, which adds them.
+template <class Io, class W> class Transfer {
+  public:
+    Io& io;
+    W& world;
+    bool full;
+
+    void all() {
+        if (full) list(world.ground_body_count, 0, BATCH_MAX_GROUND, &Transfer::ground_body);
+        list(world.ground_count, 0, BATCH_MAX_GROUND, &Transfer::ground);
+        settings();
+        int bodies = world.body_count, joints = world.joint_count, fixtures = world.fixture_count;
+        io.whole(bodies, !full, full ? BATCH_MAX_BODIES : FIGURE_BODIES);
+        io.whole(joints, 0, full ? BATCH_MAX_JOINTS : FIGURE_BODIES - 1);
+        io.whole(fixtures, 0, full ? BATCH_MAX_FIXTURES : FIGURE_FIXTURES);
+        if (!full) moved_fixtures(fixtures);
+        for (int i = 0; i < bodies; ++i) body(i);
+        for (int i = 0; i < joints; ++i) joint(i);
+        for (int i = 0; i < fixtures; ++i) fixture(i);
+        if constexpr (READING) finish_building(world);
+        list(int(world.pairs.size()), 0, full ? BATCH_MAX_PAIRS : FIGURE_PAIRS, &Transfer::pair);
     }
 
-    transfer_figure(io, world);
-    check(world.time_step > 0, "the world's time step is not positive");
-    check(world.moved >> world.fixture_count == 0, "the world names a fixture that it lacks");
-    for (int i = 0; i < world.fixture_count; ++i) world.outlines[i].fill_quads();
-    order_joints(world, world.body_count - 1);
+    unsigned moved = 0;  // a figure's fixtures, a bit each
 
-    io.whole(count, 0, BATCH_MAX_PAIRS);
-    for (int i = 0; i < count; ++i) {
-        int ground, fixture;
-        io.whole(ground, 0, BATCH_MAX_GROUND);
-        io.whole(fixture, 0, BATCH_MAX_FIXTURES);
-        check(ground < world.ground_count && fixture < world.fixture_count,
-              "the world holds a contact with something that it lacks");
-        check(!(world.ground[ground].paired >> fixture & 1), "the world holds a contact twice");
-        Pair& pair = add_pair(world, ground, fixture);
-        transfer_pair(io, pair);
-        check((pair.manifold.count > 0) == (pair.touching && !pair.sensor),
-              "the world holds a contact that contradicts itself");
+  private:
+    static constexpr bool READING = std::is_same_v<Io, Reader>;
+
+    void list(int count, int least, int most, void (Transfer::*item)(int)) {
+        io.whole(count, least, most);
+        for (int i = 0; i < count; ++i) (this->*item)(i);
     }
-    check(io.left == 0, "the world's bytes go on past its end");
+
+    void either(int16_t& index, int ground, int moving) { io.whole(index, full ? -ground : 0, moving - 1); }
+
+    void settings() {
+        vectors(io, world.gravity);
+        io.number(world.time_step);
+        check(!READING || world.time_step > 0, "the world's time step is not positive");
+        io.whole(world.fault, BATCH_SOUND, BATCH_SOUND);
+        io.whole(world.stepped, 0, 1);
+        if (!full) return;
+        io.whole(world.velocity_iterations, 0, BATCH_MAX_ITERATIONS);
+        io.whole(world.position_iterations, 0, BATCH_MAX_ITERATIONS);
+    }
+
+    void moved_fixtures(int count) {
+        for (int i = 0; i < world.fixture_count; ++i) moved |= unsigned(world.moving.forms[i].moved) << i;
+        io.whole(moved, 0, 0xffff);
+        check(moved >> count == 0, "the world names a fixture that it lacks");
+    }
+
+    void ground_body(int index) {
+        bool is_placed = !READING && world.placement_of[index];
+        Placement placement = is_placed ? world.placements[world.placement_of[index]] : UNPLACED;
+        io.whole(is_placed, 0, 1);
+        if (is_placed) {
+            vectors(io, placement.pose.position, placement.start);
+            numbers(io, placement.pose.sin, placement.pose.cos, placement.angle, placement.start_angle);
+        }
+        if constexpr (READING) store_ground_body(world, placement);
+    }
+
+    void fetch(const Fixtures& fixtures, int index, SavedFixture& saved) const {
+        const Form& form = fixtures.forms[index];
+        const Shape shape = fixtures.shape(index);
+        saved.material = fixtures.materials[index], saved.fat_box = fixtures.fat_boxes[index];
+        saved.age = form.age, saved.moved = form.moved;
+        Outline& outline = saved.outline;
+        outline.count = shape.count, outline.is_box = form.is_box;
+        outline.radius = shape.radius, outline.centroid = shape.centroid;
+        for (int i = 0; i < shape.count; ++i) {
+            outline.corners[i] = shape.corner(i), outline.normals[i] = shape.normal(i);
+        }
+    }
+
+    void whole_shape(SavedFixture& saved) {
+        Outline& outline = saved.outline;
+        vectors(io, saved.fat_box.low, saved.fat_box.high, outline.centroid);
+        for (int i = 0; i < outline.count; ++i) vectors(io, outline.corners[i], outline.normals[i]);
+    }
+
+    void full_fixture(Fixtures* into, SavedFixture& saved, int least_body, int most_body) {
+        BatchFixture& material = saved.material;
+        io.whole(material.body, least_body, most_body);
+        io.whole(saved.outline.count, 1, BATCH_MAX_CORNERS);
+        numbers(io, material.density, material.friction, material.restitution, saved.outline.radius);
+        io.whole(material.category, 0, 0xffff), io.whole(material.mask, 0, 0xffff);
+        io.whole(material.group, INT16_MIN, INT16_MAX), io.whole(material.sensor, 0, 1);
+        io.whole(saved.outline.is_box, 0, 1), io.whole(saved.moved, 0, 1);
+        io.whole(saved.age, 0, BATCH_MAX_GROUND + BATCH_MAX_FIXTURES);
+        whole_shape(saved);
+        if constexpr (READING) {
+            store_fixture(world, material, saved.outline, &saved.fat_box);
+            into->forms.back().age = saved.age, into->forms.back().moved = saved.moved;
+        }
+    }
+
+    template <class F> static Fixtures* writable(F& fixtures) {
+        if constexpr (READING) return &fixtures;
+        return nullptr;
+    }
+
+    void ground(int index) {
+        SavedFixture saved;
+        saved.material = GROUND_MATERIAL;
+        if (!READING) fetch(world.ground, index, saved);
+        if (full) return full_fixture(writable(world.ground), saved, -world.ground_body_count, -1);
+
+        BatchFixture& material = saved.material;
+        Outline& outline = saved.outline;
+        bool new_body = index == 0 || material.body != world.ground.materials[index - 1].body;
+        io.whole(new_body, 0, 1);
+        io.whole(material.sensor, 0, 1);
+        io.whole(outline.count, 2, BATCH_MAX_CORNERS);
+        io.number(material.friction);
+        for (int i = 0; i < outline.count; ++i) vectors(io, outline.corners[i]);
+        if constexpr (READING) {
+            if (new_body) store_ground_body(world, UNPLACED);
+            require(world.ground_body_count > 0, BATCH_BAD_LAYOUT);
+            material.body = -world.ground_body_count;
+            complete_outline(outline, material.sensor);
+            store_fixture(world, material, outline, nullptr);
+        }
+    }
+
+    void fixture(int index) {
+        SavedFixture saved;
+        saved.material = FIGURE_MATERIAL;
+        saved.outline.is_box = false, saved.outline.radius = SKIN;
+        if (!READING) fetch(world.moving, index, saved);
+        if (full) return full_fixture(writable(world.moving), saved, 0, world.body_count - 1);
+
+        io.whole(saved.material.body, 0, world.body_count - 1);
+        io.whole(saved.outline.count, 3, FIGURE_CORNERS);
+        numbers(io, saved.material.density, saved.material.friction);
+        whole_shape(saved);
+        if constexpr (READING) {
+            store_fixture(world, saved.material, saved.outline, &saved.fat_box);
+            world.moving.forms.back().moved = moved >> index & 1;
+        }
+    }
+
+    void body(int index) {
+        BatchBody body = {};
+        body.gravity_scale = 1, body.may_sleep = true;
+        if (!READING) body = world.bodies[index];
+        vectors(io, body.pose.position, body.velocity, body.center, body.local_center, body.force);
+        numbers(io, body.pose.sin, body.pose.cos, body.spin, body.angle, body.mass,
+                body.central_inertia, body.inverse_mass, body.inverse_inertia, body.linear_damping,
+                body.angular_damping, body.torque, body.rest_time);
+        io.whole(body.awake, 0, 1);
+        if (full) {
+            numbers(io, body.gravity_scale, body.start.x, body.start.y, body.start_angle);
+            io.whole(body.may_sleep, 0, 1), io.whole(body.fixed_rotation, 0, 1);
+            io.whole(body.removed, 0, !body.awake);
+        } else {
+            start_here(body);  // a figure sleeps whole, so nothing wakes it in the middle of a step
+        }
+        if constexpr (READING) store_body(world, body);
+    }
+
+    void joint(int index) {
+        constexpr float LIMITS[] = {0, -1, 1, 2};
+        BatchJoint joint = READING ? BatchJoint{} : world.joints[index];
+        int limit = int(std::find(LIMITS, LIMITS + 3, joint.limit) - LIMITS);
+        either(joint.body_a, world.ground_body_count, world.body_count);
+        either(joint.body_b, world.ground_body_count, world.body_count);
+        io.whole(limit, 0, full ? 3 : 2);
+        joint.limit = LIMITS[limit];
+        vectors(io, joint.anchor_a, joint.anchor_b);
+        numbers(io, joint.impulse[0], joint.impulse[1], joint.rest, joint.lower, joint.upper,
+                joint.motor_speed, joint.motor_strength, joint.impulse[2], joint.motor_impulse);
+        if (full) {
+            numbers(io, joint.axis.x, joint.axis.y, joint.frequency, joint.damping_ratio);
+            io.whole(joint.kind, 0, BATCH_WELD);
+            io.whole(joint.collide, 0, 1), io.whole(joint.removed, 0, 1);
+        }
+        if constexpr (READING) store_joint(world, joint);
+    }
+
+    void pair(int index) {
+        if constexpr (READING) {
+            int16_t other, fixture;
+            names(other, fixture);
+            Pair* pair = add_pair(world, fixture, other);
+            check(pair, "the world holds a contact twice, or one that can't be");
+            contents(*pair);
+            check(pair->pushes() == (pair->touching && !pair->sensor),
+                  "the world holds a contact that contradicts itself");
+            check(!world.bodies[pair->body].removed &&
+                      (pair->on_ground() || !world.bodies[pair->other_body].removed),
+                  "the world holds a contact with something that it lacks");
+        } else {
+            Pair pair = world.pairs[index];
+            names(pair.other, pair.fixture);
+            contents(pair);
+        }
+    }
+
+    void names(int16_t& other, int16_t& fixture) {
+        if (full) {
+            either(other, world.ground_count, world.fixture_count);
+        } else {
+            int ground = READING ? 0 : ~other;
+            io.whole(ground, 0, BATCH_MAX_GROUND);
+            check(ground < world.ground_count, "the world holds a contact with something that it lacks");
+            other = int16_t(~ground);
+        }
+        io.whole(fixture, 0, world.fixture_count - 1);
+    }
+
+    void contents(Pair& pair) {
+        Touch<float>& touch = pair.manifold.touch;
+        io.whole(pair.touching, 0, 1);
+        io.whole(pair.passed_by, 0, 1);
+        io.number(touch.friction);
+        io.whole(touch.point_count, 0, 2);
+        if (!pair.pushes()) return;
+        io.whole(touch.face_on_b, 0, 1);
+        if (full) io.whole(touch.round, 0, 1);
+        vectors(io, touch.normal, touch.face_point);
+        for (int i = 0; i < int(touch.point_count); ++i) {
+            vectors(io, touch.points[i]);
+            io.word(pair.manifold.features[i]);
+            numbers(io, touch.normal_impulses[i], touch.tangent_impulses[i]);
+        }
+    }
+};
+
+bool is_like(const BatchFixture& material, const BatchFixture& usual) {
+    return material.restitution == 0 && material.category == usual.category &&
+           material.mask == usual.mask && material.group == usual.group;
+}
+
+bool has_plain_ground(const World& world) {
+    int bodies = 0;
+    for (int i = 0; i < world.ground_count; ++i) {
+        const BatchFixture& material = world.ground.materials[i];
+        const Form& form = world.ground.forms[i];
+        bodies += material.body == ~bodies;
+        if (material.body != -bodies || !is_like(material, GROUND_MATERIAL) || form.age != i ||
+            form.is_box || form.count == 1 || world.ground.fat_boxes[i].low.x == FLT_MAX) {
+            return false;
+        }
+    }
+    return bodies == world.ground_body_count && world.placements.size() <= 1;
+}
+
+bool is_hinged_tree(const World& world) {
+    unsigned reached = 1;
+    for (int round = 0; round < world.joint_count; ++round) {
+        for (const BatchJoint& joint : world.joint_list) {
+            if (joint.kind != BATCH_HINGE || joint.collide || joint.removed || joint.body_a < 0 ||
+                joint.body_b < 0 || joint.upper - joint.lower < 2.0f * ANGULAR_SLOP) {
+                return false;
+            }
+            const unsigned ends = 1u << joint.body_a | 1u << joint.body_b;
+            if (reached & ends) reached |= ends;
+        }
+    }
+    return reached + 1 == 1u << world.body_count;
 }
 
 }  // namespace
 
+bool is_figure(const World& world) {
+    if (world.body_count > FIGURE_BODIES || world.joint_count != world.body_count - 1 ||
+        world.fixture_count > FIGURE_FIXTURES || world.pairs.size() > FIGURE_PAIRS ||
+        world.velocity_iterations != FIGURE_SETTINGS.velocity_iterations ||
+        world.position_iterations != FIGURE_SETTINGS.position_iterations) {
+        return false;
+    }
+    for (const BatchBody& body : world.body_list) {
+        if (body.gravity_scale != 1 || !body.may_sleep || body.fixed_rotation || body.removed) {
+            return false;
+        }
+    }
+    for (int i = 0; i < world.fixture_count; ++i) {
+        const int corners = world.moving.forms[i].count;
+        if (!is_like(world.fixtures[i], FIGURE_MATERIAL) || world.fixtures[i].sensor || corners < 3 ||
+            corners > FIGURE_CORNERS) {
+            return false;
+        }
+    }
+    return is_hinged_tree(world) && has_plain_ground(world);
+}
+
 size_t save(const World& world, uint8_t* bytes, size_t capacity) {
     Writer io(bytes, capacity);
-    io.whole(FORMAT, 0, 255);
-    io.whole(world.ground_count, 0, BATCH_MAX_GROUND);
-    for (int i = 0; i < world.ground_count; ++i) {
-        const Ground& ground = world.ground[i];
-        SavedGround saved;
-        saved.new_body = i == 0 || ground.body != world.ground[i - 1].body;
-        saved.sensor = ground.sensor;
-        saved.count = ground.corner_count;
-        saved.friction = ground.friction;
-        std::copy_n(outline_of(world, ground).corners, saved.count, saved.corners);
-        transfer_ground(io, saved);
-    }
-    transfer_figure(io, world);
-    io.whole(world.pairs.size(), 0, BATCH_MAX_PAIRS);
-    for (const Pair& pair : world.pairs) {
-        io.whole(pair.ground, 0, BATCH_MAX_GROUND);
-        io.whole(pair.fixture, 0, BATCH_MAX_FIXTURES);
-        transfer_pair(io, pair);
-    }
+    const bool full = !is_figure(world);
+    io.whole(full ? 2 : 1, 0, 255);
+    Transfer<Writer, const World>{io, world, full}.all();
     return io.size;
 }
 
 const char* load(World& world, const uint8_t* bytes, size_t size) {
     const char* reason;
-    clear(world, {0, 0}, 1);
+    clear(world, FIGURE_SETTINGS);
     try {
         Reader io(bytes, size);
-        read_world(io, world);
+        int format;
+        io.whole(format, 0, 255);
+        check(format == 1 || format == 2, "the world is in a format that this release doesn't know");
+        Transfer<Reader, World>{io, world, format == 2}.all();
+        check(io.left == 0, "the world's bytes go on past its end");
+        require(format == 2 || is_figure(world), BATCH_BAD_LAYOUT);
         return nullptr;
     } catch (const Refusal& refusal) {
         reason = refusal.reason;
@@ -233,7 +342,7 @@ const char* load(World& world, const uint8_t* bytes, size_t size) {
     } catch (const std::bad_alloc&) {
         reason = "there is not enough memory for the world";
     }
-    clear(world, {0, 0}, 1);
+    clear(world, FIGURE_SETTINGS);
     return reason;
 }
 

@@ -5,17 +5,12 @@
 #include <new>
 
 #include "impacts.h"
-#include "island.h"
+#include "packing.h"
 
 // What a thread works in. It grows to the largest step that it has seen, and then stays.
 struct BatchScratch {
-    struct Job {
-        batch::World* world;
-        size_t first_contact;
-        batch::Island island;
-    };
-    std::vector<Job> jobs;
-    batch::ContactRows contacts;
+    batch::Islands islands, rebounds;
+    batch::Packer packer;
     std::vector<std::unique_ptr<batch::Impacts>> impacts;  // those that have paused come first
 };
 

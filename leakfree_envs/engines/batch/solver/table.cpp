@@ -15,13 +15,6 @@ void guarded(BatchWorld* world, Arguments... arguments) {
     attempt(whole(world), [&] { function(whole(world), arguments...); });
 }
 
-void add_edge(World& world, Vec from, Vec to, float friction) {
-    const Vec ends[] = {from, to};
-    add_ground(world, ends, 2, friction, false);
-}
-
-void add_joint_at(World& world, const BatchJoint* joint) { add_joint(world, *joint); }
-
 // The body, if it will take a push.
 BatchBody* pushable(BatchWorld* world, int index, int wake_it) {
     BatchBody& body = world->bodies[index];
@@ -36,16 +29,19 @@ constexpr BatchEngine make_table() {
     table.destroy_world = [](BatchWorld* world) { delete static_cast<World*>(world); };
     table.destroy_scratch = [](BatchScratch* scratch) { delete scratch; };
 
-    table.clear = [](BatchWorld* world, Vec gravity, float time_step) {
-        clear(whole(world), gravity, time_step);
+    table.clear = [](BatchWorld* world, const BatchSettings* settings) {
+        clear(whole(world), *settings);
     };
-    table.add_ground_body = guarded<add_ground_body>;
-    table.add_edge = guarded<add_edge>;
-    table.add_ground_polygon = guarded<add_ground_polygon>;
-    table.add_body = guarded<add_body>;
-    table.add_polygon = guarded<add_polygon>;
-    table.add_box = guarded<add_box>;
-    table.add_joint = guarded<add_joint_at>;
+    table.add_body = [](BatchWorld* world, const BatchBodyDef* body) {
+        attempt(whole(world), [&] { add_body(whole(world), *body); });
+    };
+    table.add_fixture = [](BatchWorld* world, const BatchFixtureDef* fixture, const Vec* points) {
+        attempt(whole(world), [&] { add_fixture(whole(world), *fixture, points); });
+    };
+    table.add_joint = [](BatchWorld* world, const BatchJointDef* joint) {
+        attempt(whole(world), [&] { add_joint(whole(world), *joint); });
+    };
+    table.remove_body = guarded<remove_body>;
 
     table.apply_force = [](BatchWorld* world, int index, Vec force, Vec point, int wake_it) {
         if (BatchBody* body = pushable(world, index, wake_it)) {
@@ -71,22 +67,22 @@ constexpr BatchEngine make_table() {
             body->spin += body->inverse_inertia * impulse;
         }
     };
-    table.set_motor = [](BatchWorld* world, int index, float speed, float max_torque) {
+    table.set_motor = [](BatchWorld* world, int index, float speed, float strength) {
         BatchJoint& joint = world->joints[index];
-        wake(world->bodies[joint.body_a]);
-        wake(world->bodies[joint.body_b]);
+        if (joint.removed) return;
+        wake(whole(world), joint.body_a), wake(whole(world), joint.body_b);
         joint.motor_speed = speed;
-        joint.max_motor_torque = max_torque;
+        joint.motor_strength = strength;
     };
 
     table.set_transform = guarded<set_transform>;
     table.set_velocity = [](BatchWorld* world, int index, Vec velocity) {
         if (dot(velocity, velocity) > 0) wake(world->bodies[index]);
-        world->bodies[index].velocity = velocity;
+        if (!world->bodies[index].removed) world->bodies[index].velocity = velocity;
     };
     table.set_spin = [](BatchWorld* world, int index, float spin) {
         if (spin * spin > 0) wake(world->bodies[index]);
-        world->bodies[index].spin = spin;
+        if (!world->bodies[index].removed) world->bodies[index].spin = spin;
     };
     table.set_awake = [](BatchWorld* world, int index, int awake) {
         awake ? wake(world->bodies[index]) : put_to_sleep(world->bodies[index]);
@@ -95,10 +91,10 @@ constexpr BatchEngine make_table() {
         return reset_mass(whole(world), index);
     };
     table.ground_friction = [](BatchWorld* world, int index) {
-        return whole(world).ground[index].friction;
+        return whole(world).ground.materials[index].friction;
     };
     table.set_ground_friction = [](BatchWorld* world, int index, float friction) {
-        whole(world).ground[index].friction = friction;
+        whole(world).ground.materials[index].friction = friction;
     };
 
     table.step = [](BatchWorld* const* worlds, size_t count, BatchScratch* scratch) {
@@ -110,6 +106,21 @@ constexpr BatchEngine make_table() {
     table.load = [](BatchWorld* world, const uint8_t* bytes, size_t size) {
         return load(whole(world), bytes, size);
     };
+    table.is_figure = [](const BatchWorld* world) -> int { return is_figure(whole(world)); };
+
+    table.measure_joint = [](const BatchWorld* world, int joint) {
+        return measure_joint(whole(world), joint);
+    };
+    table.contacts = [](const BatchWorld* world, BatchContact* contacts, size_t capacity) {
+        return list_contacts(whole(world), contacts, capacity);
+    };
+    table.cast_rays = [](const BatchWorld* world, const Vec* starts, const Vec* ends, size_t count,
+                         unsigned mask, BatchHit* hits) {
+        cast_rays(whole(world), starts, ends, count, mask, hits);
+    };
+    table.outline = [](const BatchWorld* world, int fixture, Vec* corners, float* radius) {
+        return outline_in_world(whole(world), fixture, corners, radius);
+    };
 
     table.written = [](BatchWorld*) {};
     table.weigh = [](BatchWorld* world, int index) {
@@ -119,7 +130,9 @@ constexpr BatchEngine make_table() {
     };
     table.touching = [](const BatchWorld* world) {
         unsigned bodies = 0;
-        for (const Pair& pair : whole(world).pairs) bodies |= unsigned(pair.touching) << pair.body;
+        for (const Pair& pair : whole(world).pairs) {
+            if (pair.touching && pair.on_ground() && pair.body < 32) bodies |= 1u << pair.body;
+        }
         return bodies;
     };
     return table;

@@ -1,7 +1,7 @@
 // Sixteen lanes in two AVX2 registers, so that one's arithmetic fills the other's waits.
 #include "widths.h"
 
-#ifdef BATCH_HAS_AVX
+#ifdef __x86_64__
 
 // The standard headers come first, so that what they define stays fit for every CPU.
 #include <cmath>
@@ -24,9 +24,10 @@ inline uint32_t sign_bits(Ints mask) { return uint32_t(__builtin_ia32_movmskps25
 }  // namespace
 }  // namespace batch
 
-#include "packs.h"
+#include "sines.h"
+#include "solving.h"
 
-const batch::Width batch::AVX2 = {"avx2", LANES, solve_velocities, solve_positions, rotations};
+const batch::Width batch::AVX2 = {"avx2", LANES, &SINGLE, memory_for, solve, rotations};
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -1,7 +1,7 @@
-// Sixteen lanes in one AVX-512 register. Two registers were measured, and gained nothing.
+// Thirty-two lanes in two AVX-512 registers, so that one's arithmetic fills the other's waits.
 #include "widths.h"
 
-#ifdef BATCH_HAS_AVX
+#ifdef __x86_64__
 
 // The standard headers come first, so that what they define stays fit for every CPU.
 #include <cmath>
@@ -19,15 +19,16 @@ namespace {
 typedef float Floats __attribute__((vector_size(64)));
 typedef int Ints __attribute__((vector_size(64)));
 typedef double Doubles __attribute__((vector_size(128)));
-constexpr int REGISTERS = 1;
+constexpr int REGISTERS = 2;
 
 inline uint32_t sign_bits(Ints mask) { return __builtin_ia32_cvtd2mask512(mask); }
 }  // namespace
 }  // namespace batch
 
-#include "packs.h"
+#include "sines.h"
+#include "solving.h"
 
-const batch::Width batch::AVX512 = {"avx512", LANES, solve_velocities, solve_positions, rotations};
+const batch::Width batch::AVX512 = {"avx512", LANES, &AVX512_NARROW, memory_for, solve, rotations};
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -1,23 +1,25 @@
-// One island at a time, in plain C++, where a branch can skip what the island doesn't need.
-#include "cycles.h"
-#include "positions.h"
+// One island at a time, where a branch can skip what the island doesn't need.
+#include <cstring>
+
+#include "algebra.h"
 #include "widths.h"
 
 namespace batch {
 namespace {
 
-void solve_velocities(Island* const* pack, int) {
-    Island& island = **pack;
-    solve_velocities_alone(island.pattern, island.moving_bodies, island.moving_joints,
-                           island.moving_contacts);
+using Number = float;
+
+bool mask_of(uint32_t bits) { return bits; }
+uint32_t lane_bits(bool mask) { return mask; }
+
+template <int First, int Count> void gather(void* numbers, const void* const* sources) {
+    std::memcpy(static_cast<float*>(numbers) + First, static_cast<const float*>(*sources) + First,
+                Count * sizeof(float));
 }
 
-void solve_positions(Island* const* pack, int, int iterations) {
-    Island& island = **pack;
-    for (int i = 0; i < iterations && !island.settled; ++i) {
-        island.settled = iterate_positions(island.pattern, island.placed_bodies,
-                                           island.placed_joints, island.placed_contacts);
-    }
+template <int First, int Count> void scatter(const void* numbers, void* const* targets) {
+    std::memcpy(static_cast<float*>(*targets) + First, static_cast<const float*>(numbers) + First,
+                Count * sizeof(float));
 }
 
 void rotations(const float* angle, float* sine, float* cosine) {
@@ -27,7 +29,8 @@ void rotations(const float* angle, float* sine, float* cosine) {
 }
 
 }  // namespace
-
-const Width SINGLE = {"single", 1, solve_velocities, solve_positions, rotations};
-
 }  // namespace batch
+
+#include "solving.h"
+
+const batch::Width batch::SINGLE = {"single", 1, nullptr, memory_for, solve, rotations};

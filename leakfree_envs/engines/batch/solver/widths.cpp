@@ -31,10 +31,8 @@ struct Widths {
 
     Widths() {
         int count = 1;
-#ifdef BATCH_HAS_LANES
         usable[count++] = &BASELINE;
-#endif
-#ifdef BATCH_HAS_AVX
+#ifdef __x86_64__
         __builtin_cpu_init();
         if (__builtin_cpu_supports("avx2")) usable[count++] = &AVX2;
         if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {

@@ -1,31 +1,80 @@
-// The ways to run the iterations: on one island at a time, or on a pack of them in SIMD lanes.
+// The ways to solve islands: one at a time, or a pack of them in SIMD lanes.
+//
+// Each width is compiled for its own CPU, so this header holds only plain data.
 #pragma once
 
-#include "constraints.h"
-
-#if defined(__GNUC__)
-#define BATCH_HAS_LANES 1  // they are written with the vector types of GCC and Clang
-#if defined(__x86_64__)
-#define BATCH_HAS_AVX 1
-#endif
-#endif
+#include "../engine.h"
 
 namespace batch {
 
-constexpr int MOST_LANES = 16;
-constexpr int MAX_PACKED_CONTACTS = 4;  // on one body. An island with more is solved alone
+constexpr int MOST_LANES = 32;
 
-// The islands of a pack have the same skeleton, and there are from 1 to `lanes` of them.
+// What the solver needs of a pair that touches. T is a float, or lanes of many pairs'.
+template <class T> struct Touch {
+    BatchPair<T> normal, face_point;  // in the frame of the shape that owns the face
+    BatchPair<T> points[2];           // in the other's
+    T normal_impulses[2], tangent_impulses[2];
+    T point_count;
+    T face_on_b;  // or on A
+    T round;      // there is no face: `face_point` is A's center or corner
+    T ground_is_b;
+    T friction, restitution, radius_a, radius_b;
+};
+
+enum Kind : uint8_t {
+    HINGE = BATCH_HINGE,
+    SLIDER = BATCH_SLIDER,
+    ROD = BATCH_ROD,
+    WELD = BATCH_WELD,
+    GROUND_CONTACT,  // of body `b`
+    BODY_CONTACT
+};
+
+// One joint or contact in each lane that has it, between the same two rows of bodies.
+struct Slot {
+    Kind kind;
+    uint16_t a, b;
+    uint16_t depth;  // slots of one depth share no body
+    uint32_t lanes;
+    void* items[MOST_LANES];         // a BatchJoint or a Touch, or null
+    const void* grounds[MOST_LANES];  // a BatchPose
+};
+
+template <class T> struct Timing {
+    BatchPair<T> gravity;
+    T duration;
+    T carried;  // the share of the last step's impulses that this one starts from
+};
+
+enum class Stage {
+    STEP,      // forces, velocity iterations, the move, and the first position iterations
+    MEND,      // more position iterations
+    PUSH_OUT,  // an impact's position iterations
+    REBOUND    // an impact's velocity iterations, and the rest of the move
+};
+
+// Islands, a lane each. A width reads and writes their bodies, joints and touches in place.
+struct Pack {
+    Stage stage;
+    int velocity_iterations, position_iterations;
+    int size, body_count, joint_count, contact_count;
+    void* const* bodies;      // MOST_LANES to a row
+    const Slot* const* slots;  // the joints and then the contacts, in the order of solving
+    const void* timings[MOST_LANES];
+    void* memory;
+};
+
 struct Width {
     const char* name;
     int lanes;
-    void (*solve_velocities)(Island* const* pack, int count);
-    // Stops for each island as soon as it has settled.
-    void (*solve_positions)(Island* const* pack, int count, int iterations);
+    const Width* narrower;  // which is quicker for a pack that fits it
+    size_t (*memory_for)(const Pack&);
+    // Gives a bit for each lane that has settled.
+    uint32_t (*solve)(const Pack&);
     void (*rotations)(const float* angles, float* sines, float* cosines);  // of `lanes` angles
 };
 
-extern const Width SINGLE, BASELINE, AVX2, AVX512;
+extern const Width SINGLE, BASELINE, AVX2, AVX512_NARROW, AVX512;
 
 // Whether this C library's sines are the ones that sines.h computes.
 extern bool polynomial_sines;

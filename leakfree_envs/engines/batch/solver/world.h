@@ -1,78 +1,101 @@
 // All that a world keeps from one step to the next, and what changes it between steps.
 #pragma once
 
-#include <vector>
-
+#include "boxes.h"
 #include "manifold.h"
 
 namespace batch {
 
-constexpr int MAX_JOINTS = BATCH_MAX_BODIES - 1;
-constexpr int GROUND_PER_DISTRICT = 8;
-
-struct Ground {
-    uint32_t first_corner;  // among the world's `ground_vectors`
+// What a fixture is, beside its material.
+struct Form {
+    uint32_t first_four;
+    uint8_t count;
+    bool is_box;
+    bool moved;    // its fat box is yet to be paired
+    uint16_t age;  // its place among the fixtures of both kinds
     Vec centroid;
-    float friction;
-    uint16_t body;
-    uint16_t paired;  // a bit for each fixture that it has a Pair with
-    uint8_t corner_count;
-    bool sensor;
+    float radius;
+    float reach;  // of its corners, from its body's center of mass
 };
 
-// A fixture and a piece of ground whose fat AABBs overlap. Box2D calls it a contact.
+// Those of the moving bodies, or of the ground.
+struct Fixtures {
+    std::vector<BatchFixture> materials;
+    std::vector<Form> forms;
+    std::vector<Four> fours;
+    Boxes fat_boxes;
+
+    Shape shape(int index) const {
+        const Form& form = forms[index];
+        return {&fours[form.first_four], form.count, form.radius, form.centroid};
+    }
+    void clear() { materials.clear(), forms.clear(), fours.clear(), fat_boxes.clear(); }
+};
+
+// Where a body of ground stands. An impact's rounding can shift one that is not at the origin.
+struct Placement {
+    Pose pose;
+    float angle;
+    Vec start;
+    float start_angle;
+};
+
+constexpr Placement UNPLACED = {AT_ORIGIN, 0, {0, 0}, 0};
+
+// Two fixtures whose fat boxes overlap. Box2D calls it a contact.
 struct Pair {
-    uint16_t ground, ground_body;
-    uint8_t fixture, body;
-    bool touching;
+    int16_t fixture, body;      // which moves. It is B, if the other moves too
+    int16_t other, other_body;  // of either kind
+    uint16_t placement;         // of the other, if that is ground. The origin's is 0
+    bool sensor, touching;
     bool passed_by;  // an impact that was foreseen in this step did not happen
-    // Copied from the ground, which is far away in memory. An edge is then not read again.
-    bool sensor, on_edge;
+
+    // In this step.
+    bool foreseen;
+    uint8_t impacts;
+    float impact_time;
+
+    // Copied from the ground, which is far away in memory. An edge at the origin is not read again.
+    bool on_edge;
     Box ground_box;
-    Vec ends[2], normals[2];  // of an edge
+    Vec edge_start, edge_normal;
+    float clear_gap;  // with which no impact can be found
 
     Manifold manifold;
-    float friction;
-};
 
-enum class Limit : uint8_t { NONE, LOWER, UPPER };
-
-// What a joint pushed with in the last step, from which the next one starts.
-struct JointMemory {
-    Vec impulse;
-    float limit_impulse, motor_impulse;
-    Limit limit;
+    bool on_ground() const { return other < 0; }
+    bool pushes() const { return manifold.touch.point_count > 0; }
 };
 
 struct World : BatchWorld {
     bool stepped;
-    uint16_t moved;     // a bit for each fixture whose fat AABB is yet to be paired
-    uint64_t skeleton;  // equal in worlds whose joints are solved alike; 0 until they are ordered
-    uint8_t first_body, joint_order[MAX_JOINTS];
-    JointMemory joint_memories[MAX_JOINTS];
-    int ground_body_count;
+    bool any_moved;
+    bool built;  // nothing more can be added
 
+    std::vector<BatchBody> body_list;
+    std::vector<BatchJoint> joint_list;
     std::vector<Pair> pairs;  // oldest first. Box2D goes through them newest first
     std::vector<BatchEvent> event_log;
-    std::vector<Ground> ground;
-    std::vector<Vec> ground_vectors;  // each piece's corners, and then its normals
-    std::vector<Box> ground_boxes;
-    std::vector<Box> districts;  // around each run of ground, which tasks lay from end to end
+    Fixtures moving, ground;
+    // For each moving fixture, a bit for each fixture that it has a pair with or can't collide with.
+    std::vector<uint16_t> met;
+    std::vector<Placement> placements;
+    std::vector<uint16_t> placement_of;  // each body of ground
+    std::vector<BatchBody> mounts;       // stand in for the ground at the ends of joints
 
-    Box fat_aabbs[BATCH_MAX_FIXTURES];
-    Polygon outlines[BATCH_MAX_FIXTURES];
+    const Fixtures& fixtures_with(int fixture) const { return fixture < 0 ? ground : moving; }
+    static int index_of(int either) { return either < 0 ? ~either : either; }
+    const BatchFixture& material(int fixture) const {
+        return fixtures_with(fixture).materials[index_of(fixture)];
+    }
+    Shape shape(int fixture) const { return fixtures_with(fixture).shape(index_of(fixture)); }
+    const Pose& pose_of(int body) const {
+        return body < 0 ? placements[placement_of[~body]].pose : bodies[body].pose;
+    }
+    const Pose& other_pose(const Pair& pair) const {
+        return pair.on_ground() ? placements[pair.placement].pose : bodies[pair.other_body].pose;
+    }
 };
-
-inline Shape edge_of(const Pair& pair) { return {pair.ends, pair.normals, 2, {}}; }
-
-inline Shape outline_of(const World& world, const Ground& ground) {
-    const Vec* corners = &world.ground_vectors[ground.first_corner];
-    return {corners, corners + ground.corner_count, ground.corner_count, ground.centroid};
-}
-
-inline Shape ground_of(const World& world, const Pair& pair) {
-    return pair.on_edge ? edge_of(pair) : outline_of(world, world.ground[pair.ground]);
-}
 
 // Thrown inside the engine, and caught at its door, where it becomes the world's fault.
 struct Fault {
@@ -85,7 +108,11 @@ inline void require(bool condition, BatchFault otherwise) {
 
 inline void wake(BatchBody& body) {
     if (!body.awake) body.rest_time = 0;
-    body.awake = true;
+    body.awake = !body.removed;
+}
+
+inline void wake(World& world, int either_body) {
+    if (either_body >= 0) wake(world.bodies[either_body]);
 }
 
 inline void put_to_sleep(BatchBody& body) {
@@ -94,28 +121,63 @@ inline void put_to_sleep(BatchBody& body) {
     body.spin = body.torque = body.rest_time = 0;
 }
 
+inline void start_here(BatchBody& body) {
+    body.start = body.center;
+    body.start_angle = body.angle, body.start_sin = body.pose.sin, body.start_cos = body.pose.cos;
+}
+
+// A body that stands where the ground does, and that nothing can move.
+inline BatchBody stand_in(const Placement& placement) {
+    BatchBody body = {};
+    body.pose = placement.pose, body.center = placement.pose.position, body.angle = placement.angle;
+    return body;
+}
+
+// Calls visit(joint) for each of a body's joints, newest first.
+template <class W, class Visit> BATCH_INLINE void each_joint(W& world, int body, Visit visit) {
+    for (int i = world.bodies[body].newest_joint; i >= 0;) {
+        auto& joint = world.joints[i];
+        i = joint.body_a == body ? joint.older_on_a : joint.older_on_b;
+        if (!joint.removed) visit(joint);
+    }
+}
+
 // building.cpp
-void clear(World&, Vec gravity, float time_step);
-void add_ground_body(World&);
-void add_ground(World&, const Vec* ordered_corners, int count, float friction, bool sensor);
-void add_ground_polygon(World&, const Vec* corners, int count, float friction, bool sensor);
-void add_body(World&, Vec position, float angle);
-void add_polygon(World&, const Vec* corners, int count, float density, float friction);
-void add_box(World&, Vec half_size, float density, float friction);
-void add_joint(World&, const BatchJoint&);
+void clear(World&, const BatchSettings&);
+void add_body(World&, const BatchBodyDef&);
+void add_fixture(World&, const BatchFixtureDef&, const Vec* points);
+void add_joint(World&, const BatchJointDef&);
+void remove_body(World&, int body, bool wake_others);
 bool reset_mass(World&, int body);
-void order_joints(World&, int first_body);
+// These take things as they are, for `load`.
+void store_ground_body(World&, const Placement&);
+void store_body(World&, const BatchBody&);
+void store_fixture(World&, const BatchFixture&, const Outline&, const Box* fat_box);
+void store_joint(World&, const BatchJoint&);
 
 // pairs.cpp
-// Keeps a fixture's fat AABB around `swept`, where it has been while its body moved by `shift`.
+// Keeps a fixture's fat box around `swept`, where its corners were while its body moved by `shift`.
 void follow_fixture(World&, int fixture, const Box& swept, Vec shift);
-Pair& add_pair(World&, int ground, int fixture);
+void finish_building(World&);
+// Null if the two have met before, or can't collide.
+Pair* add_pair(World&, int fixture, int other);
 void find_new_pairs(World&);
 void update_pair(World&, Pair&);
 void update_pairs(World&);
+void drop_pairs_of(World&, int body);
 void set_transform(World&, int body, Vec position, float angle);
 
+// queries.cpp
+Vec measure_joint(const World&, int joint);
+size_t list_contacts(const World&, BatchContact*, size_t capacity);
+int outline_in_world(const World&, int fixture, Vec* corners, float* radius);
+
+// rays.cpp
+void cast_rays(const World&, const Vec* starts, const Vec* ends, size_t count, unsigned mask,
+               BatchHit*);
+
 // snapshot.cpp
+bool is_figure(const World&);
 size_t save(const World&, uint8_t* bytes, size_t capacity);
 const char* load(World&, const uint8_t* bytes, size_t size);
 

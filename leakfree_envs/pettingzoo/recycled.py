@@ -1,27 +1,20 @@
-"""PettingZoo's parallel API over a recycled worker. Needs the `pettingzoo` extra."""
+"""PettingZoo's parallel API over a recycled worker."""
 
 from typing import Any
+
+from pettingzoo import ParallelEnv
 
 from leakfree_envs.recycling.env import settings_from
 from leakfree_envs.recycling.parallel_host import ParallelHost
 from leakfree_envs.recycling.remote import RemoteEnv, arguments_in, callers_own, is_local
 from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats
-
-try:
-    from pettingzoo import ParallelEnv
-except ModuleNotFoundError as error:
-    if error.name != "pettingzoo":
-        raise
-    raise ModuleNotFoundError(
-        "leakfree_envs.pettingzoo needs PettingZoo: pip install pettingzoo", name=error.name
-    ) from None
-
-__all__ = ["RecycledParallelEnv"]
+from leakfree_envs.stored_names import public
 
 ByAgent = dict[Any, Any]
 
 
+@public("leakfree_envs.pettingzoo")
 class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
     """A parallel env in a worker process, which is replaced between episodes when it grows.
 
@@ -123,6 +116,7 @@ class RecycledParallelEnv(ParallelEnv):  # type: ignore[misc]
         return self.__spaces[kind, agent]
 
 
+@public("leakfree_envs.pettingzoo")  # where pickles look for it
 def _copy(state: dict[str, Any]) -> RecycledParallelEnv:
     factory, max_memory, options = arguments_in(state)
     env = RecycledParallelEnv(factory, max_memory, **options)

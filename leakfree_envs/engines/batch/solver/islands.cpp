@@ -1,0 +1,151 @@
+#include "islands.h"
+
+#include <algorithm>
+
+namespace batch {
+namespace {
+
+// As Box2D does with each body of an island, the ground included.
+void restart(Placement& placement) {
+    placement.start = placement.pose.position, placement.start_angle = placement.angle;
+}
+
+Link link_of(World& world, Pair& pair) {
+    const uint16_t b = uint16_t(pair.body);
+    if (pair.on_ground()) {
+        return {GROUND_CONTACT, b, b, &pair.manifold.touch, &world.placements[pair.placement].pose};
+    }
+    return {BODY_CONTACT, uint16_t(pair.other_body), b, &pair.manifold.touch, nullptr};
+}
+
+constexpr int WALKED = -2;  // in place of a body's neighbours, once its links are listed
+
+}  // namespace
+
+void Islands::find(World& world) {
+    int newest_neighbour[BATCH_MAX_BODIES];
+    for (int i = 0; i < world.body_count; ++i) {
+        newest_neighbour[i] = -1;
+        world.bodies[i].solved = false;
+        world.bodies[i].start_time = 0;
+    }
+    neighbours.clear();
+    for (Pair& pair : world.pairs) {
+        if (!pair.pushes()) continue;
+        for (const int body : {pair.body, pair.other_body}) {
+            if (body < 0) continue;
+            neighbours.push_back({&pair, newest_neighbour[body]});
+            newest_neighbour[body] = int(neighbours.size()) - 1;
+        }
+    }
+    for (int seed = world.body_count - 1; seed >= 0; --seed) {
+        if (world.bodies[seed].awake && !world.bodies[seed].solved) {
+            walk(world, seed, newest_neighbour);
+        }
+    }
+}
+
+// Depth first. A link is listed from whichever of its bodies is walked first.
+void Islands::walk(World& world, int seed, int* newest_neighbour) {
+    Island island = {&world, uint32_t(rows.size()), uint32_t(links.size())};
+    uint16_t waiting[BATCH_MAX_BODIES], bodies[BATCH_MAX_BODIES];
+    int waiting_count = 0;
+    const auto is_new_link = [&](int other) {
+        if (other < 0) return true;
+        if (!world.bodies[other].solved) {
+            world.bodies[other].solved = true;
+            waiting[waiting_count++] = uint16_t(other);
+        }
+        return newest_neighbour[other] != WALKED;
+    };
+    contacts.clear();
+    for (is_new_link(seed); waiting_count > 0;) {
+        const int body = bodies[island.body_count++] = waiting[--waiting_count];
+        wake(world.bodies[body]);
+        start_here(world.bodies[body]);
+        for (int i = newest_neighbour[body]; i >= 0; i = neighbours[i].older) {
+            Pair& pair = *neighbours[i].pair;
+            if (!is_new_link(pair.body == body ? pair.other_body : pair.body)) continue;
+            contacts.push_back(link_of(world, pair));
+            if (pair.placement) restart(world.placements[pair.placement]);
+        }
+        each_joint(world, body, [&](BatchJoint& joint) {
+            if (!is_new_link(joint.body_a == body ? joint.body_b : joint.body_a)) return;
+            links.push_back({Kind(joint.kind), 0, 0, &joint, nullptr});
+        });
+        newest_neighbour[body] = WALKED;
+    }
+    island.joint_count = uint16_t(links.size() - island.first_link);
+    island.contact_count = uint16_t(contacts.size());
+    const float h = world.time_step;
+    island.timing = {world.gravity, h, world.stepped ? 1.0f / h * h : 0};
+    number_rows(world, island, bodies);
+    each.push_back(island);
+}
+
+// Rows are in the order of the world's bodies, so that like islands are numbered alike.
+void Islands::number_rows(World& world, Island& island, uint16_t* bodies) {
+    uint16_t row_of[BATCH_MAX_BODIES];
+    for (int i = 1; i < island.body_count; ++i) {
+        for (int j = i; j > 0 && bodies[j] > bodies[j - 1]; --j) std::swap(bodies[j], bodies[j - 1]);
+    }
+    for (int i = island.body_count - 1; i >= 0; --i) {
+        row_of[bodies[i]] = island.row_count++;
+        rows.push_back(&world.bodies[bodies[i]]);
+    }
+
+    uint32_t joints = 0;
+    for (size_t i = island.first_link; i < links.size(); ++i) {
+        Link& link = links[i];
+        const BatchJoint& joint = *static_cast<BatchJoint*>(link.item);
+        const auto row = [&](int body) {
+            if (body >= 0) return row_of[body];
+            Placement& placement = world.placements[world.placement_of[~body]];
+            restart(placement);
+            rows.push_back(&(world.mounts[joint.mount] = stand_in(placement)));
+            return island.row_count++;
+        };
+        link.a = row(joint.body_a), link.b = row(joint.body_b);
+        const uint32_t mixed = uint32_t(link.kind << 20 | link.a << 10 | link.b) * 0x9e3779b1u;
+        joints += mixed ^ mixed >> 15;
+    }
+    const bool is_free = island.joint_count + island.contact_count == 0;
+    island.skeleton = uint16_t((joints + island.row_count * 2u + is_free) * 0x85ebca6bu >> 16);
+
+    for (Link link : contacts) {
+        link.a = row_of[link.a], link.b = row_of[link.b];
+        links.push_back(link);
+        // Each row has two bits for its contacts, and below all those, one for a second point.
+        island.likeness += 1u << (8 + 2 * (link.b % 12));
+        island.likeness |= uint32_t(static_cast<Touch<float>*>(link.item)->point_count == 2)
+                           << link.b % 8;
+    }
+}
+
+void Islands::add_rebound(World& world, Pair* const* pairs, int count, float duration) {
+    Island island = {&world, uint32_t(rows.size()), uint32_t(links.size()), 1, 1, 0, uint16_t(count)};
+    island.timing.duration = duration;
+    rows.push_back(&world.bodies[pairs[0]->body]);
+    for (int i = 0; i < count; ++i) {
+        Link& link = links.emplace_back(link_of(world, *pairs[i]));
+        link.a = link.b = 0;
+        island.likeness += 1u << 24 | uint32_t(pairs[i]->manifold.touch.point_count == 2) << i % 16;
+    }
+    each.push_back(island);
+}
+
+void let_rest(const Island& island, BatchBody* const* bodies) {
+    float least_rest = FLT_MAX;
+    for (int i = 0; i < island.body_count; ++i) {
+        BatchBody& body = *bodies[i];
+        const bool moves = !body.may_sleep | (body.spin * body.spin > RESTING_SPIN * RESTING_SPIN) |
+                           (dot(body.velocity, body.velocity) > RESTING_SPEED * RESTING_SPEED);
+        body.rest_time = moves ? 0 : body.rest_time + island.timing.duration;
+        least_rest = lesser(least_rest, body.rest_time);
+    }
+    if (least_rest >= TIME_TO_SLEEP && island.settled) {
+        for (int i = 0; i < island.body_count; ++i) put_to_sleep(*bodies[i]);
+    }
+}
+
+}  // namespace batch

@@ -1,0 +1,54 @@
+// The bodies that move together in a step, and what holds them, in the order of solving.
+#pragma once
+
+#include "world.h"
+
+namespace batch {
+
+// A joint or a contact, between two of its island's rows.
+struct Link {
+    Kind kind;
+    uint16_t a, b;
+    void* item;
+    const Pose* ground;
+};
+
+struct Island {
+    World* world;
+    uint32_t first_row, first_link;
+    uint16_t body_count, row_count;  // the rows past its bodies are the mounts of its joints
+    uint16_t joint_count, contact_count;
+    uint16_t skeleton;  // equal in islands with the same rows and joints
+    uint32_t likeness;  // near in those whose contacts are alike
+    bool settled;
+    Timing<float> timing;
+};
+
+// Those of many worlds, end to end.
+struct Islands {
+    std::vector<Island> each;
+    std::vector<BatchBody*> rows;
+    std::vector<Link> links;  // an island's joints, and then its contacts
+
+    void clear() { each.clear(), rows.clear(), links.clear(); }
+    // Adds a world's islands that are awake, and wakes the whole of each.
+    void find(World&);
+    // Adds one body and the ground that it has hit.
+    void add_rebound(World&, Pair* const* pairs, int count, float duration);
+
+  private:
+    struct Neighbour {
+        Pair* pair;
+        int older;
+    };
+    void walk(World&, int seed, int* newest_neighbour);
+    void number_rows(World&, Island&, uint16_t* bodies);
+
+    std::vector<Neighbour> neighbours;
+    std::vector<Link> contacts;
+};
+
+// After an island's iterations: lets it sleep, if it has been at rest.
+void let_rest(const Island&, BatchBody* const* bodies);
+
+}  // namespace batch

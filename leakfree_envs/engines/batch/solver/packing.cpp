@@ -1,0 +1,140 @@
+#include "packing.h"
+
+#include <algorithm>
+
+namespace batch {
+namespace {
+
+constexpr int MOST_ROWS = BATCH_MAX_BODIES + BATCH_MAX_JOINTS;
+constexpr size_t MOST_SLOTS = 256;  // a pack with more takes no further island
+// Most islands settle at once and a few never do, so the rest are packed anew after each of these.
+constexpr int POSITION_ROUNDS[] = {2, 6, 16, BATCH_MAX_ITERATIONS};
+constexpr size_t FEWEST_PACKED_REBOUNDS = 4;  // alone, many are cut short by a cycle
+
+int index_of(uint64_t ticket) { return int(ticket & 0xffff); }
+
+bool packs_with(const Island& a, const Island& b) {
+    return a.skeleton == b.skeleton && size_t(b.joint_count + b.contact_count) <= MOST_SLOTS &&
+           a.world->velocity_iterations == b.world->velocity_iterations &&
+           a.world->position_iterations == b.world->position_iterations;
+}
+
+}  // namespace
+
+void Packer::sort(const Islands& islands) {
+    tickets.clear();
+    for (const Island& island : islands.each) {
+        tickets.push_back(uint64_t(island.skeleton) << 48 | uint64_t(island.likeness) << 16 |
+                          tickets.size());
+    }
+    if (!std::is_sorted(tickets.begin(), tickets.end())) std::sort(tickets.begin(), tickets.end());
+}
+
+// Each link takes the first slot of its kind that comes after its bodies' earlier links.
+void Packer::place(std::vector<Slot>& slots, const Link* links, int count, int row_count) {
+    if (count == 0) return;
+    const int lane = pack.size;
+    uint16_t free_from[MOST_ROWS];
+    std::fill_n(free_from, row_count, 0);
+    for (const Link* link = links; link < links + count; ++link) {
+        size_t i = lane == 0 ? slots.size() : std::max(free_from[link->a], free_from[link->b]);
+        while (i < slots.size() &&
+               ((slots[i].kind != link->kind) | (slots[i].a != link->a) | (slots[i].b != link->b))) {
+            ++i;
+        }
+        if (i == slots.size()) {
+            Slot& added = slots.emplace_back();
+            added.kind = link->kind, added.a = link->a, added.b = link->b;
+        }
+        Slot& slot = slots[i];
+        slot.lanes |= 1u << lane;
+        slot.items[lane] = link->item, slot.grounds[lane] = link->ground;
+        free_from[link->a] = free_from[link->b] = uint16_t(i + 1);
+    }
+}
+
+void Packer::add(const Islands& islands, const Island& island) {
+    pack.body_count = std::max<int>(pack.body_count, island.row_count);
+    bodies.resize(size_t(pack.body_count) * MOST_LANES);
+    for (int row = 0; row < island.row_count; ++row) {
+        bodies[row * MOST_LANES + pack.size] = islands.rows[island.first_row + row];
+    }
+    const Link* links = islands.links.data() + island.first_link;
+    place(joints, links, island.joint_count, island.row_count);
+    place(contacts, links + island.joint_count, island.contact_count, island.row_count);
+    pack.timings[pack.size++] = &island.timing;
+}
+
+// Slots that share no body come together, so that the CPU can work on them at once.
+void Packer::order(std::vector<Slot>& slots) {
+    uint16_t depths[MOST_ROWS];
+    std::fill_n(depths, pack.body_count, 0);
+    const size_t first = ordered.size();
+    for (Slot& slot : slots) {
+        slot.depth = depths[slot.a] = depths[slot.b] = std::max(depths[slot.a], depths[slot.b]) + 1;
+        ordered.push_back(&slot);
+    }
+    std::sort(ordered.begin() + ptrdiff_t(first), ordered.end(),
+              [](const Slot* a, const Slot* b) { return a->depth < b->depth; });
+}
+
+uint32_t Packer::solve(const Width* width) {
+    while (width->narrower && pack.size <= width->narrower->lanes) width = width->narrower;
+    ordered.clear();
+    order(joints), order(contacts);
+    pack.joint_count = int(joints.size()), pack.contact_count = int(contacts.size());
+    pack.bodies = bodies.data(), pack.slots = ordered.data();
+    const size_t blocks = width->memory_for(pack) / sizeof(Block) + 1;
+    if (memory.size() < blocks) memory.resize(blocks);
+    pack.memory = memory.data();
+    return width->solve(pack);
+}
+
+void Packer::run(Islands& islands, Stage stage, int iterations_done, int iterations) {
+    const bool few = stage == Stage::REBOUND && tickets.size() < FEWEST_PACKED_REBOUNDS;
+    const Width* width = few ? &SINGLE : &chosen_width();
+    const auto island_at = [&](size_t i) -> Island& { return islands.each[index_of(tickets[i])]; };
+    size_t unfinished = 0;
+    for (size_t first = 0; first < tickets.size(); first += size_t(pack.size)) {
+        const Island& leader = island_at(first);
+        const int left = stage == Stage::PUSH_OUT
+                             ? iterations
+                             : leader.world->position_iterations - iterations_done;
+        pack = {stage, leader.world->velocity_iterations, std::min(iterations, left)};
+        bodies.clear(), joints.clear(), contacts.clear();
+        size_t next = first;
+        do {
+            add(islands, island_at(next++));
+        } while (next < tickets.size() && pack.size < width->lanes &&
+                 joints.size() + contacts.size() <= MOST_SLOTS && packs_with(leader, island_at(next)));
+
+        const uint32_t settled = solve(width);
+        for (size_t i = first; i < next; ++i) {
+            const bool is_settled = island_at(i).settled = settled >> (i - first) & 1;
+            tickets[unfinished] = tickets[i];
+            unfinished += !is_settled && left > iterations;
+        }
+    }
+    tickets.resize(unfinished);
+}
+
+void Packer::step(Islands& islands) {
+    sort(islands);
+    int done = 0;
+    for (const int iterations : POSITION_ROUNDS) {
+        run(islands, done == 0 ? Stage::STEP : Stage::MEND, done, iterations);
+        done += iterations;
+    }
+}
+
+void Packer::push_out(Islands& islands) {
+    sort(islands);
+    run(islands, Stage::PUSH_OUT, 0, IMPACT_POSITION_ITERATIONS);
+}
+
+void Packer::rebound(Islands& islands) {
+    sort(islands);
+    run(islands, Stage::REBOUND, 0, 0);
+}
+
+}  // namespace batch

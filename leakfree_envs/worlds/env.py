@@ -1,0 +1,138 @@
+"""A task as one Gymnasium env."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from leakfree_envs.envs.runner.time_limit import rewind_callers
+from leakfree_envs.stored_names import public
+from leakfree_envs.worlds.episodes import Episodes, task_class
+from leakfree_envs.worlds.parts import HOME
+from leakfree_envs.worlds.picture import RENDER_MODES, Picture
+from leakfree_envs.worlds.spaces import checked_actions
+from leakfree_envs.worlds.task import Task
+
+_ONLY = np.zeros(1, np.intp)
+
+
+@public(HOME)
+class WorldsEnv(gym.Env[Any, Any]):
+    """One env of a task. `gym.make` gives it for an id that the task has registered.
+
+    Args:
+        task: A subclass of `Task`, or its "module:name".
+        render_mode: "human" or "rgb_array".
+        arguments: The task's own.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": RENDER_MODES}  # noqa: RUF012
+    _limit_is_behind = False  # whether no time limit has stepped it since a restore
+
+    def __init__(
+        self, task: type[Task] | str, render_mode: str | None = None, **arguments: Any
+    ) -> None:
+        self._arguments = {"task": task, "render_mode": render_mode, **arguments}
+        self.render_mode = render_mode
+        self._open()
+        self.observation_space, self.action_space = (
+            self.task.observation_space,
+            self.task.action_space,
+        )
+        self.metadata = {**self.metadata, "render_fps": self._picture.fps}
+
+    @property
+    def task(self) -> Task:
+        """The task, whose `worlds` and `per_world` values have one row."""
+        return self._episodes.task
+
+    @property
+    def _np_random(self) -> Any:  # where Gymnasium keeps `np_random`
+        return self._episodes.random._generators[0]
+
+    @_np_random.setter
+    def _np_random(self, generator: Any) -> None:
+        self._episodes.random._use(0, generator, self._np_random_seed)
+
+    @property
+    def _np_random_seed(self) -> int | None:
+        return self._episodes.random._seeds[0]
+
+    @_np_random_seed.setter
+    def _np_random_seed(self, seed: int | None) -> None:
+        self._episodes.random._seeds[0] = seed
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if self._episodes.closed:
+            carried = self._episodes.carried()
+            self._open()
+            self._episodes.carry_on(carried)
+        episodes = self._episodes
+        episodes.seed(_ONLY, [seed])
+        episodes.begin(episodes.everyone, options)
+        self._limit_is_behind = False
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        episodes = self._episodes
+        episodes.require_running(_ONLY)
+        actions = checked_actions(self.action_space, action, ())[np.newaxis]
+        if self._limit_is_behind:
+            self._limit_is_behind = not rewind_callers(self, int(self.task.steps[0]))
+        rewards, terminated, truncated, infos = episodes.step(episodes.everyone, actions)
+        episodes.ended[:] = terminated | truncated
+        reward = float(rewards[0]) if rewards.ndim == 1 else rewards[0]
+        info = {key: values[0] for key, values in infos.items()}
+        return self._observe(), reward, bool(terminated[0]), bool(truncated[0]), info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            gym.logger.warn('render() does nothing without a render_mode, such as "rgb_array"')
+            return None
+        return self._picture.show() if self.render_mode == "human" else self._picture.frame(0)
+
+    def clone_state(self) -> bytes:
+        """The episode as it stands, and its random stream, for `restore_state`."""
+        self._episodes.require_running(_ONLY)
+        return self._episodes.snapshot(0)
+
+    def restore_state(self, state: bytes) -> None:
+        """Continue from a snapshot of any env of this task. A bad one raises `ValueError`."""
+        self._episodes.restore(_ONLY, [state])
+        self._limit_is_behind = True
+
+    def close(self) -> None:
+        self._picture.close()
+        self._episodes.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = ("_arguments", "_episodes", "_picture")
+        attributes = {name: value for name, value in vars(self).items() if name not in own}
+        return {"arguments": self._arguments, "attributes": attributes, **self._episodes.carried()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state["attributes"], _arguments=state["arguments"])
+        self._open()
+        self._episodes.carry_on(state)
+
+    def _open(self) -> None:
+        self._episodes, self._picture = opened(self._arguments, 1)
+
+    def _observe(self) -> Any:
+        self._episodes.observe(self._episodes.everyone)
+        if self.render_mode == "human":
+            self._picture.show()
+        return self._episodes.observations[0].copy()
+
+
+def opened(arguments: dict[str, Any], count: int) -> tuple[Episodes, Picture]:
+    """`arguments` has the task, the render mode, and the task's own."""
+    own = {name: value for name, value in arguments.items() if name not in ("task", "render_mode")}
+    episodes = Episodes(task_class(arguments["task"])(**own), count)
+    try:
+        return episodes, Picture(episodes, arguments["render_mode"])
+    except BaseException:
+        episodes.close()
+        raise

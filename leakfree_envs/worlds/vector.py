@@ -1,0 +1,210 @@
+"""A task as a Gymnasium vector env."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.error import ResetNeeded
+from gymnasium.vector.utils import batch_space
+
+from leakfree_envs.engines.batch.envelope import one_for_each
+from leakfree_envs.envs.arguments import whole_number
+from leakfree_envs.envs.runner.for_each_env import each_seed
+from leakfree_envs.envs.runner.infos import Infos, infos_from
+from leakfree_envs.envs.runner.members import time_limit
+from leakfree_envs.envs.runner.vector import checked_autoreset
+from leakfree_envs.stored_names import public
+from leakfree_envs.worlds.choosing import Rows, Which, rows_of
+from leakfree_envs.worlds.env import opened
+from leakfree_envs.worlds.episodes import Flags
+from leakfree_envs.worlds.parts import HOME
+from leakfree_envs.worlds.picture import RENDER_MODES
+from leakfree_envs.worlds.spaces import Array, checked_actions
+from leakfree_envs.worlds.task import Task
+from leakfree_envs.worlds.worlds import MAX_WORLDS
+
+
+@public(HOME)
+class WorldsVectorEnv(gym.vector.VectorEnv):
+    """Many envs of a task, which give what a `SyncVectorEnv` of `WorldsEnv`s would.
+
+    `gym.make_vec` gives it for an id that the task has registered.
+
+    Args:
+        task: A subclass of `Task`, or its "module:name".
+        num_envs: From 1 to 65,536.
+        autoreset_mode: A `gymnasium.vector.AutoresetMode`, or "NextStep", "SameStep" or "Disabled".
+        max_episode_steps: The time limit. None is the id's, and -1 is none.
+        render_mode: "rgb_array", or "human" for a window on the first env.
+        arguments: The task's own.
+    """
+
+    closed = True  # until __init__ has succeeded, for Gymnasium's __del__
+    _spec: EnvSpec | None = None
+
+    def __init__(
+        self,
+        task: type[Task] | str,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: Any = "NextStep",
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **arguments: Any,
+    ) -> None:
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_WORLDS)
+        self._limit = None if max_episode_steps is None else time_limit(max_episode_steps)
+        self._mode, self.autoreset_mode = checked_autoreset(autoreset_mode)
+        self.render_mode = render_mode
+        arguments.pop("disable_env_checker", None)  # a vector has no checker
+        self._arguments = {"task": task, "render_mode": render_mode, **arguments}
+        self._episodes, self._picture = opened(self._arguments, self.num_envs)
+        self.metadata = {
+            "render_modes": RENDER_MODES,
+            "render_fps": self._picture.fps,
+            "autoreset_mode": self.autoreset_mode,
+        }
+        self.single_observation_space = self.task.observation_space
+        self.single_action_space = self.task.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.closed = False
+
+    @property
+    def task(self) -> Task:
+        """The task, whose `worlds` and `per_world` values have a row for each env."""
+        return self._episodes.task
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        """This is where a vector learns its id, and so that id's time limit."""
+        if spec is not None and self._limit is None:
+            self._limit = time_limit(spec.max_episode_steps)
+        self._spec = spec
+
+    @property  # type: ignore[misc]
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        self._episodes.seed(self._rows(None), [None] * self.num_envs)
+        return tuple(self._episodes.random._generators)
+
+    @property
+    def np_random_seed(self) -> tuple[int | None, ...]:  # type: ignore[override]
+        self._episodes.seed(self._rows(None), [None] * self.num_envs)
+        return tuple(self._episodes.random._seeds)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, Infos]:
+        """Reset every env, or those that `options["reset_mask"]` marks.
+
+        A whole number as `seed` gives the envs that number and the ones after it.
+        """
+        episodes = self._episodes
+        chosen = episodes.everyone
+        if options is not None and "reset_mask" in options:
+            options = dict(options)
+            chosen = np.asarray(options.pop("reset_mask"))
+            if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
+                raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {chosen!r}")
+        episodes.require_running(~chosen)
+        rows, seeds = np.flatnonzero(chosen), each_seed(seed, self.num_envs)
+        episodes.seed(rows, [seeds[row] for row in rows.tolist()])
+        if len(rows):
+            episodes.begin(chosen, options)
+            episodes.observe(chosen)
+        return self._observations(), {}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Infos]:
+        episodes = self._episodes
+        episodes.require_running(episodes.everyone)
+        actions = checked_actions(self.single_action_space, actions, (self.num_envs,))
+        restarting = episodes.ended.copy() if episodes.ended.any() else None
+        if restarting is not None and self._mode == "Disabled":
+            raise ResetNeeded(
+                f"env {restarting.argmax()} has ended, and autoreset is disabled: "
+                'call reset(options={"reset_mask": ...}) first'
+            )
+        stepping = episodes.everyone if restarting is None else ~restarting
+        rewards, terminated, truncated, columns = episodes.step(stepping, actions)
+        if self._limit:
+            truncated |= self.task.steps >= self._limit
+        if restarting is not None:
+            rewards[restarting] = terminated[restarting] = truncated[restarting] = False
+            episodes.begin(restarting)
+        ended = episodes.ended[:] = terminated | truncated
+        episodes.observe(episodes.everyone)
+
+        if self._mode != "SameStep" or not ended.any():
+            return self._observations(), rewards, terminated, truncated, _among(stepping, columns)
+        finals = [
+            (row, episodes.observations[row].copy()) for row in np.flatnonzero(ended).tolist()
+        ]
+        infos = _among(stepping & ~ended, columns) | infos_from(self.num_envs, None, None, finals)
+        infos["final_info"] = _among(ended, columns)
+        episodes.begin(ended)
+        episodes.observe(ended)
+        return self._observations(), rewards, terminated, truncated, infos
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            gym.logger.warn('render() does nothing without a render_mode, such as "rgb_array"')
+        elif self.render_mode == "human":
+            self._picture.show()
+        else:
+            return tuple(map(self._picture.frame, range(self.num_envs)))
+        return None
+
+    def clone_state(self, indices: Which = None) -> list[bytes]:
+        """A snapshot of each env, or of those at `indices`."""
+        rows = self._rows(indices)
+        self._episodes.require_running(rows)
+        return list(map(self._episodes.snapshot, rows.tolist()))
+
+    def restore_state(self, states: bytes | Sequence[bytes], indices: Which = None) -> None:
+        """Give each env, or those at `indices`, its snapshot. A single snapshot goes to them all.
+
+        A bad one raises `ValueError`, and no env has changed.
+        """
+        rows = self._rows(indices)
+        self._episodes.restore(rows, one_for_each(states, len(rows)))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._picture.close()
+        self._episodes.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._episodes.require_open()
+        own = ("_arguments", "_episodes", "_picture")
+        attributes = {name: value for name, value in vars(self).items() if name not in own}
+        return {"arguments": self._arguments, "attributes": attributes, **self._episodes.carried()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._episodes, self._picture = opened(state["arguments"], state["attributes"]["num_envs"])
+        vars(self).update(state["attributes"], _arguments=state["arguments"])
+        self._episodes.carry_on(state)
+
+    def _rows(self, indices: Which) -> Rows:
+        return rows_of(indices, np.arange(self.num_envs))
+
+    def _observations(self) -> Array:
+        if self.render_mode == "human":
+            self._picture.show()
+        return self._episodes.observations.copy()
+
+
+def _among(envs: Flags, columns: dict[str, Array]) -> Infos:
+    """As Gymnasium has them: zeros for the other envs, and beside each key `_key` to mark these."""
+    infos: Infos = {}
+    for key, values in columns.items() if columns and envs.any() else ():
+        infos[key], infos[f"_{key}"] = np.zeros_like(values), envs.copy()
+        infos[key][envs] = values[envs]
+    return infos
