@@ -18,10 +18,6 @@ void measure_reach(World& world, int fixture) {
     world.moving.forms[fixture].reach = root(-furthest.value);
 }
 
-float angle_of(const World& world, int body) {
-    return body < 0 ? world.placements[world.placement_of[~body]].angle : world.bodies[body].angle;
-}
-
 }  // namespace
 
 void clear(World& world, const BatchSettings& settings) {
@@ -155,7 +151,7 @@ void add_joint(World& world, const BatchJointDef& definition) {
     joint.rest = definition.has_rest ? definition.rest
                  : definition.kind == BATCH_ROD
                      ? length(to_world(pose_b, joint.anchor_b) - to_world(pose_a, joint.anchor_a))
-                     : angle_of(world, b) - angle_of(world, a);
+                     : world.angle_of(b) - world.angle_of(a);
     joint.lower = definition.lower, joint.upper = definition.upper;
     joint.motor_speed = definition.motor_speed, joint.motor_strength = definition.motor_strength;
     joint.frequency = definition.frequency, joint.damping_ratio = definition.damping_ratio;

@@ -66,9 +66,7 @@ BATCH_INLINE bool Impacts::stays_clear(const Pair& pair) const {
         }
         return quad_bits(heights > clearance) == 15;
     };
-    const Touch<float>& touch = pair.manifold.touch;
-    const float radius = touch.ground_is_b ? touch.radius_b : touch.radius_a;
-    const bool far = !trail.reach.grown(pair.clear_gap - radius).overlaps(pair.ground_box);
+    const bool far = !trail.reach.grown(pair.clear_gap - pair.ground_radius).overlaps(pair.ground_box);
     // Ground is mostly laid from left to right, and then an edge's first normal points down.
     if (pair.on_edge) {
         return far | clears(pair.edge_start, -pair.edge_normal) ||
@@ -106,10 +104,11 @@ float Impacts::foresee(const Pair& pair) {
     }
     if (stays_clear(pair)) return 1;
 
+    Four room;
     const Sweep of_ground = {
         placement.start, placement.pose.position, placement.start_angle, placement.angle, {0, 0}};
     const std::optional<float> share =
-        find_impact(world->shape(pair.other), pair.placement ? &of_ground : nullptr,
+        find_impact(world->other_shape(pair, room), pair.placement ? &of_ground : nullptr,
                     world->moving.shape(pair.fixture),
                     {body.start, body.center, body.start_angle, body.angle, body.local_center},
                     pair.manifold.touch.ground_is_b != 0);

@@ -102,7 +102,7 @@ void Islands::number_rows(World& world, Island& island, uint16_t* bodies) {
             if (body >= 0) return row_of[body];
             Placement& placement = world.placements[world.placement_of[~body]];
             restart(placement);
-            rows.push_back(&(world.mounts[joint.mount] = stand_in(placement)));
+            rows.push_back(&stand_in(world.mounts[joint.mount], placement));
             return island.row_count++;
         };
         link.a = row(joint.body_a), link.b = row(joint.body_b);

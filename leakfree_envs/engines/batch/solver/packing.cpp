@@ -1,6 +1,7 @@
 #include "packing.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace batch {
 namespace {
@@ -10,6 +11,7 @@ constexpr size_t MOST_SLOTS = 256;  // a pack with more takes no further island
 // Most islands settle at once and a few never do, so the rest are packed anew after each of these.
 constexpr int POSITION_ROUNDS[] = {2, 6, 16, BATCH_MAX_ITERATIONS};
 constexpr size_t FEWEST_PACKED_REBOUNDS = 4;  // alone, many are cut short by a cycle
+constexpr size_t FEWEST_FOR_RADIX = 64;
 
 int index_of(uint64_t ticket) { return int(ticket & 0xffff); }
 
@@ -27,7 +29,19 @@ void Packer::sort(const Islands& islands) {
         tickets.push_back(uint64_t(island.skeleton) << 48 | uint64_t(island.likeness) << 16 |
                           tickets.size());
     }
-    if (!std::is_sorted(tickets.begin(), tickets.end())) std::sort(tickets.begin(), tickets.end());
+    if (tickets.size() < FEWEST_FOR_RADIX) return std::sort(tickets.begin(), tickets.end());
+
+    uint64_t varying = 0;
+    for (const uint64_t ticket : tickets) varying |= ticket ^ tickets[0];
+    sorted.resize(tickets.size());
+    for (int shift = 16; shift < 64; shift += 8) {
+        if (!(varying >> shift & 0xff)) continue;
+        uint32_t starts[257] = {};
+        for (const uint64_t ticket : tickets) ++starts[(ticket >> shift & 0xff) + 1];
+        std::partial_sum(starts, starts + 256, starts);
+        for (const uint64_t ticket : tickets) sorted[starts[ticket >> shift & 0xff]++] = ticket;
+        tickets.swap(sorted);
+    }
 }
 
 // Each link takes the first slot of its kind that comes after its bodies' earlier links.
@@ -79,7 +93,7 @@ void Packer::order(std::vector<Slot>& slots) {
 }
 
 uint32_t Packer::solve(const Width* width) {
-    while (width->narrower && pack.size <= width->narrower->lanes) width = width->narrower;
+    width = &width->fitted_to(size_t(pack.size));
     ordered.clear();
     order(joints), order(contacts);
     pack.joint_count = int(joints.size()), pack.contact_count = int(contacts.size());

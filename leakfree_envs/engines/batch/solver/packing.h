@@ -31,6 +31,7 @@ class Packer {
     uint32_t solve(const Width*);
 
     std::vector<uint64_t> tickets;  // an island's place in the order, and below that its index
+    std::vector<uint64_t> sorted;
     Pack pack;
     std::vector<void*> bodies;
     std::vector<Slot> joints, contacts;

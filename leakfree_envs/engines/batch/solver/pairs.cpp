@@ -98,18 +98,6 @@ void carry_impulses(const Manifold& old, Manifold& fresh) {
 
 }  // namespace
 
-void follow_fixture(World& world, int fixture, const Box& swept, Vec shift) {
-    Form& form = world.moving.forms[fixture];
-    const Box needed = swept.grown(form.radius);
-    if (world.moving.fat_boxes[fixture].contains(needed)) return;
-    Box fat = needed.grown(BOX_MARGIN);
-    const Vec ahead = BOX_LOOKAHEAD * shift;
-    fat.low += {lesser(ahead.x, 0), lesser(ahead.y, 0)};
-    fat.high += {greater(ahead.x, 0), greater(ahead.y, 0)};
-    world.moving.fat_boxes.set(fixture, fat);
-    form.moved = world.any_moved = true;
-}
-
 void finish_building(World& world) {
     const int districts =
         world.moving.fat_boxes.district_count() + world.ground.fat_boxes.district_count();
@@ -142,8 +130,10 @@ Pair* add_pair(World& world, int fixture, int other) {
     if (other_is_b) std::swap(touch.radius_a, touch.radius_b);
     pair.placement = world.placement_of[~theirs.body];
     pair.ground_box = world.ground.fat_boxes[~other];
+    pair.ground_radius = their_shape.radius;
     pair.on_edge = their_shape.is_edge() && !pair.sensor && !pair.placement;
-    pair.edge_start = their_shape.corner(0), pair.edge_normal = their_shape.normal(0);
+    pair.edge_start = their_shape.corner(0), pair.edge_end = their_shape.corner(1);
+    pair.edge_normal = their_shape.normal(0);
     if (!pair.sensor) pair.clear_gap = clear_gap(pair.ground_box, my_shape, their_shape.radius);
     return &pair;
 }
@@ -180,7 +170,8 @@ void find_new_pairs(World& world) {
 
 void update_pair(World& world, Pair& pair) {
     const Placed mine = {world.moving.shape(pair.fixture), world.bodies[pair.body].pose};
-    const Placed theirs = {world.shape(pair.other), world.other_pose(pair)};
+    Four room;
+    const Placed theirs = {world.other_shape(pair, room), world.other_pose(pair)};
     bool touching;
     if (pair.sensor) {
         touching = overlap(theirs, mine);
@@ -189,7 +180,7 @@ void update_pair(World& world, Pair& pair) {
         const bool mine_is_a = old.touch.ground_is_b != 0;
         find_manifold(mine_is_a ? mine : theirs, mine_is_a ? theirs : mine, pair.manifold);
         carry_impulses(old, pair.manifold);
-        touching = pair.pushes();
+        touching = pair.manifold.touch.point_count > 0;
     }
     pair.passed_by = false;
     if (touching == pair.touching) return;

@@ -5,15 +5,17 @@ namespace batch {
 
 Vec measure_joint(const World& world, int index) {
     const BatchJoint& joint = world.joints[index];
-    BatchBody mount;
+    if (joint.kind == BATCH_HINGE || joint.kind == BATCH_WELD) {
+        const auto spin_of = [&](int body) { return body < 0 ? 0 : world.bodies[body].spin; };
+        return {world.angle_of(joint.body_b) - world.angle_of(joint.body_a) - joint.rest,
+                spin_of(joint.body_b) - spin_of(joint.body_a)};
+    }
+    BatchBody mount = {};
     const auto end = [&](int body) -> const BatchBody& {
         if (body >= 0) return world.bodies[body];
-        return mount = stand_in(world.placements[world.placement_of[~body]]);
+        return stand_in(mount, world.placements[world.placement_of[~body]]);
     };
     const BatchBody &a = end(joint.body_a), &b = end(joint.body_b);
-    if (joint.kind == BATCH_HINGE || joint.kind == BATCH_WELD) {
-        return {b.angle - a.angle - joint.rest, b.spin - a.spin};
-    }
     const Vec apart = to_world(b.pose, joint.anchor_b) - to_world(a.pose, joint.anchor_a);
     const Vec arm_a = rotate(a.pose, joint.anchor_a - a.local_center);
     const Vec arm_b = rotate(b.pose, joint.anchor_b - b.local_center);

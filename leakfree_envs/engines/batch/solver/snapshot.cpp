@@ -215,7 +215,7 @@ template <class Io, class W> class Transfer {
             Pair* pair = add_pair(world, fixture, other);
             check(pair, "the world holds a contact twice, or one that can't be");
             contents(*pair);
-            check(pair->pushes() == (pair->touching && !pair->sensor),
+            check(pair->pushes() == (pair->manifold.touch.point_count > 0),
                   "the world holds a contact that contradicts itself");
             check(!world.bodies[pair->body].removed &&
                       (pair->on_ground() || !world.bodies[pair->other_body].removed),
@@ -245,7 +245,7 @@ template <class Io, class W> class Transfer {
         io.whole(pair.passed_by, 0, 1);
         io.number(touch.friction);
         io.whole(touch.point_count, 0, 2);
-        if (!pair.pushes()) return;
+        if (touch.point_count == 0) return;
         io.whole(touch.face_on_b, 0, 1);
         if (full) io.whole(touch.round, 0, 1);
         vectors(io, touch.normal, touch.face_point);

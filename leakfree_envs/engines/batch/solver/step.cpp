@@ -22,7 +22,8 @@ struct Group {
         if (current + 2 < count) prefetch(&(*this)[current + 2], &(*this)[current + 2] + 1);
         if (current + 1 == count) return;
         const World& world = (*this)[current + 1];
-        prefetch(world.body_list), prefetch(world.joint_list), prefetch(world.pairs);
+        prefetch(world.body_list), prefetch(world.joint_list);
+        for (const Pair& pair : world.pairs) prefetch(&pair, &pair.edge_end);
         prefetch(world.moving.forms), prefetch(world.moving.fours);
         prefetch(world.moving.fat_boxes.each);
     }

@@ -26,8 +26,9 @@ inline uint32_t sign_bits(Ints mask) { return uint32_t(__builtin_ia32_movmskps25
 
 #include "sines.h"
 #include "solving.h"
+#include "hits.h"
 
-const batch::Width batch::AVX2 = {"avx2", LANES, &SINGLE, memory_for, solve, rotations};
+const batch::Width batch::AVX2 = {"avx2", LANES, &SINGLE, memory_for, solve, cast, rotations};
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -27,8 +27,10 @@ inline uint32_t sign_bits(Ints mask) { return __builtin_ia32_cvtd2mask512(mask);
 
 #include "sines.h"
 #include "solving.h"
+#include "hits.h"
 
-const batch::Width batch::AVX512_NARROW = {"avx512", LANES, &SINGLE, memory_for, solve, rotations};
+const batch::Width batch::AVX512_NARROW = {
+    "avx512", LANES, &SINGLE, memory_for, solve, cast, rotations};
 
 #ifdef __clang__
 #pragma clang attribute pop

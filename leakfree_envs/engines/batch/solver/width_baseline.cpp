@@ -17,5 +17,7 @@ inline uint32_t sign_bits(Ints mask) { return quad_bits(mask); }
 
 #include "sines.h"
 #include "solving.h"
+#include "hits.h"
 
-const batch::Width batch::BASELINE = {"baseline", LANES, &SINGLE, memory_for, solve, rotations};
+const batch::Width batch::BASELINE = {
+    "baseline", LANES, &SINGLE, memory_for, solve, cast, rotations};

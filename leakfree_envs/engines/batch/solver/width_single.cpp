@@ -32,5 +32,6 @@ void rotations(const float* angle, float* sine, float* cosine) {
 }  // namespace batch
 
 #include "solving.h"
+#include "hits.h"
 
-const batch::Width batch::SINGLE = {"single", 1, nullptr, memory_for, solve, rotations};
+const batch::Width batch::SINGLE = {"single", 1, nullptr, memory_for, solve, cast, rotations};

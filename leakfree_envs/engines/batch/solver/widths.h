@@ -64,14 +64,36 @@ struct Pack {
     void* memory;
 };
 
+// A fixture that rays may hit.
+struct Target {
+    const BatchPose* pose;  // null at the origin
+    const float* fours;     // 4 x's and 4 y's of its corners, and then of its normals; and so on
+    int count;
+    float radius;
+    float name;
+};
+
+// Up to a width's lanes of rays, each with the nearest hit so far.
+template <class T> struct Rays {
+    BatchPair<T> start, end;
+    T fraction;
+    BatchPair<T> normal;
+    T name;
+};
+
 struct Width {
     const char* name;
     int lanes;
-    const Width* narrower;  // which is quicker for a pack that fits it
+    const Width* narrower;  // which is quicker for what fits it
     size_t (*memory_for)(const Pack&);
     // Gives a bit for each lane that has settled.
     uint32_t (*solve)(const Pack&);
+    void (*cast)(void* const* rays, const Target*, size_t count);  // a Rays<float> or null each
     void (*rotations)(const float* angles, float* sines, float* cosines);  // of `lanes` angles
+
+    const Width& fitted_to(size_t count) const {
+        return narrower && count <= size_t(narrower->lanes) ? narrower->fitted_to(count) : *this;
+    }
 };
 
 extern const Width SINGLE, BASELINE, AVX2, AVX512_NARROW, AVX512;

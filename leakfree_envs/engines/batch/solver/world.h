@@ -43,7 +43,9 @@ struct Placement {
 constexpr Placement UNPLACED = {AT_ORIGIN, 0, {0, 0}, 0};
 
 // Two fixtures whose fat boxes overlap. Box2D calls it a contact.
-struct Pair {
+//
+// Most pairs are far from touching. What shows that comes first, and fills one line of the cache.
+struct alignas(64) Pair {
     int16_t fixture, body;      // which moves. It is B, if the other moves too
     int16_t other, other_body;  // of either kind
     uint16_t placement;         // of the other, if that is ground. The origin's is 0
@@ -59,12 +61,14 @@ struct Pair {
     bool on_edge;
     Box ground_box;
     Vec edge_start, edge_normal;
+    float ground_radius;
     float clear_gap;  // with which no impact can be found
 
+    Vec edge_end;
     Manifold manifold;
 
     bool on_ground() const { return other < 0; }
-    bool pushes() const { return manifold.touch.point_count > 0; }
+    bool pushes() const { return touching & !sensor; }
 };
 
 struct World : BatchWorld {
@@ -92,7 +96,19 @@ struct World : BatchWorld {
     const Pose& pose_of(int body) const {
         return body < 0 ? placements[placement_of[~body]].pose : bodies[body].pose;
     }
+    float angle_of(int body) const {
+        return body < 0 ? placements[placement_of[~body]].angle : bodies[body].angle;
+    }
+    // An edge is rebuilt in `room`.
+    Shape other_shape(const Pair& pair, Four& room) const {
+        if (!pair.on_edge) return shape(pair.other);
+        const Vec s = pair.edge_start, t = pair.edge_end, n = pair.edge_normal;
+        room = {{Quad{s.x, t.x, s.x, s.x}, Quad{s.y, t.y, s.y, s.y}},
+                {Quad{n.x, -n.x, n.x, n.x}, Quad{n.y, -n.y, n.y, n.y}}};
+        return {&room, 2, SKIN, {0, 0}};
+    }
     const Pose& other_pose(const Pair& pair) const {
+        if (pair.on_edge) return AT_ORIGIN;
         return pair.on_ground() ? placements[pair.placement].pose : bodies[pair.other_body].pose;
     }
 };
@@ -126,9 +142,8 @@ inline void start_here(BatchBody& body) {
     body.start_angle = body.angle, body.start_sin = body.pose.sin, body.start_cos = body.pose.cos;
 }
 
-// A body that stands where the ground does, and that nothing can move.
-inline BatchBody stand_in(const Placement& placement) {
-    BatchBody body = {};
+// Stands a body of no inverse mass where the ground is.
+inline BatchBody& stand_in(BatchBody& body, const Placement& placement) {
     body.pose = placement.pose, body.center = placement.pose.position, body.angle = placement.angle;
     return body;
 }
@@ -140,6 +155,19 @@ template <class W, class Visit> BATCH_INLINE void each_joint(W& world, int body,
         i = joint.body_a == body ? joint.older_on_a : joint.older_on_b;
         if (!joint.removed) visit(joint);
     }
+}
+
+// Keeps a fixture's fat box around `swept`, where its corners were while its body moved by `shift`.
+BATCH_INLINE void follow_fixture(World& world, int fixture, const Box& swept, Vec shift) {
+    Form& form = world.moving.forms[fixture];
+    const Box needed = swept.grown(form.radius);
+    if (world.moving.fat_boxes[fixture].contains(needed)) return;
+    Box fat = needed.grown(BOX_MARGIN);
+    const Vec ahead = BOX_LOOKAHEAD * shift;
+    fat.low += {lesser(ahead.x, 0), lesser(ahead.y, 0)};
+    fat.high += {greater(ahead.x, 0), greater(ahead.y, 0)};
+    world.moving.fat_boxes.set(fixture, fat);
+    form.moved = world.any_moved = true;
 }
 
 // building.cpp
@@ -156,8 +184,6 @@ void store_fixture(World&, const BatchFixture&, const Outline&, const Box* fat_b
 void store_joint(World&, const BatchJoint&);
 
 // pairs.cpp
-// Keeps a fixture's fat box around `swept`, where its corners were while its body moved by `shift`.
-void follow_fixture(World&, int fixture, const Box& swept, Vec shift);
 void finish_building(World&);
 // Null if the two have met before, or can't collide.
 Pair* add_pair(World&, int fixture, int other);
