@@ -40,13 +40,15 @@ LAST_FLAGS = os.environ.get("LEAKFREE_BUILD_FLAGS", "").split()
 def kernel(source: Path) -> Extension:
     is_cpp = "distutils:language=c++" in source.read_text(encoding="utf-8").replace(" ", "")
     is_engine = source.parent == SOLVER.parent
+    # Pairing a vector's x and y in a register lengthens the solver's chains of operations.
+    own_flags = ["-fno-tree-slp-vectorize"] if is_engine else []
     headers = [h for h in HEADERS if is_engine or SOLVER not in h.parents]
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(path) for path in (source, *(sorted(SOLVER.glob("*.cpp")) if is_engine else ()))],
         depends=[str(h) for h in headers if is_cpp or h.parent == source.parent],
         include_dirs=[str(source.parent), "."],
-        extra_compile_args=FLAGS + (CPP_FLAGS if is_cpp else []) + LAST_FLAGS,
+        extra_compile_args=FLAGS + (CPP_FLAGS if is_cpp else []) + own_flags + LAST_FLAGS,
         extra_link_args=LINK_FLAGS + LAST_FLAGS,
     )
 

@@ -132,9 +132,30 @@ template <class GroundMotion> class Search {
     }
 };
 
+// The simplex's gap is between a point of each shape, so it is never less than this one.
+bool a_side_parts(const Placed& owner, const Placed& other) {
+    const Pose seen = relative_to(owner.pose, other.pose);
+    Quad extents = spread(0.0f), widest = spread(-FLT_MAX);
+    for (int i = 0; i < owner.shape.four_count(); ++i) {
+        const Four& four = owner.shape.fours[i];
+        Quad gaps = spread(FLT_MAX);
+        for (int j = 0; j < other.shape.count; ++j) {
+            const Two<Quad> apart = spread(to_world(seen, other.shape.corner(j))) - four.corners;
+            gaps = lesser(gaps, dot(four.normals, apart));
+            extents = greater(extents, magnitude(apart.x) + magnitude(apart.y));
+        }
+        widest = greater(widest, gaps);
+    }
+    const auto size = [](Vec v) { return magnitude(v.x) + magnitude(v.y); };
+    const float extent = size(owner.pose.position) + size(other.pose.position) +
+                         size(owner.shape.corner(0)) + size(other.shape.corner(0)) - least(-extents)[0];
+    return quad_bits(widest > owner.shape.radius + other.shape.radius + SKIN + ROUNDING * extent);
+}
+
 }  // namespace
 
-bool overlap(const Placed& a, const Placed& b) {
+bool overlap(const Placed& a, const Placed& b, bool likely) {
+    if (!likely && a_side_parts(a, b)) return false;
     const float gap = Simplex().gap(a.shape, a.pose, b.shape, b.pose);
     return !(gap - (a.shape.radius + b.shape.radius) >= 10.0f * EPSILON);
 }

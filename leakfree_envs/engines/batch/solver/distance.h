@@ -8,8 +8,8 @@
 
 namespace batch {
 
-// Whether the shapes meet, radii included.
-bool overlap(const Placed&, const Placed&);
+// Whether the shapes meet, radii included. `likely` changes only how long the answer takes.
+bool overlap(const Placed&, const Placed&, bool likely);
 
 // A body's steady motion over what is left of a step.
 struct Sweep {

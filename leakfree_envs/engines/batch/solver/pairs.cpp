@@ -174,7 +174,7 @@ void update_pair(World& world, Pair& pair) {
     const Placed theirs = {world.other_shape(pair, room), world.other_pose(pair)};
     bool touching;
     if (pair.sensor) {
-        touching = overlap(theirs, mine);
+        touching = overlap(theirs, mine, pair.touching);
     } else {
         const Manifold old = pair.manifold;
         const bool mine_is_a = old.touch.ground_is_b != 0;

@@ -25,7 +25,7 @@ struct Group {
         prefetch(world.body_list), prefetch(world.joint_list);
         for (const Pair& pair : world.pairs) prefetch(&pair, &pair.edge_end);
         prefetch(world.moving.forms), prefetch(world.moving.fours);
-        prefetch(world.moving.fat_boxes.each);
+        prefetch(world.moving.fat_boxes.each), prefetch(world.moving.materials);
     }
 };
 
