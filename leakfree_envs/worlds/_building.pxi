@@ -1,5 +1,10 @@
 # Builds a world from a scene's tables, with some of their numbers replaced.
 
+cdef cppclass Replacement:
+    vector[int32_t] places  # of each copy, end to end
+    vector[float] values  # for each world
+    size_t size  # of one copy
+
 
 @cython.final
 cdef class Builder:
@@ -26,13 +31,16 @@ cdef class Builder:
         self.body_count, self.joint_count = tables.size("bodies"), tables.size("joints")
         self.fixture_count = tables.size("fixtures")
 
-    cdef void build(
-        self, BatchWorld* world, const int32_t[::1] places, const double[:, ::1] values,
-        Py_ssize_t row
-    ) noexcept:
-        cdef Py_ssize_t i
-        for i in range(places.shape[0]):
-            self.numbers[places[i]] = <float>values[row, i]
+    cdef void build(self, BatchWorld* world, vector[Replacement]& changes, size_t row) noexcept:
+        cdef Replacement* change
+        cdef size_t j, k
+        cdef int i
+        for j in range(changes.size()):
+            change = &changes[j]
+            for k in range(change.places.size()):
+                self.numbers[change.places[k]] = change.values[
+                    row * change.size + (k if k < change.size else k % change.size)
+                ]
         engine.clear(world, self.settings)
         for i in range(self.body_count):
             engine.add_body(world, &self.bodies[i])
@@ -46,8 +54,9 @@ cdef class Builder:
                 engine.remove_body(world, ~ground if self.bodies[i].is_ground else moving, False)
             ground += self.bodies[i].is_ground
             moving += not self.bodies[i].is_ground
-        for i in range(places.shape[0]):
-            self.numbers[places[i]] = self.given[places[i]]
+        for j in range(changes.size()):
+            for i in changes[j].places:
+                self.numbers[i] = self.given[i]
 
 
 def can_build(tables, int fixture):

@@ -1,11 +1,21 @@
 # The kernel's members that tell what touches what, and what a ray hits.
 
 
-cdef class Sensing(Stepping):
+cdef class Sensing(Arrays):
+    cdef const int32_t[:, ::1] fixtures
+    cdef int ground_count
+    cdef vector[BatchContact] touching
+
+    def __cinit__(self):
+        self.fixtures = self.catalog.fixtures
+        self.ground_count = self.catalog.tables.counts["fixtures on the ground"]
+
+    @cython.final
     cdef inline const int32_t* numbers_of(self, int fixture) noexcept:
         """In the scene: the fixture's, and then its body's."""
         return &self.fixtures[self.ground_count + fixture, 0]
 
+    @cython.final
     cdef inline bint is_among(self, int fixture, const int32_t* parts, Py_ssize_t count) noexcept:
         cdef const int32_t* numbers = self.numbers_of(fixture)
         cdef Py_ssize_t i
@@ -21,16 +31,22 @@ cdef class Sensing(Stepping):
         engine.contacts(world, self.touching.data() + known, count)
         return 0
 
-    def met(self, str what, const Py_ssize_t[:] rows, const int32_t[::1] parts, const int32_t[::1] others):
-        result = np.zeros((rows.shape[0], parts.shape[0]), np.uint8)
-        cdef uint8_t[:, ::1] out = result
+    def met(self, str what, part, other, which):
+        cdef Rows rows
+        cdef vector[int32_t] parts, others
+        choose(rows, which, self.count)
+        result = np.zeros((rows.size(), *self.find(parts, part, SOLID)), FLAG)
+        if other is not None:
+            self.find(others, other, SOLID)
+        cdef uint8_t* out = <uint8_t*>data_of(result)
         cdef bint is_touching = what == "touching", began = what != "ended"
-        cdef Py_ssize_t i, j, other_count = -1 if others is None else others.shape[0]
-        cdef const int32_t* other_parts = &others[0] if other_count > 0 else NULL
+        cdef Py_ssize_t i, j, count = parts.size()
+        cdef Py_ssize_t other_count = -1 if other is None else <Py_ssize_t>others.size()
+        cdef const int32_t* other_parts = others.data()
         cdef BatchWorld** worlds = self.worlds()
         cdef size_t k
         cdef Event event
-        for i in range(rows.shape[0]):
+        for i in range(<Py_ssize_t>rows.size()):
             self.touching.clear()
             if is_touching:
                 self.list_touching(worlds[rows[i]])
@@ -39,26 +55,29 @@ cdef class Sensing(Stepping):
                     event = Event(self.touching[k].fixture, self.touching[k].other, True)
                 else:
                     event = self.logs[rows[i]][k]
-                for j in range(parts.shape[0] if event.began == began else 0):
-                    out[i, j] |= (
+                for j in range(count if event.began == began else 0):
+                    out[i * count + j] |= (
                         self.is_among(event.a, &parts[j], 1)
                         and self.is_among(event.b, other_parts, other_count)
                     ) or (
                         self.is_among(event.b, &parts[j], 1)
                         and self.is_among(event.a, other_parts, other_count)
                     )
-        return result.view(FLAG)
+        return result
 
-    cdef void name_pair(self, vector[Py_ssize_t]& names, Py_ssize_t world, int a, int b) except *:
+    cdef int name_pair(self, vector[Py_ssize_t]& names, Py_ssize_t world, int a, int b) except -1:
         names.push_back(world)
         cdef int column
         for column in range(2):
             names.push_back(self.numbers_of(a)[column])
             names.push_back(self.numbers_of(b)[column])
+        return 0
 
     cdef columns_of(self, vector[Py_ssize_t]& names, int width):
-        copied = bytearray((<char*>names.data())[:names.size() * sizeof(Py_ssize_t)]) if names.size() else b""
-        return np.frombuffer(copied, np.intp).reshape(-1, width).T.copy()
+        copied = new_array(names.size(), INDEX)
+        if not names.empty():
+            memcpy(data_of(copied), names.data(), names.size() * sizeof(Py_ssize_t))
+        return copied.reshape(-1, width).T.copy()
 
     def events(self):
         cdef vector[Py_ssize_t] names
@@ -89,33 +108,36 @@ cdef class Sensing(Stepping):
         copied = (<char*>self.touching.data())[:size] if size else b""
         return self.columns_of(names, 5), np.frombuffer(copied, CONTACT)
 
-    def cast(
-        self, const Py_ssize_t[:] rows, const double[:, :, :] starts, const double[:, :, :] ends,
-        unsigned mask
-    ):
-        self.check("start", rows, starts, -largest)
-        self.check("end", rows, ends, -largest)
-        cdef Py_ssize_t i, j, count = starts.shape[1]
-        shape = (rows.shape[0], count)
-        results = np.ones(shape), np.zeros((*shape, 2)), np.full(shape, -1, np.intp), np.full(shape, -1, np.intp)
-        cdef double[:, ::1] fractions = results[0]
-        cdef double[:, :, ::1] normals = results[1]
-        cdef Py_ssize_t[:, ::1] bodies = results[2], fixtures = results[3]
-        cdef vector[BatchVec] points = vector[BatchVec](2 * count)
+    def cast(self, start, end, tuple rays, unsigned mask, which):
+        cdef Rows rows
+        cdef vector[float] starts, ends
+        choose(rows, which, self.count)
+        shape = (rows.size(), *rays)
+        take(starts, "start", start, (*shape, 2), Range(-largest, &rows, self.is_active))
+        take(ends, "end", end, (*shape, 2), Range(-largest, &rows, self.is_active))
+        results = np.ones(shape), np.zeros((*shape, 2)), np.full(shape, -1, INDEX), np.full(shape, -1, INDEX)
+        cdef size_t i, j, first, count = results[0][:1].size
         cdef vector[BatchHit] hits = vector[BatchHit](count)
-        cdef BatchWorld** worlds = self.worlds()
-        for i in range(rows.shape[0]):
+        cdef double* fractions = <double*>data_of(results[0])
+        cdef double* normals = <double*>data_of(results[1])
+        cdef Py_ssize_t* bodies = <Py_ssize_t*>data_of(results[2])
+        cdef Py_ssize_t* fixtures = <Py_ssize_t*>data_of(results[3])
+        cdef const BatchHit* hit
+        for i in range(rows.size()):
             if not self.is_active[rows[i]]:
                 continue
-            for j in range(count):
-                points[j], points[count + j] = vector_at(starts, i, j), vector_at(ends, i, j)
-            engine.cast_rays(worlds[rows[i]], points.data(), points.data() + count, count, mask, hits.data())
-            for j in range(count):
-                if hits[j].fixture != BATCH_MAX_FIXTURES:
-                    fractions[i, j] = hits[j].fraction
-                    normals[i, j, 0], normals[i, j, 1] = hits[j].normal.x, hits[j].normal.y
-                    fixtures[i, j] = self.numbers_of(hits[j].fixture)[0]
-                    bodies[i, j] = self.numbers_of(hits[j].fixture)[1]
+            first = i * count
+            engine.cast_rays(
+                self.sound(rows[i]), <BatchVec*>starts.data() + first,
+                <BatchVec*>ends.data() + first, count, mask, hits.data()
+            )
+            for j in range(first, first + count):
+                hit = &hits[j - first]
+                if hit.fixture != BATCH_MAX_FIXTURES:
+                    fractions[j] = hit.fraction
+                    normals[2 * j], normals[2 * j + 1] = hit.normal.x, hit.normal.y
+                    fixtures[j] = self.numbers_of(hit.fixture)[0]
+                    bodies[j] = self.numbers_of(hit.fixture)[1]
         return results
 
     def outlines(self, Py_ssize_t index):

@@ -15,6 +15,7 @@ cdef class Kernel(Sensing):
 
     def load(self, Py_ssize_t index, bytes state):
         cdef vector[Event] log
+        cdef int moving_bodies = self.catalog.tables.counts["moving bodies"]
         cdef Py_ssize_t moving = self.fixtures.shape[0] - self.ground_count
         try:
             count, shown = struct.unpack_from("<II", state)
@@ -38,7 +39,7 @@ cdef class Kernel(Sensing):
             raise ValueError(refusal.decode())
         if (
             world.body_count + world.ground_body_count != self.builder.body_count
-            or world.body_count != self.moving_bodies
+            or world.body_count != moving_bodies
             or world.joint_count != self.builder.joint_count
             or world.fixture_count != moving
             or world.ground_count != self.ground_count

@@ -11,14 +11,13 @@ from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
 from leakfree_envs.engines.batch import envelope
-from leakfree_envs.worlds.choosing import Rows
 from leakfree_envs.worlds.spaces import Array, for_each_world, require_array_space
 from leakfree_envs.worlds.streams import Streams
 from leakfree_envs.worlds.task import PerWorld, Task, per_world
 from leakfree_envs.worlds.worlds import SNAPSHOT_FORMAT, Worlds
 
 T = TypeVar("T")
-Flags = NDArray[np.bool_]
+Flags, Rows = NDArray[np.bool_], NDArray[np.intp]
 
 _GIVEN_TO_TASKS = ("worlds", "random", "steps", "options")
 
@@ -78,7 +77,7 @@ class Episodes:
 
     def begin(self, chosen: Flags, options: dict[str, Any] | None = None) -> None:
         self.require_open()
-        rows = np.flatnonzero(chosen)
+        rows = chosen.nonzero()[0]
         for name, each in self._declared.items():
             if not each.lasting:
                 self._rows[name][rows] = each.initial
@@ -103,7 +102,7 @@ class Episodes:
 
     def require_running(self, chosen: Flags | Rows) -> None:
         self.require_open()
-        if not self.running[chosen].all():
+        if np.count_nonzero(self.running) < self.count and not self.running[chosen].all():
             first = np.arange(self.count)[chosen][~self.running[chosen]][0]
             whose = "the env" if self.count == 1 else f"env {first}"
             raise ResetNeeded(f"{whose} has no episode: call reset() first")
@@ -171,8 +170,8 @@ class Episodes:
         is_partial = chosen is not self.everyone
         if is_partial:
             active[:] = chosen
-            others = np.flatnonzero(~chosen)
-            kept = [(array, array.take(others, axis=0)) for array in self._rows.values()]
+            others = ~chosen
+            kept = [(array.T, array.T.copy("K")) for array in self._rows.values()]
         try:
             return rule(*arguments)
         except BaseException:
@@ -182,13 +181,13 @@ class Episodes:
             if is_partial:
                 active[:] = True
                 for array, values in kept:
-                    array[others] = values
+                    np.copyto(array, values, where=others)
 
     def _reset(self, rows: Rows) -> None:
         builds = self.worlds._kernel.builds
         before = builds[rows]
         self.task.reset(rows.copy())
-        if (builds[rows] == before).any():
+        if np.count_nonzero(builds[rows] == before):
             raise RuntimeError(
                 f"{self.name}.reset(which) must call self.worlds.reset(changes, which)"
             )

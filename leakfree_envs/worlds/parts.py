@@ -1,6 +1,7 @@
 """The shapes that a scene is made of, and the handles that it gives out."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -63,6 +64,10 @@ class Part(int):
         return f"<{self._kind} {int(self)}>"
 
     __str__ = __repr__
+
+
+Parts = Part | Sequence["Parts"]
+Which = ArrayLike | None  # worlds' numbers, a boolean for each world, or None for all
 
 
 def new_part(number: int, kind: str, scene: bytes) -> Part:

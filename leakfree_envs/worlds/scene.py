@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from leakfree_envs.envs.arguments import whole_number
 from leakfree_envs.stored_names import public
 from leakfree_envs.worlds import refusals
-from leakfree_envs.worlds._kernel import LIMITS, can_build
+from leakfree_envs.worlds._kernel import LIMITS, as_numbers, can_build
 from leakfree_envs.worlds.parts import (
     HOME,
     Box,
@@ -23,7 +23,7 @@ from leakfree_envs.worlds.parts import (
     new_part,
     require_kind,
 )
-from leakfree_envs.worlds.tables import Field, Tables, as_numbers
+from leakfree_envs.worlds.tables import Field, Tables
 
 Color = tuple[int, int, int]
 

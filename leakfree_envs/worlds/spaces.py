@@ -39,7 +39,7 @@ def checked_actions(space: Any, actions: Any, rows: tuple[int, ...]) -> Array:
         least = getattr(space, "start", 0)
         count = 2 if isinstance(space, spaces.MultiBinary) else getattr(space, "nvec", None)
         allowed = (least <= array) & (array < least + (space.n if count is None else count))
-    if not allowed.all():
+    if np.count_nonzero(allowed) < allowed.size:
         row = int(np.argwhere(~allowed)[0][0]) if rows else ()
         wanted = "finite" if is_box else f"in {space}"
         whose = f"the action of env {row}" if rows else "the action"
@@ -51,7 +51,7 @@ def for_each_world(name: str, value: Any, count: int, dtype: Any = None) -> Arra
     """A new array with a row for each world. One number or flag serves them all."""
     array = np.array(value, dtype)
     if array.ndim == 0:
-        return np.full(count, array)
+        return array.repeat(count)
     if len(array) != count:
         raise ValueError(
             f"{name} must have a row for each of {count} worlds, not shape {array.shape}"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from leakfree_envs.worlds._kernel import LARGEST, LIMITS
+from leakfree_envs.worlds._kernel import LARGEST, LIMITS, as_numbers
 
 _VECTOR = ("f4", (2,))
 LAYOUTS = {
@@ -110,31 +110,21 @@ class Tables:
         return np.frombuffer(b"".join(self.rows.values()), np.float32), starts
 
 
-def as_numbers(name: str, value: Any) -> NDArray[np.float64]:
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError):
-        array = np.asarray(None)
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"{name} must be numbers, not {value!r}")
-    return array.astype(np.float64, copy=False)
-
-
 def checked(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
     numbers = as_numbers(name, value)
     if numbers.shape != shape:
         wanted = {(): "a number", (2,): "two numbers"}.get(shape, f"of shape {shape}")
         raise ValueError(f"{name} must be {wanted}, not {value!r}")
-    require_in_range(name, numbers)
-    return numbers
-
-
-def require_in_range(name: str, numbers: NDArray[np.float64]) -> None:
-    least = _LEAST.get(name, -LARGEST)
-    if numbers.size and not (least <= numbers.min() and numbers.max() <= LARGEST):
+    least = least_of(name)
+    if not (least <= numbers.min() and numbers.max() <= LARGEST):
         wrong = numbers[~((least <= numbers) & (numbers <= LARGEST))][0]
         raise ValueError(f"{name} must be from {least:g} to {LARGEST:g}, not {wrong}")
     if name == "limits" and (numbers[..., 0] > numbers[..., 1]).any():
         raise ValueError("limits must be the lower one and then the upper")
     if name.endswith("axis") and not (np.abs(numbers).max(axis=-1) > 1e-6).all():
         raise ValueError(f"{name} must have a direction")
+    return numbers
+
+
+def least_of(name: str) -> float:
+    return _LEAST.get(name, -LARGEST)

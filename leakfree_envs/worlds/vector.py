@@ -16,10 +16,10 @@ from leakfree_envs.envs.runner.infos import Infos, infos_from
 from leakfree_envs.envs.runner.members import time_limit
 from leakfree_envs.envs.runner.vector import checked_autoreset
 from leakfree_envs.stored_names import public
-from leakfree_envs.worlds.choosing import Rows, Which, rows_of
+from leakfree_envs.worlds._kernel import rows_of
 from leakfree_envs.worlds.env import opened
-from leakfree_envs.worlds.episodes import Flags
-from leakfree_envs.worlds.parts import HOME
+from leakfree_envs.worlds.episodes import Flags, Rows
+from leakfree_envs.worlds.parts import HOME, Which
 from leakfree_envs.worlds.picture import RENDER_MODES
 from leakfree_envs.worlds.spaces import Array, checked_actions
 from leakfree_envs.worlds.task import Task
@@ -127,7 +127,7 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         episodes = self._episodes
         episodes.require_running(episodes.everyone)
         actions = checked_actions(self.single_action_space, actions, (self.num_envs,))
-        restarting = episodes.ended.copy() if episodes.ended.any() else None
+        restarting = episodes.ended.copy() if np.count_nonzero(episodes.ended) else None
         if restarting is not None and self._mode == "Disabled":
             raise ResetNeeded(
                 f"env {restarting.argmax()} has ended, and autoreset is disabled: "
@@ -143,7 +143,7 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         ended = episodes.ended[:] = terminated | truncated
         episodes.observe(episodes.everyone)
 
-        if self._mode != "SameStep" or not ended.any():
+        if self._mode != "SameStep" or not np.count_nonzero(ended):
             return self._observations(), rewards, terminated, truncated, _among(stepping, columns)
         finals = [
             (row, episodes.observations[row].copy()) for row in np.flatnonzero(ended).tolist()
@@ -193,7 +193,7 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         self._episodes.carry_on(state)
 
     def _rows(self, indices: Which) -> Rows:
-        return rows_of(indices, np.arange(self.num_envs))
+        return np.array(rows_of(indices, self.num_envs), np.intp)
 
     def _observations(self) -> Array:
         if self.render_mode == "human":

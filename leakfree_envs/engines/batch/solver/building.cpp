@@ -148,6 +148,7 @@ void add_joint(World& world, const BatchJointDef& definition) {
     joint.anchor_b = in_world ? to_local(pose_b, definition.anchor_b) : definition.anchor_b;
     joint.axis =
         normalized(definition.axis_in_world ? unrotate(pose_a, definition.axis) : definition.axis);
+    require_layout(definition.kind != BATCH_SLIDER || length(joint.axis) > 0.5f);
     joint.rest = definition.has_rest ? definition.rest
                  : definition.kind == BATCH_ROD
                      ? length(to_world(pose_b, joint.anchor_b) - to_world(pose_a, joint.anchor_a))
