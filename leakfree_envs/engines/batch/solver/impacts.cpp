@@ -42,6 +42,7 @@ BATCH_INLINE void Impacts::follow(int fixture) {
     }
     const Box box = bounds.joined();
     follow_fixture(*world, fixture, box, body.pose.position - start.position);
+    if (world->ground_count == 0) return;
 
     // A corner at distance r from the center leaves its chord by at most r * turn^2 / 8.
     const float turn = body.angle - body.start_angle;

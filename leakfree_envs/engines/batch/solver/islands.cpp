@@ -10,12 +10,23 @@ void restart(Placement& placement) {
     placement.start = placement.pose.position, placement.start_angle = placement.angle;
 }
 
-Link link_of(World& world, Pair& pair) {
-    const uint16_t b = uint16_t(pair.body);
-    if (pair.on_ground()) {
-        return {GROUND_CONTACT, b, b, &pair.manifold.touch, &world.placements[pair.placement].pose};
-    }
-    return {BODY_CONTACT, uint16_t(pair.other_body), b, &pair.manifold.touch, nullptr};
+// Each is written in place, field by field: a copy would wait for those writes.
+void add_link(std::vector<Link>& links, World& world, Pair& pair, int a, int b) {
+    Link& link = links.emplace_back();
+    link.kind = pair.on_ground() ? GROUND_CONTACT : BODY_CONTACT;
+    link.a = uint16_t(a), link.b = uint16_t(b);
+    link.item = &pair.manifold.touch;
+    if (pair.on_ground()) link.ground = &world.other_pose(pair);
+}
+
+Island& add_island(Islands& islands, World& world) {
+    Island& island = islands.each.emplace_back();
+    island.world = &world;
+    island.velocity_iterations = uint16_t(world.velocity_iterations);
+    island.position_iterations = uint16_t(world.position_iterations);
+    island.first_row = uint32_t(islands.rows.size());
+    island.first_link = uint32_t(islands.links.size());
+    return island;
 }
 
 constexpr int WALKED = -2;  // in place of a body's neighbours, once its links are listed
@@ -34,7 +45,8 @@ void Islands::find(World& world) {
         if (!pair.pushes()) continue;
         for (const int body : {pair.body, pair.other_body}) {
             if (body < 0) continue;
-            neighbours.push_back({&pair, newest_neighbour[body]});
+            Neighbour& neighbour = neighbours.emplace_back();
+            neighbour.pair = &pair, neighbour.older = newest_neighbour[body];
             newest_neighbour[body] = int(neighbours.size()) - 1;
         }
     }
@@ -47,7 +59,7 @@ void Islands::find(World& world) {
 
 // Depth first. A link is listed from whichever of its bodies is walked first.
 void Islands::walk(World& world, int seed, int* newest_neighbour) {
-    Island island = {&world, uint32_t(rows.size()), uint32_t(links.size())};
+    Island& island = add_island(*this, world);
     uint16_t waiting[BATCH_MAX_BODIES], bodies[BATCH_MAX_BODIES];
     int waiting_count = 0;
     const auto is_new_link = [&](int other) {
@@ -66,12 +78,13 @@ void Islands::walk(World& world, int seed, int* newest_neighbour) {
         for (int i = newest_neighbour[body]; i >= 0; i = neighbours[i].older) {
             Pair& pair = *neighbours[i].pair;
             if (!is_new_link(pair.body == body ? pair.other_body : pair.body)) continue;
-            contacts.push_back(link_of(world, pair));
+            contacts.push_back(&pair);
             if (pair.placement) restart(world.placements[pair.placement]);
         }
         each_joint(world, body, [&](BatchJoint& joint) {
             if (!is_new_link(joint.body_a == body ? joint.body_b : joint.body_a)) return;
-            links.push_back({Kind(joint.kind), 0, 0, &joint, nullptr});
+            Link& link = links.emplace_back();
+            link.kind = Kind(joint.kind), link.item = &joint;
         });
         newest_neighbour[body] = WALKED;
     }
@@ -80,7 +93,6 @@ void Islands::walk(World& world, int seed, int* newest_neighbour) {
     const float h = world.time_step;
     island.timing = {world.gravity, h, world.stepped ? 1.0f / h * h : 0};
     number_rows(world, island, bodies);
-    each.push_back(island);
 }
 
 // Rows are in the order of the world's bodies, so that like islands are numbered alike.
@@ -112,26 +124,24 @@ void Islands::number_rows(World& world, Island& island, uint16_t* bodies) {
     const bool is_free = island.joint_count + island.contact_count == 0;
     island.skeleton = uint16_t((joints + island.row_count * 2u + is_free) * 0x85ebca6bu >> 16);
 
-    for (Link link : contacts) {
-        link.a = row_of[link.a], link.b = row_of[link.b];
-        links.push_back(link);
+    for (Pair* pair : contacts) {
+        const int b = row_of[pair->body];
+        add_link(links, world, *pair, pair->on_ground() ? b : row_of[pair->other_body], b);
         // Each row has two bits for its contacts, and below all those, one for a second point.
-        island.likeness += 1u << (8 + 2 * (link.b % 12));
-        island.likeness |= uint32_t(static_cast<Touch<float>*>(link.item)->point_count == 2)
-                           << link.b % 8;
+        island.likeness += 1u << (8 + 2 * (b % 12));
+        island.likeness |= uint32_t(pair->manifold.touch.point_count == 2) << b % 8;
     }
 }
 
 void Islands::add_rebound(World& world, Pair* const* pairs, int count, float duration) {
-    Island island = {&world, uint32_t(rows.size()), uint32_t(links.size()), 1, 1, 0, uint16_t(count)};
-    island.timing.duration = duration;
+    Island& island = add_island(*this, world);
     rows.push_back(&world.bodies[pairs[0]->body]);
+    island.body_count = island.row_count = 1, island.timing.duration = duration;
     for (int i = 0; i < count; ++i) {
-        Link& link = links.emplace_back(link_of(world, *pairs[i]));
-        link.a = link.b = 0;
+        add_link(links, world, *pairs[i], 0, 0);
+        ++island.contact_count;
         island.likeness += 1u << 24 | uint32_t(pairs[i]->manifold.touch.point_count == 2) << i % 16;
     }
-    each.push_back(island);
 }
 
 void let_rest(const Island& island, BatchBody* const* bodies) {

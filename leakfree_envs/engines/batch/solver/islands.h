@@ -20,6 +20,7 @@ struct Island {
     uint16_t joint_count, contact_count;
     uint16_t skeleton;  // equal in islands with the same rows and joints
     uint32_t likeness;  // near in those whose contacts are alike
+    uint16_t velocity_iterations, position_iterations;
     bool settled;
     Timing<float> timing;
 };
@@ -45,7 +46,7 @@ struct Islands {
     void number_rows(World&, Island&, uint16_t* bodies);
 
     std::vector<Neighbour> neighbours;
-    std::vector<Link> contacts;
+    std::vector<Pair*> contacts;
 };
 
 // After an island's iterations: lets it sleep, if it has been at rest.

@@ -1,7 +1,7 @@
 #include "packing.h"
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 namespace batch {
 namespace {
@@ -11,45 +11,43 @@ constexpr size_t MOST_SLOTS = 256;  // a pack with more takes no further island
 // Most islands settle at once and a few never do, so the rest are packed anew after each of these.
 constexpr int POSITION_ROUNDS[] = {2, 6, 16, BATCH_MAX_ITERATIONS};
 constexpr size_t FEWEST_PACKED_REBOUNDS = 4;  // alone, many are cut short by a cycle
-constexpr size_t FEWEST_FOR_RADIX = 64;
-
-int index_of(uint64_t ticket) { return int(ticket & 0xffff); }
 
 bool packs_with(const Island& a, const Island& b) {
     return a.skeleton == b.skeleton && size_t(b.joint_count + b.contact_count) <= MOST_SLOTS &&
-           a.world->velocity_iterations == b.world->velocity_iterations &&
-           a.world->position_iterations == b.world->position_iterations;
+           a.velocity_iterations == b.velocity_iterations &&
+           a.position_iterations == b.position_iterations;
 }
 
 }  // namespace
 
+// Islands are of few kinds, so they are listed by kind, and only the kinds are sorted.
 void Packer::sort(const Islands& islands) {
-    tickets.clear();
-    for (const Island& island : islands.each) {
-        tickets.push_back(uint64_t(island.skeleton) << 48 | uint64_t(island.likeness) << 16 |
-                          tickets.size());
+    const size_t count = islands.each.size();
+    int bits = 1;
+    while (size_t(1) << bits < 2 * count) ++bits;
+    by_hash.assign(size_t(1) << bits, -1);
+    kinds.clear();
+    earlier.resize(count);
+    for (size_t i = 0; i < count; ++i) {
+        const uint64_t key = uint64_t(islands.each[i].skeleton) << 32 | islands.each[i].likeness;
+        size_t at = key * 0x9e3779b97f4a7c15u >> (64 - bits);
+        while (by_hash[at] >= 0 && kinds[by_hash[at]].first != key) at = (at + 1) % by_hash.size();
+        if (by_hash[at] < 0) by_hash[at] = int(kinds.size()), kinds.emplace_back(key, -1);
+        earlier[i] = std::exchange(kinds[by_hash[at]].second, int(i));
     }
-    if (tickets.size() < FEWEST_FOR_RADIX) return std::sort(tickets.begin(), tickets.end());
-
-    uint64_t varying = 0;
-    for (const uint64_t ticket : tickets) varying |= ticket ^ tickets[0];
-    sorted.resize(tickets.size());
-    for (int shift = 16; shift < 64; shift += 8) {
-        if (!(varying >> shift & 0xff)) continue;
-        uint32_t starts[257] = {};
-        for (const uint64_t ticket : tickets) ++starts[(ticket >> shift & 0xff) + 1];
-        std::partial_sum(starts, starts + 256, starts);
-        for (const uint64_t ticket : tickets) sorted[starts[ticket >> shift & 0xff]++] = ticket;
-        tickets.swap(sorted);
+    std::sort(kinds.begin(), kinds.end());
+    queue.resize(count);
+    int* next = queue.data();
+    for (const auto& [key, last] : kinds) {
+        for (int i = last; i >= 0; i = earlier[i]) *next++ = i;
     }
 }
 
 // Each link takes the first slot of its kind that comes after its bodies' earlier links.
-void Packer::place(std::vector<Slot>& slots, const Link* links, int count, int row_count) {
-    if (count == 0) return;
+BATCH_INLINE void Packer::place(std::vector<Slot>& slots, const Link* links, int count) {
     const int lane = pack.size;
     uint16_t free_from[MOST_ROWS];
-    std::fill_n(free_from, row_count, 0);
+    for (int i = 0; i < count; ++i) free_from[links[i].a] = free_from[links[i].b] = 0;
     for (const Link* link = links; link < links + count; ++link) {
         size_t i = lane == 0 ? slots.size() : std::max(free_from[link->a], free_from[link->b]);
         while (i < slots.size() &&
@@ -67,15 +65,17 @@ void Packer::place(std::vector<Slot>& slots, const Link* links, int count, int r
     }
 }
 
-void Packer::add(const Islands& islands, const Island& island) {
-    pack.body_count = std::max<int>(pack.body_count, island.row_count);
-    bodies.resize(size_t(pack.body_count) * MOST_LANES);
+BATCH_INLINE void Packer::add(const Islands& islands, const Island& island) {
+    if (island.row_count > pack.body_count) {
+        pack.body_count = island.row_count;
+        bodies.resize(size_t(pack.body_count) * MOST_LANES);
+    }
     for (int row = 0; row < island.row_count; ++row) {
         bodies[row * MOST_LANES + pack.size] = islands.rows[island.first_row + row];
     }
     const Link* links = islands.links.data() + island.first_link;
-    place(joints, links, island.joint_count, island.row_count);
-    place(contacts, links + island.joint_count, island.contact_count, island.row_count);
+    if (island.joint_count) place(joints, links, island.joint_count);
+    if (island.contact_count) place(contacts, links + island.joint_count, island.contact_count);
     pack.timings[pack.size++] = &island.timing;
 }
 
@@ -105,31 +105,31 @@ uint32_t Packer::solve(const Width* width) {
 }
 
 void Packer::run(Islands& islands, Stage stage, int iterations_done, int iterations) {
-    const bool few = stage == Stage::REBOUND && tickets.size() < FEWEST_PACKED_REBOUNDS;
+    const bool few = stage == Stage::REBOUND && queue.size() < FEWEST_PACKED_REBOUNDS;
     const Width* width = few ? &SINGLE : &chosen_width();
-    const auto island_at = [&](size_t i) -> Island& { return islands.each[index_of(tickets[i])]; };
+    const auto island_at = [&](size_t i) -> Island& { return islands.each[queue[i]]; };
     size_t unfinished = 0;
-    for (size_t first = 0; first < tickets.size(); first += size_t(pack.size)) {
+    for (size_t first = 0; first < queue.size(); first += size_t(pack.size)) {
         const Island& leader = island_at(first);
         const int left = stage == Stage::PUSH_OUT
                              ? iterations
-                             : leader.world->position_iterations - iterations_done;
-        pack = {stage, leader.world->velocity_iterations, std::min(iterations, left)};
+                             : leader.position_iterations - iterations_done;
+        pack = {stage, leader.velocity_iterations, std::min(iterations, left)};
         bodies.clear(), joints.clear(), contacts.clear();
         size_t next = first;
         do {
             add(islands, island_at(next++));
-        } while (next < tickets.size() && pack.size < width->lanes &&
+        } while (next < queue.size() && pack.size < width->lanes &&
                  joints.size() + contacts.size() <= MOST_SLOTS && packs_with(leader, island_at(next)));
 
         const uint32_t settled = solve(width);
         for (size_t i = first; i < next; ++i) {
             const bool is_settled = island_at(i).settled = settled >> (i - first) & 1;
-            tickets[unfinished] = tickets[i];
+            queue[unfinished] = queue[i];
             unfinished += !is_settled && left > iterations;
         }
     }
-    tickets.resize(unfinished);
+    queue.resize(unfinished);
 }
 
 void Packer::step(Islands& islands) {

@@ -23,15 +23,16 @@ class Packer {
     };
 
     void sort(const Islands&);
-    // Leaves the tickets of the islands that need more position iterations.
+    // Leaves in the queue the islands that need more position iterations.
     void run(Islands&, Stage, int iterations_done, int iterations);
     void add(const Islands&, const Island&);
-    void place(std::vector<Slot>&, const Link* links, int count, int row_count);
+    void place(std::vector<Slot>&, const Link* links, int count);
     void order(std::vector<Slot>&);
     uint32_t solve(const Width*);
 
-    std::vector<uint64_t> tickets;  // an island's place in the order, and below that its index
-    std::vector<uint64_t> sorted;
+    std::vector<int> queue;  // of islands
+    std::vector<std::pair<uint64_t, int>> kinds;  // each with its last island,
+    std::vector<int> earlier, by_hash;            // and each island with the one before it
     Pack pack;
     std::vector<void*> bodies;
     std::vector<Slot> joints, contacts;

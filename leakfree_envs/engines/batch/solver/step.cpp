@@ -9,7 +9,6 @@ namespace batch {
 namespace {
 
 constexpr size_t GROUP = 256;  // worlds that are sorted together: more would leave the cache
-static_assert(GROUP * BATCH_MAX_BODIES <= 1 << 16, "a packer's ticket holds an island's index");
 
 struct Group {
     BatchWorld* const* worlds;
@@ -76,11 +75,9 @@ void step_group(const Group& group, BatchScratch& scratch) {
         World& world = group[i];
         world.event_log.clear();
         world.event_count = 0;
-        attempt(world, [&] {
-            find_new_pairs(world);
-            update_pairs(world);
+        if (attempt(world, [&] { find_new_pairs(world), update_pairs(world); })) {
             scratch.islands.find(world);
-        });
+        }
     }
     scratch.packer.step(scratch.islands);
     finish_impacts(scratch, finish_islands(group, scratch));
@@ -93,7 +90,7 @@ void step(BatchWorld* const* worlds, size_t count, BatchScratch& scratch) {
         const Group group = {worlds + first, std::min(count - first, GROUP)};
         try {
             step_group(group, scratch);
-        } catch (const std::bad_alloc&) {  // in the packer, with all of them half way
+        } catch (const std::bad_alloc&) {  // in the scratch, with all of them half way
             for (size_t i = 0; i < group.count; ++i) group[i].fault = BATCH_NO_MEMORY;
         }
     }
