@@ -8,15 +8,6 @@ cdef double largest = 1e9  # the solver multiplies several numbers together, in 
 ctypedef vector[Py_ssize_t] Rows
 
 
-cdef void* data_of(array) except? NULL:
-    """Of a contiguous array, for as long as the caller keeps it and runs no other code."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
-    cdef void* data = buffer.buf
-    PyBuffer_Release(&buffer)
-    return data
-
-
 cdef int choose(Rows& rows, which, Py_ssize_t count) except -1:
     cdef Py_ssize_t i
     if which is None:

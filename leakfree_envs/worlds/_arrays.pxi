@@ -24,6 +24,35 @@ cdef tuple BODY = ("body",), DRIVEN = ("hinge", "slider"), JOINT = (*DRIVEN, "ro
 cdef tuple SOLID = ("body", "ground", "fixture")
 
 
+cdef void read_column(
+    BatchWorld** worlds, Rows& rows, int index, int reading, double* out, size_t stride
+) noexcept:
+    cdef BatchBody like
+    cdef const float* number = (
+        &like.pose.position.x if reading == POSITION else &like.velocity.x if reading == VELOCITY
+        else &like.center.x if reading == CENTER else &like.angle if reading == ANGLE else &like.spin
+    )
+    cdef Py_ssize_t row, offset = number - <float*>&like
+    cdef BatchVec found
+    for row in rows:
+        if reading < MASS:
+            number = <float*>&worlds[row].bodies[index] + offset
+            out[0] = number[0]
+            if reading < ANGLE:
+                out[1] = number[1]
+        elif reading >= JOINT_POSITION:
+            found = engine.measure_joint(worlds[row], index)
+            out[0] = found.x if reading == JOINT_POSITION else found.y
+        elif reading < AWAKE:
+            found = engine.weigh(worlds[row], index)
+            out[0] = found.x if reading == MASS else found.y
+        elif reading == AWAKE:
+            out[0] = worlds[row].bodies[index].awake
+        else:
+            out[0] = not worlds[row].bodies[index].removed
+        out += stride
+
+
 cdef class Arrays(Stepping):
     cdef dict known  # the parts that have passed for some kinds, each with its index
 
@@ -51,42 +80,19 @@ cdef class Arrays(Stepping):
     def read(self, str what, parts, which):
         cdef Rows rows
         cdef vector[int32_t] indices
-        cdef int index, reading = READINGS[what]
+        cdef int reading = READINGS[what]
         choose(rows, which, self.count)
         shape = (rows.size(), *self.find(indices, parts, JOINT if reading >= JOINT_POSITION else BODY))
         result = new_array((*shape, 2) if reading < ANGLE else shape)
         cdef double* out = <double*>data_of(result)
         cdef BatchWorld** worlds = self.worlds()
-        cdef BatchWorld* world
-        cdef const BatchBody* body
-        cdef BatchVec found
         cdef Py_ssize_t row
         for row in rows:
-            world = worlds[row]
-            if world.fault == BATCH_NO_MEMORY:  # it may lack some parts
-                self.refuse(world, row)
-            for index in indices:
-                if reading >= JOINT_POSITION:
-                    found = engine.measure_joint(world, index)
-                    out[0] = found.x if reading == JOINT_POSITION else found.y
-                    out += 1
-                    continue
-                body = &world.bodies[index]
-                if reading < ANGLE:
-                    found = (
-                        body.pose.position if reading == POSITION
-                        else body.velocity if reading == VELOCITY else body.center
-                    )
-                    out[0], out[1] = found.x, found.y
-                    out += 1
-                elif reading == ANGLE or reading == SPIN:
-                    out[0] = body.angle if reading == ANGLE else body.spin
-                elif reading == MASS or reading == INERTIA:
-                    found = engine.weigh(world, index)
-                    out[0] = found.x if reading == MASS else found.y
-                else:
-                    out[0] = body.awake if reading == AWAKE else not body.removed
-                out += 1
+            if worlds[row].fault == BATCH_NO_MEMORY:  # it may lack some parts
+                self.refuse(worlds[row], row)
+        cdef size_t size = 2 if reading < ANGLE else 1, column
+        for column in range(indices.size()):
+            read_column(worlds, rows, indices[column], reading, out + size * column, size * indices.size())
         return result
 
     def change(self, str what, parts, first, second, bint wake, which):

@@ -3,7 +3,6 @@
 """Carries arrays into and out of many worlds. See _kernel.pyi."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -19,6 +18,7 @@ from gymnasium.error import ClosedEnvironmentError
 
 cdef const BatchEngine* engine = get_engine()
 
+include "_buffers.pxi"
 include "_arguments.pxi"
 include "_building.pxi"
 include "_draws.pxi"
@@ -160,7 +160,8 @@ cdef class Stepping:
                 chosen.push_back(row)
         self.worlds()
         for row in chosen:
-            self.logs[row].erase(self.logs[row].begin(), self.logs[row].begin() + self.shown[row])
+            if self.shown[row]:
+                self.logs[row].erase(self.logs[row].begin(), self.logs[row].begin() + self.shown[row])
         cdef BatchScratch* scratch = self.storage.scratches[0]
         self.busy = True
         try:

@@ -81,8 +81,7 @@ class WorldsEnv(gym.Env[Any, Any]):
         actions = checked_actions(self.action_space, action, ())[np.newaxis]
         if self._limit_is_behind:
             self._limit_is_behind = not rewind_callers(self, int(self.task.steps[0]))
-        rewards, terminated, truncated, infos = episodes.step(episodes.everyone, actions)
-        episodes.ended[:] = terminated | truncated
+        rewards, terminated, truncated, infos, _ = episodes.ledger.step(actions, None, 0)
         reward = float(rewards[0]) if rewards.ndim == 1 else rewards[0]
         info = {key: values[0] for key, values in infos.items()}
         return self._observe(), reward, bool(terminated[0]), bool(truncated[0]), info
@@ -121,7 +120,7 @@ class WorldsEnv(gym.Env[Any, Any]):
         self._episodes, self._picture = opened(self._arguments, 1)
 
     def _observe(self) -> Any:
-        self._episodes.observe(self._episodes.everyone)
+        self._episodes.observe()
         if self.render_mode == "human":
             self._picture.show()
         return self._episodes.observations[0].copy()

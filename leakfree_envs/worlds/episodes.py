@@ -1,9 +1,9 @@
-"""Runs a task's rules in the worlds that each is meant for. One env is a batch of one."""
+"""The episodes of a task: their seeds, their values and their snapshots. One env is a batch of one."""
 
 import json
 import pkgutil
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
@@ -11,22 +11,15 @@ from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
 from leakfree_envs.engines.batch import envelope
-from leakfree_envs.worlds.spaces import Array, for_each_world, require_array_space
+from leakfree_envs.worlds._ledger import Ledger
+from leakfree_envs.worlds.spaces import Array, require_array_space
 from leakfree_envs.worlds.streams import Streams
 from leakfree_envs.worlds.task import PerWorld, Task, per_world
 from leakfree_envs.worlds.worlds import SNAPSHOT_FORMAT, Worlds
 
-T = TypeVar("T")
 Flags, Rows = NDArray[np.bool_], NDArray[np.intp]
 
 _GIVEN_TO_TASKS = ("worlds", "random", "steps", "options")
-
-
-class Outcome(NamedTuple):
-    rewards: NDArray[np.float64]
-    terminated: Flags
-    truncated: Flags
-    infos: dict[str, Array]
 
 
 def task_class(task: Any) -> type[Task]:
@@ -55,7 +48,6 @@ class Episodes:
         }
         space: Any = task.observation_space
         self.observations = np.zeros((count, *space.shape), space.dtype)
-        self.running, self.ended = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
         self.everyone = np.ones(count, np.bool_)
         self.worlds = Worlds(task.scene, count)
         self.random = Streams(self.worlds._kernel.active)
@@ -63,6 +55,9 @@ class Episodes:
         vars(task).update(
             self._rows, _rows=self._rows, worlds=self.worlds, random=self.random, options=None
         )
+        columns = [(self._rows[name], v.initial, v.lasting) for name, v in self._declared.items()]
+        self.ledger = Ledger(task, self.worlds._kernel, columns)
+        self.running, self.ended = self.ledger.running, self.ledger.ended
 
     def seed(self, rows: Rows, seeds: Sequence[int | None]) -> None:
         """Those with a seed, and those that never had one. A bad seed changes none."""
@@ -76,22 +71,12 @@ class Episodes:
             streams._use(row, generator, seed)
 
     def begin(self, chosen: Flags, options: dict[str, Any] | None = None) -> None:
-        self.require_open()
-        rows = chosen.nonzero()[0]
-        for name, each in self._declared.items():
-            if not each.lasting:
-                self._rows[name][rows] = each.initial
         vars(self.task)["options"] = options
-        self._run(chosen, self._reset, rows)
-        self.running[rows], self.ended[rows] = True, False
+        self.ledger.reset(chosen)
 
-    def step(self, chosen: Flags, actions: Array) -> Outcome:
-        """What it gives for the worlds that were not chosen means nothing."""
-        return self._run(chosen, self._step, actions)
-
-    def observe(self, chosen: Flags) -> None:
-        observed = self._run(chosen, self._observe)
-        if chosen is self.everyone:
+    def observe(self, chosen: Flags | None = None) -> None:
+        observed = self.ledger.observe(chosen, self.observations)
+        if chosen is None:
             self.observations = observed
         else:
             self.observations[chosen] = observed[chosen]
@@ -163,69 +148,6 @@ class Episodes:
             self._rows[name][...] = values
         snapshots = carried["snapshots"]
         self.restore(np.array(list(snapshots), np.intp), list(snapshots.values()))
-
-    def _run(self, chosen: Flags, rule: Callable[..., T], *arguments: Any) -> T:
-        """A rule that fails leaves its episodes half way, so they are over."""
-        active = self.worlds._kernel.active
-        is_partial = chosen is not self.everyone
-        if is_partial:
-            active[:] = chosen
-            others = ~chosen
-            kept = [(array.T, array.T.copy("K")) for array in self._rows.values()]
-        try:
-            return rule(*arguments)
-        except BaseException:
-            self.running[chosen] = False
-            raise
-        finally:
-            if is_partial:
-                active[:] = True
-                for array, values in kept:
-                    np.copyto(array, values, where=others)
-
-    def _reset(self, rows: Rows) -> None:
-        builds = self.worlds._kernel.builds
-        before = builds[rows]
-        self.task.reset(rows.copy())
-        if np.count_nonzero(builds[rows] == before):
-            raise RuntimeError(
-                f"{self.name}.reset(which) must call self.worlds.reset(changes, which)"
-            )
-
-    def _step(self, actions: Array) -> Outcome:
-        self._rows["steps"] += 1
-        result = self.task.step(actions)
-        if not isinstance(result, tuple) or not 2 <= len(result) <= 4:
-            raise TypeError(
-                f"{self.name}.step() must return rewards and terminated, and may add truncated "
-                "and infos. The observations come from observe()"
-            )
-        rewards, terminated, truncated, infos = (*result, *(False, {})[len(result) - 2 :])
-        if not isinstance(infos, dict):
-            raise TypeError(f"the infos must be a dict of arrays, not {infos!r}")
-        return Outcome(
-            for_each_world("the rewards", rewards, self.count, np.float64),
-            self._flags("terminated", terminated),
-            self._flags("truncated", truncated),
-            {key: for_each_world(f"info {key!r}", each, self.count) for key, each in infos.items()},
-        )
-
-    def _flags(self, name: str, given: Any) -> Flags:
-        flags = for_each_world(name, given, self.count)
-        if flags.ndim != 1 or flags.dtype != np.bool_:
-            raise ValueError(
-                f"{name} must be a boolean for each world, not {flags.dtype} of shape {flags.shape}"
-            )
-        return flags
-
-    def _observe(self) -> Array:
-        observed = np.array(self.task.observe(), self.observations.dtype, order="C")
-        if observed.shape != self.observations.shape:
-            raise ValueError(
-                f"{self.name}.observe() must give the shape {self.observations.shape}, with a row "
-                f"for each world, not {observed.shape}"
-            )
-        return observed
 
     def _arrays(self) -> dict[str, Array]:
         return {

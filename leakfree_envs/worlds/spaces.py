@@ -45,15 +45,3 @@ def checked_actions(space: Any, actions: Any, rows: tuple[int, ...]) -> Array:
         whose = f"the action of env {row}" if rows else "the action"
         raise BadAction(f"{whose} must be {wanted}, not {array[row]!r}")
     return array
-
-
-def for_each_world(name: str, value: Any, count: int, dtype: Any = None) -> Array:
-    """A new array with a row for each world. One number or flag serves them all."""
-    array = np.array(value, dtype)
-    if array.ndim == 0:
-        return array.repeat(count)
-    if len(array) != count:
-        raise ValueError(
-            f"{name} must have a row for each of {count} worlds, not shape {array.shape}"
-        )
-    return array

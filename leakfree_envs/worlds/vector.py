@@ -112,7 +112,7 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         chosen = episodes.everyone
         if options is not None and "reset_mask" in options:
             options = dict(options)
-            chosen = np.asarray(options.pop("reset_mask"))
+            chosen = np.array(options.pop("reset_mask"))
             if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
                 raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {chosen!r}")
         episodes.require_running(~chosen)
@@ -133,22 +133,22 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
                 f"env {restarting.argmax()} has ended, and autoreset is disabled: "
                 'call reset(options={"reset_mask": ...}) first'
             )
-        stepping = episodes.everyone if restarting is None else ~restarting
-        rewards, terminated, truncated, columns = episodes.step(stepping, actions)
-        if self._limit:
-            truncated |= self.task.steps >= self._limit
+        rewards, terminated, truncated, columns, endings = episodes.ledger.step(
+            actions, restarting, self._limit or 0
+        )
         if restarting is not None:
-            rewards[restarting] = terminated[restarting] = truncated[restarting] = False
             episodes.begin(restarting)
-        ended = episodes.ended[:] = terminated | truncated
-        episodes.observe(episodes.everyone)
+        episodes.observe()
 
-        if self._mode != "SameStep" or not np.count_nonzero(ended):
-            return self._observations(), rewards, terminated, truncated, _among(stepping, columns)
+        if self._mode != "SameStep" or not endings:
+            stepped = episodes.everyone if restarting is None or not columns else ~restarting
+            return self._observations(), rewards, terminated, truncated, _among(stepped, columns)
+        ended = terminated | truncated
+        going_on = ~ended if restarting is None else ~(ended | restarting)
         finals = [
             (row, episodes.observations[row].copy()) for row in np.flatnonzero(ended).tolist()
         ]
-        infos = _among(stepping & ~ended, columns) | infos_from(self.num_envs, None, None, finals)
+        infos = _among(going_on, columns) | infos_from(self.num_envs, None, None, finals)
         infos["final_info"] = _among(ended, columns)
         episodes.begin(ended)
         episodes.observe(ended)

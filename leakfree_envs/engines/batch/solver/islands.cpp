@@ -13,15 +13,15 @@ void restart(Placement& placement) {
 // Each is written in place, field by field: a copy would wait for those writes.
 void add_link(std::vector<Link>& links, World& world, Pair& pair, int a, int b) {
     Link& link = links.emplace_back();
-    link.kind = pair.on_ground() ? GROUND_CONTACT : BODY_CONTACT;
-    link.a = uint16_t(a), link.b = uint16_t(b);
+    link.ends.kind = pair.on_ground() ? GROUND_CONTACT : BODY_CONTACT;
+    link.ends.a = uint16_t(a), link.ends.b = uint16_t(b);
     link.item = &pair.manifold.touch;
     if (pair.on_ground()) link.ground = &world.other_pose(pair);
 }
 
-Island& add_island(Islands& islands, World& world) {
+BATCH_INLINE Island& add_island(Islands& islands, World& world, const Timing<float>& timing) {
     Island& island = islands.each.emplace_back();
-    island.world = &world;
+    island.world = &world, island.timing = timing;
     island.velocity_iterations = uint16_t(world.velocity_iterations);
     island.position_iterations = uint16_t(world.position_iterations);
     island.first_row = uint32_t(islands.rows.size());
@@ -29,37 +29,50 @@ Island& add_island(Islands& islands, World& world) {
     return island;
 }
 
+constexpr uint16_t FREE_FLIGHT = 0;  // the skeleton of a body that nothing holds
 constexpr int WALKED = -2;  // in place of a body's neighbours, once its links are listed
 
 }  // namespace
 
-void Islands::find(World& world) {
-    int newest_neighbour[BATCH_MAX_BODIES];
-    for (int i = 0; i < world.body_count; ++i) {
-        newest_neighbour[i] = -1;
-        world.bodies[i].solved = false;
-        world.bodies[i].start_time = 0;
+// Rows are in the order of the world's bodies, so that like islands are numbered alike.
+BATCH_INLINE void Islands::number_rows(World& world, Island& island, uint16_t* bodies) {
+    uint16_t row_of[BATCH_MAX_BODIES];
+    for (int i = 1; i < island.body_count; ++i) {
+        for (int j = i; j > 0 && bodies[j] > bodies[j - 1]; --j) std::swap(bodies[j], bodies[j - 1]);
     }
-    neighbours.clear();
-    for (Pair& pair : world.pairs) {
-        if (!pair.pushes()) continue;
-        for (const int body : {pair.body, pair.other_body}) {
-            if (body < 0) continue;
-            Neighbour& neighbour = neighbours.emplace_back();
-            neighbour.pair = &pair, neighbour.older = newest_neighbour[body];
-            newest_neighbour[body] = int(neighbours.size()) - 1;
-        }
+    for (int i = island.body_count - 1; i >= 0; --i) {
+        row_of[bodies[i]] = island.row_count++;
+        rows.push_back(&world.bodies[bodies[i]]);
     }
-    for (int seed = world.body_count - 1; seed >= 0; --seed) {
-        if (world.bodies[seed].awake && !world.bodies[seed].solved) {
-            walk(world, seed, newest_neighbour);
-        }
+
+    uint32_t joints = 0;
+    for (size_t i = island.first_link; i < links.size(); ++i) {
+        Link& link = links[i];
+        const BatchJoint& joint = *static_cast<BatchJoint*>(link.item);
+        const auto row = [&](int body) {
+            if (body >= 0) return row_of[body];
+            Placement& placement = world.placements[world.placement_of[~body]];
+            restart(placement);
+            rows.push_back(&stand_in(world.mounts[joint.mount], placement));
+            return island.row_count++;
+        };
+        link.ends.a = row(joint.body_a), link.ends.b = row(joint.body_b);
+        const uint32_t mixed = uint32_t(link.ends.kind << 20 | link.ends.a << 10 | link.ends.b) * 0x9e3779b1u;
+        joints += mixed ^ mixed >> 15;
+    }
+    island.skeleton = uint16_t((joints + island.row_count) * 0x85ebca6bu >> 16);
+
+    for (Pair* pair : contacts) {
+        const int b = row_of[pair->body];
+        add_link(links, world, *pair, pair->on_ground() ? b : row_of[pair->other_body], b);
+        // Each row has two bits for its contacts, and below all those, one for a second point.
+        island.likeness += 1u << (8 + 2 * (b % 12));
+        island.likeness |= uint32_t(pair->manifold.touch.point_count == 2) << b % 8;
     }
 }
 
 // Depth first. A link is listed from whichever of its bodies is walked first.
-void Islands::walk(World& world, int seed, int* newest_neighbour) {
-    Island& island = add_island(*this, world);
+BATCH_INLINE void Islands::walk(World& world, Island& island, int seed, int* newest_neighbour) {
     uint16_t waiting[BATCH_MAX_BODIES], bodies[BATCH_MAX_BODIES];
     int waiting_count = 0;
     const auto is_new_link = [&](int other) {
@@ -84,77 +97,57 @@ void Islands::walk(World& world, int seed, int* newest_neighbour) {
         each_joint(world, body, [&](BatchJoint& joint) {
             if (!is_new_link(joint.body_a == body ? joint.body_b : joint.body_a)) return;
             Link& link = links.emplace_back();
-            link.kind = Kind(joint.kind), link.item = &joint;
+            link.ends.kind = Kind(joint.kind), link.item = &joint;
         });
         newest_neighbour[body] = WALKED;
     }
     island.joint_count = uint16_t(links.size() - island.first_link);
     island.contact_count = uint16_t(contacts.size());
-    const float h = world.time_step;
-    island.timing = {world.gravity, h, world.stepped ? 1.0f / h * h : 0};
     number_rows(world, island, bodies);
 }
 
-// Rows are in the order of the world's bodies, so that like islands are numbered alike.
-void Islands::number_rows(World& world, Island& island, uint16_t* bodies) {
-    uint16_t row_of[BATCH_MAX_BODIES];
-    for (int i = 1; i < island.body_count; ++i) {
-        for (int j = i; j > 0 && bodies[j] > bodies[j - 1]; --j) std::swap(bodies[j], bodies[j - 1]);
+void Islands::find(World& world) {
+    int newest_neighbour[BATCH_MAX_BODIES];
+    for (int i = 0; i < world.body_count; ++i) {
+        newest_neighbour[i] = -1;
+        world.bodies[i].solved = false;
+        world.bodies[i].start_time = 0;
     }
-    for (int i = island.body_count - 1; i >= 0; --i) {
-        row_of[bodies[i]] = island.row_count++;
-        rows.push_back(&world.bodies[bodies[i]]);
+    neighbours.clear();
+    for (Pair& pair : world.pairs) {
+        if (!pair.pushes()) continue;
+        for (const int body : {pair.body, pair.other_body}) {
+            if (body < 0) continue;
+            Neighbour& neighbour = neighbours.emplace_back();
+            neighbour.pair = &pair, neighbour.older = newest_neighbour[body];
+            newest_neighbour[body] = int(neighbours.size()) - 1;
+        }
     }
-
-    uint32_t joints = 0;
-    for (size_t i = island.first_link; i < links.size(); ++i) {
-        Link& link = links[i];
-        const BatchJoint& joint = *static_cast<BatchJoint*>(link.item);
-        const auto row = [&](int body) {
-            if (body >= 0) return row_of[body];
-            Placement& placement = world.placements[world.placement_of[~body]];
-            restart(placement);
-            rows.push_back(&stand_in(world.mounts[joint.mount], placement));
-            return island.row_count++;
-        };
-        link.a = row(joint.body_a), link.b = row(joint.body_b);
-        const uint32_t mixed = uint32_t(link.kind << 20 | link.a << 10 | link.b) * 0x9e3779b1u;
-        joints += mixed ^ mixed >> 15;
-    }
-    const bool is_free = island.joint_count + island.contact_count == 0;
-    island.skeleton = uint16_t((joints + island.row_count * 2u + is_free) * 0x85ebca6bu >> 16);
-
-    for (Pair* pair : contacts) {
-        const int b = row_of[pair->body];
-        add_link(links, world, *pair, pair->on_ground() ? b : row_of[pair->other_body], b);
-        // Each row has two bits for its contacts, and below all those, one for a second point.
-        island.likeness += 1u << (8 + 2 * (b % 12));
-        island.likeness |= uint32_t(pair->manifold.touch.point_count == 2) << b % 8;
+    const float h = world.time_step;
+    const Timing<float> timing = {world.gravity, h, world.stepped ? 1.0f / h * h : 0};
+    for (int seed = world.body_count - 1; seed >= 0; --seed) {
+        BatchBody& body = world.bodies[seed];
+        if (!body.awake || body.solved) continue;
+        if (body.newest_joint >= 0 || newest_neighbour[seed] >= 0) {
+            walk(world, add_island(*this, world, timing), seed, newest_neighbour);
+        } else {
+            add_island(*this, world, timing).skeleton = FREE_FLIGHT;
+            each.back().body_count = each.back().row_count = 1;
+            rows.push_back(&body);
+            body.solved = true;
+            start_here(body);
+        }
     }
 }
 
 void Islands::add_rebound(World& world, Pair* const* pairs, int count, float duration) {
-    Island& island = add_island(*this, world);
+    Island& island = add_island(*this, world, {{0, 0}, duration, 0});
     rows.push_back(&world.bodies[pairs[0]->body]);
-    island.body_count = island.row_count = 1, island.timing.duration = duration;
+    island.body_count = island.row_count = 1;
     for (int i = 0; i < count; ++i) {
         add_link(links, world, *pairs[i], 0, 0);
         ++island.contact_count;
         island.likeness += 1u << 24 | uint32_t(pairs[i]->manifold.touch.point_count == 2) << i % 16;
-    }
-}
-
-void let_rest(const Island& island, BatchBody* const* bodies) {
-    float least_rest = FLT_MAX;
-    for (int i = 0; i < island.body_count; ++i) {
-        BatchBody& body = *bodies[i];
-        const bool moves = !body.may_sleep | (body.spin * body.spin > RESTING_SPIN * RESTING_SPIN) |
-                           (dot(body.velocity, body.velocity) > RESTING_SPEED * RESTING_SPEED);
-        body.rest_time = moves ? 0 : body.rest_time + island.timing.duration;
-        least_rest = lesser(least_rest, body.rest_time);
-    }
-    if (least_rest >= TIME_TO_SLEEP && island.settled) {
-        for (int i = 0; i < island.body_count; ++i) put_to_sleep(*bodies[i]);
     }
 }
 

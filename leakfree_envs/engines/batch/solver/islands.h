@@ -5,10 +5,8 @@
 
 namespace batch {
 
-// A joint or a contact, between two of its island's rows.
 struct Link {
-    Kind kind;
-    uint16_t a, b;
+    Ends ends;
     void* item;
     const Pose* ground;
 };
@@ -42,7 +40,7 @@ struct Islands {
         Pair* pair;
         int older;
     };
-    void walk(World&, int seed, int* newest_neighbour);
+    void walk(World&, Island&, int seed, int* newest_neighbour);
     void number_rows(World&, Island&, uint16_t* bodies);
 
     std::vector<Neighbour> neighbours;
@@ -50,6 +48,18 @@ struct Islands {
 };
 
 // After an island's iterations: lets it sleep, if it has been at rest.
-void let_rest(const Island&, BatchBody* const* bodies);
+inline void let_rest(const Island& island, BatchBody* const* bodies) {
+    float least_rest = FLT_MAX;
+    for (int i = 0; i < island.body_count; ++i) {
+        BatchBody& body = *bodies[i];
+        const bool moves = !body.may_sleep | (body.spin * body.spin > RESTING_SPIN * RESTING_SPIN) |
+                           (dot(body.velocity, body.velocity) > RESTING_SPEED * RESTING_SPEED);
+        body.rest_time = moves ? 0 : body.rest_time + island.timing.duration;
+        least_rest = lesser(least_rest, body.rest_time);
+    }
+    if (least_rest >= TIME_TO_SLEEP && island.settled) {
+        for (int i = 0; i < island.body_count; ++i) put_to_sleep(*bodies[i]);
+    }
+}
 
 }  // namespace batch

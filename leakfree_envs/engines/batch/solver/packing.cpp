@@ -1,21 +1,22 @@
 #include "packing.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace batch {
 namespace {
 
 constexpr int MOST_ROWS = BATCH_MAX_BODIES + BATCH_MAX_JOINTS;
-constexpr size_t MOST_SLOTS = 256;  // a pack with more takes no further island
+constexpr int MOST_SLOTS = 256;  // a pack with more takes no further island
 // Most islands settle at once and a few never do, so the rest are packed anew after each of these.
 constexpr int POSITION_ROUNDS[] = {2, 6, 16, BATCH_MAX_ITERATIONS};
 constexpr size_t FEWEST_PACKED_REBOUNDS = 4;  // alone, many are cut short by a cycle
 
-bool packs_with(const Island& a, const Island& b) {
-    return a.skeleton == b.skeleton && size_t(b.joint_count + b.contact_count) <= MOST_SLOTS &&
-           a.velocity_iterations == b.velocity_iterations &&
-           a.position_iterations == b.position_iterations;
+BATCH_INLINE bool packs_with(const Island& a, const Island& b) {
+    return (a.skeleton == b.skeleton) & (b.joint_count + b.contact_count <= MOST_SLOTS) &
+           (a.velocity_iterations == b.velocity_iterations) &
+           (a.position_iterations == b.position_iterations);
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ void Packer::sort(const Islands& islands) {
     for (size_t i = 0; i < count; ++i) {
         const uint64_t key = uint64_t(islands.each[i].skeleton) << 32 | islands.each[i].likeness;
         size_t at = key * 0x9e3779b97f4a7c15u >> (64 - bits);
-        while (by_hash[at] >= 0 && kinds[by_hash[at]].first != key) at = (at + 1) % by_hash.size();
+        while (by_hash[at] >= 0 && kinds[by_hash[at]].first != key) at = (at + 1) & (by_hash.size() - 1);
         if (by_hash[at] < 0) by_hash[at] = int(kinds.size()), kinds.emplace_back(key, -1);
         earlier[i] = std::exchange(kinds[by_hash[at]].second, int(i));
     }
@@ -44,24 +45,20 @@ void Packer::sort(const Islands& islands) {
 }
 
 // Each link takes the first slot of its kind that comes after its bodies' earlier links.
-BATCH_INLINE void Packer::place(std::vector<Slot>& slots, const Link* links, int count) {
+BATCH_INLINE void Packer::place(std::vector<Slot>& slots, int& slot_count, const Link* links,
+                                int count) {
     const int lane = pack.size;
-    uint16_t free_from[MOST_ROWS];
-    for (int i = 0; i < count; ++i) free_from[links[i].a] = free_from[links[i].b] = 0;
+    int free_from[MOST_ROWS];
+    for (int i = 0; i < count; ++i) free_from[links[i].ends.a] = free_from[links[i].ends.b] = 0;
     for (const Link* link = links; link < links + count; ++link) {
-        size_t i = lane == 0 ? slots.size() : std::max(free_from[link->a], free_from[link->b]);
-        while (i < slots.size() &&
-               ((slots[i].kind != link->kind) | (slots[i].a != link->a) | (slots[i].b != link->b))) {
-            ++i;
-        }
-        if (i == slots.size()) {
-            Slot& added = slots.emplace_back();
-            added.kind = link->kind, added.a = link->a, added.b = link->b;
-        }
+        const Ends ends = link->ends;
+        int i = lane == 0 ? slot_count : std::max(free_from[ends.a], free_from[ends.b]);
+        while (i < slot_count && std::memcmp(&slots[i].ends, &ends, sizeof ends)) ++i;
+        if (i == slot_count) slots.emplace_back().ends = ends, ++slot_count;
         Slot& slot = slots[i];
         slot.lanes |= 1u << lane;
         slot.items[lane] = link->item, slot.grounds[lane] = link->ground;
-        free_from[link->a] = free_from[link->b] = uint16_t(i + 1);
+        free_from[ends.a] = free_from[ends.b] = i + 1;
     }
 }
 
@@ -74,8 +71,10 @@ BATCH_INLINE void Packer::add(const Islands& islands, const Island& island) {
         bodies[row * MOST_LANES + pack.size] = islands.rows[island.first_row + row];
     }
     const Link* links = islands.links.data() + island.first_link;
-    if (island.joint_count) place(joints, links, island.joint_count);
-    if (island.contact_count) place(contacts, links + island.joint_count, island.contact_count);
+    if (island.joint_count) place(joints, pack.joint_count, links, island.joint_count);
+    if (island.contact_count) {
+        place(contacts, pack.contact_count, links + island.joint_count, island.contact_count);
+    }
     pack.timings[pack.size++] = &island.timing;
 }
 
@@ -85,7 +84,8 @@ void Packer::order(std::vector<Slot>& slots) {
     std::fill_n(depths, pack.body_count, 0);
     const size_t first = ordered.size();
     for (Slot& slot : slots) {
-        slot.depth = depths[slot.a] = depths[slot.b] = std::max(depths[slot.a], depths[slot.b]) + 1;
+        uint16_t &a = depths[slot.ends.a], &b = depths[slot.ends.b];
+        slot.depth = a = b = std::max(a, b) + 1;
         ordered.push_back(&slot);
     }
     std::sort(ordered.begin() + ptrdiff_t(first), ordered.end(),
@@ -96,7 +96,6 @@ uint32_t Packer::solve(const Width* width) {
     width = &width->fitted_to(size_t(pack.size));
     ordered.clear();
     order(joints), order(contacts);
-    pack.joint_count = int(joints.size()), pack.contact_count = int(contacts.size());
     pack.bodies = bodies.data(), pack.slots = ordered.data();
     const size_t blocks = width->memory_for(pack) / sizeof(Block) + 1;
     if (memory.size() < blocks) memory.resize(blocks);
@@ -120,7 +119,7 @@ void Packer::run(Islands& islands, Stage stage, int iterations_done, int iterati
         do {
             add(islands, island_at(next++));
         } while (next < queue.size() && pack.size < width->lanes &&
-                 joints.size() + contacts.size() <= MOST_SLOTS && packs_with(leader, island_at(next)));
+                 pack.joint_count + pack.contact_count <= MOST_SLOTS && packs_with(leader, island_at(next)));
 
         const uint32_t settled = solve(width);
         for (size_t i = first; i < next; ++i) {

@@ -26,7 +26,7 @@ class Packer {
     // Leaves in the queue the islands that need more position iterations.
     void run(Islands&, Stage, int iterations_done, int iterations);
     void add(const Islands&, const Island&);
-    void place(std::vector<Slot>&, const Link* links, int count);
+    void place(std::vector<Slot>&, int& slot_count, const Link* links, int count);
     void order(std::vector<Slot>&);
     uint32_t solve(const Width*);
 

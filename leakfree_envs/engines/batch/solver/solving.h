@@ -24,12 +24,12 @@ Rows load(const Pack& pack) {
     for (Joint& joint : rows.joints) {
         const Slot& slot = **next++;
         gather<0, JointNumbers::COUNT>(&joint.numbers, slot.items);
-        joint.kind = slot.kind, joint.a = slot.a, joint.b = slot.b, joint.lanes = slot.lanes;
+        joint.kind = slot.ends.kind, joint.a = slot.ends.a, joint.b = slot.ends.b, joint.lanes = slot.lanes;
     }
     for (Contact& contact : rows.contacts) {
         const Slot& slot = **next++;
         gather<0, Contact::GIVEN>(&contact.touch, slot.items);
-        contact.a = slot.a, contact.b = slot.b, contact.both = slot.kind == BODY_CONTACT;
+        contact.a = slot.ends.a, contact.b = slot.ends.b, contact.both = slot.ends.kind == BODY_CONTACT;
         if (!contact.both) gather<0, 4>(&contact.ground, slot.grounds);
         contact.two_points = any(contact.touch.point_count == Number(2.0f));
         contact.round = any(contact.touch.round != ZERO);

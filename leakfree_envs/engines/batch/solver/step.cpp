@@ -9,6 +9,7 @@ namespace batch {
 namespace {
 
 constexpr size_t GROUP = 256;  // worlds that are sorted together: more would leave the cache
+constexpr size_t FEWEST_PARTS_TO_FETCH = 8;  // a group of smaller worlds stays there
 
 struct Group {
     BatchWorld* const* worlds;
@@ -17,7 +18,9 @@ struct Group {
     World& operator[](size_t i) const { return *static_cast<World*>(worlds[i]); }
 
     // Fetches the next two worlds: the second itself, and of the first what it points to.
-    void look_ahead(size_t current) const {
+    BATCH_INLINE void look_ahead(size_t current) const {
+        const World& now = (*this)[current];
+        if (now.body_count + now.pairs.size() < FEWEST_PARTS_TO_FETCH) return;
         if (current + 2 < count) prefetch(&(*this)[current + 2], &(*this)[current + 2] + 1);
         if (current + 1 == count) return;
         const World& world = (*this)[current + 1];

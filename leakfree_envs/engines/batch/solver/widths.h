@@ -21,7 +21,7 @@ template <class T> struct Touch {
     T friction, restitution, radius_a, radius_b;
 };
 
-enum Kind : uint8_t {
+enum Kind : uint32_t {
     HINGE = BATCH_HINGE,
     SLIDER = BATCH_SLIDER,
     ROD = BATCH_ROD,
@@ -30,10 +30,15 @@ enum Kind : uint8_t {
     BODY_CONTACT
 };
 
-// One joint or contact in each lane that has it, between the same two rows of bodies.
-struct Slot {
+// A joint or a contact, between two rows of bodies.
+struct Ends {
     Kind kind;
     uint16_t a, b;
+};
+
+// One joint or contact in each lane that has it.
+struct Slot {
+    Ends ends;
     uint16_t depth;  // slots of one depth share no body
     uint32_t lanes;
     void* items[MOST_LANES];         // a BatchJoint or a Touch, or null
