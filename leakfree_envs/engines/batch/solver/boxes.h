@@ -7,32 +7,31 @@
 
 namespace batch {
 
+// Its high corner is kept negated, so that all four sides are compared and moved alike.
 struct Box {
-    Vec low, high;
+    Quad sides;
 
+    static Box between(Vec low, Vec high) { return {Quad{low.x, low.y, -high.x, -high.y}}; }
+    Vec low() const { return {sides[0], sides[1]}; }
+    Vec high() const { return {-sides[2], -sides[3]}; }
+
+    bool is_empty() const { return sides[0] > -sides[2]; }
     bool overlaps(const Box& other) const {
-        return (low.x <= other.high.x) & (other.low.x <= high.x) & (low.y <= other.high.y) &
-               (other.low.y <= high.y);
+        const Quad far = other.sides;
+        return quad_bits(sides <= -Quad{far[2], far[3], far[0], far[1]}) == 15;
     }
-    bool contains(const Box& other) const {
-        return (low.x <= other.low.x) & (low.y <= other.low.y) & (other.high.x <= high.x) &
-               (other.high.y <= high.y);
-    }
-    Box joined(const Box& other) const {
-        return {{lesser(low.x, other.low.x), lesser(low.y, other.low.y)},
-                {greater(high.x, other.high.x), greater(high.y, other.high.y)}};
-    }
-    Box grown(float margin) const {
-        return {low - Vec{margin, margin}, high + Vec{margin, margin}};
-    }
+    bool contains(const Box& other) const { return quad_bits(sides <= other.sides) == 15; }
+    Box joined(const Box& other) const { return {lesser(sides, other.sides)}; }
+    Box grown(float margin) const { return {sides - margin}; }
+    Box stretched(Vec by) const { return {sides + lesser(between(by, by).sides, spread(0.0f))}; }
     // The largest coordinate.
-    float extent() const { return greater(greater(-low.x, high.x), greater(-low.y, high.y)); }
+    float extent() const { return -least(sides)[0]; }
 };
 
-constexpr Box EMPTY_BOX = {{FLT_MAX, FLT_MAX}, {-FLT_MAX, -FLT_MAX}};
+constexpr Box EMPTY_BOX = {Quad{FLT_MAX, FLT_MAX, FLT_MAX, FLT_MAX}};
 
 struct FourBoxes {
-    Two<Quad> low = spread(EMPTY_BOX.low), high = spread(EMPTY_BOX.high);
+    Two<Quad> low = spread(Vec{FLT_MAX, FLT_MAX}), high = -low;
 
     BATCH_INLINE void include(Two<Quad> points) {
         low = {lesser(low.x, points.x), lesser(low.y, points.y)};
@@ -41,16 +40,16 @@ struct FourBoxes {
     BATCH_INLINE Box joined() const {
         Quad sides[4] = {low.x, low.y, -high.x, -high.y};
         transpose(sides);
-        const Quad all = lesser(lesser(sides[0], sides[1]), lesser(sides[2], sides[3]));
-        return {{all[0], all[1]}, {-all[2], -all[3]}};
+        return {lesser(lesser(sides[0], sides[1]), lesser(sides[2], sides[3]))};
     }
     BATCH_INLINE unsigned overlapping(const FourBoxes& other) const {
         return quad_bits((low.x <= other.high.x) & (other.low.x <= high.x) &
                          (low.y <= other.high.y) & (other.low.y <= high.y));
     }
-    Box at(int i) const { return {{low.x[i], low.y[i]}, {high.x[i], high.y[i]}}; }
+    Box at(int i) const { return Box::between({low.x[i], low.y[i]}, {high.x[i], high.y[i]}); }
     void set(int i, const Box& box) {
-        low.x[i] = box.low.x, low.y[i] = box.low.y, high.x[i] = box.high.x, high.y[i] = box.high.y;
+        const Vec from = box.low(), to = box.high();
+        low.x[i] = from.x, low.y[i] = from.y, high.x[i] = to.x, high.y[i] = to.y;
     }
 };
 
@@ -70,24 +69,22 @@ class Boxes {
     std::vector<FourBoxes> each, districts;
 
     int district_count() const { return (count + DISTRICT - 1) / DISTRICT; }
-    Box operator[](int i) const { return each[i / 4].at(i & 3); }
+    Box operator[](unsigned i) const { return each[i / 4].at(i & 3); }
 
     void clear() { count = 0, each.clear(), districts.clear(); }
-    void add(const Box& box) {
+    // A box may later be set only within its `range`.
+    void add(const Box& box, const Box& range) {
         if (count % 4 == 0) each.emplace_back();
         if (count % (4 * DISTRICT) == 0) districts.emplace_back();
+        const int district = count / DISTRICT & 3;
+        districts.back().set(district, districts.back().at(district).joined(range));
         set(count++, box);
     }
-    // Its district never shrinks, which costs only time.
-    void set(int i, const Box& box) {
-        each[i / 4].set(i & 3, box);
-        FourBoxes& around = districts[i / (4 * DISTRICT)];
-        around.set(i / DISTRICT & 3, around.at(i / DISTRICT & 3).joined(box));
-    }
+    void set(unsigned i, const Box& box) { each[i / 4].set(i & 3, box); }
 
     // Calls visit(district, bits) with a bit for each of its boxes that overlaps `box`.
     template <class Visit> BATCH_INLINE void near(const Box& box, Visit visit) const {
-        const FourBoxes sought = {spread(box.low), spread(box.high)};
+        const FourBoxes sought = {spread(box.low()), spread(box.high())};
         const int fours = int(each.size());
         for (int first = 0; 4 * first < fours; first += 4) {
             for (unsigned hits = districts[first / 4].overlapping(sought); hits; hits &= hits - 1) {

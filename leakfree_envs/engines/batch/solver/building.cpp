@@ -97,10 +97,11 @@ void store_fixture(World& world, const BatchFixture& material, const Outline& ou
         };
         fixtures.fours.push_back({four(outline.corners), four(outline.normals)});
     }
-    fixtures.fat_boxes.add(fat_box ? *fat_box
-                                   : box_around(fixtures.shape(count), world.pose_of(material.body))
-                                         .grown(outline.radius)
-                                         .grown(BOX_MARGIN));
+    const Box box = fat_box ? *fat_box
+                            : box_around(fixtures.shape(count), world.pose_of(material.body))
+                                  .grown(outline.radius)
+                                  .grown(BOX_MARGIN);
+    fixtures.fat_boxes.add(box, moves ? Box{spread(-INFINITY)} : box);
     world.fixtures = world.moving.materials.data();
     if (moves) measure_reach(world, count);
     world.any_moved |= moves;

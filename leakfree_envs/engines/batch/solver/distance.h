@@ -31,7 +31,7 @@ constexpr float ROUNDING = 32 * EPSILON;  // of the largest coordinate or angle,
 // A gap between the corners at which the search finds nothing. docs/batch-engine.md derives it.
 inline float clear_gap(const Box& ground, const Shape& fixture, float ground_radius) {
     const Box own = box_around(fixture, Origin{});
-    const float sizes = length(ground.high - ground.low) + length(own.high - own.low);
+    const float sizes = length(ground.high() - ground.low()) + length(own.high() - own.low());
     const float extent = ground.extent() + sizes + fixture.radius;
     return impact_gap(ground_radius + fixture.radius) + IMPACT_TOLERANCE + ROUNDING * extent +
            greater(0.75f * LINEAR_SLOP, root(EPSILON * extent * sizes));

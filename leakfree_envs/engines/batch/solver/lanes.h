@@ -1,7 +1,11 @@
 // Numbers from many worlds that are computed on together, each exactly as a float would be.
 //
-// The file that includes this one has chosen a CPU, and defined the register types Floats, Ints
-// and Doubles (each of the same number of lanes), sign_bits(Ints), and how many REGISTERS to use.
+// The file that includes this one has chosen a CPU, and defined how many REGISTERS to use, their
+// types Floats, Ints and Doubles (each of the same number of lanes), and these:
+//
+//     sign_bits        a bit for each lane
+//     load_fours       four numbers from every fourth of some rows, and store_fours back to them
+//     transpose_fours  of four registers, within each run of four lanes
 #pragma once
 
 #include "algebra.h"
@@ -94,17 +98,17 @@ BATCH_INLINE Mask mask_of(uint32_t bits) {
 template <int First, int Count>
 BATCH_INLINE void gather(void* numbers, const void* const* sources) {
     static constexpr float ZEROS[First + Count] = {};
-    for (int lane = 0; lane < LANES; lane += 4) {
-        const char* from[4];
-        for (int k = 0; k < 4; ++k) {
-            from[k] = static_cast<const char*>(sources[lane + k] ? sources[lane + k] : ZEROS);
+    for (int part = 0; part < REGISTERS; ++part) {
+        const float* from[REGISTER_LANES];
+        for (int i = 0; i < REGISTER_LANES; ++i) {
+            const void* source = sources[part * REGISTER_LANES + i];
+            from[i] = source ? static_cast<const float*>(source) : ZEROS;
         }
         for (int at = First; at < First + Count; at += 4) {
-            Quad block[4];
-            for (int k = 0; k < 4; ++k) std::memcpy(&block[k], from[k] + 4 * at, sizeof(Quad));
-            transpose(block);
-            char* to = static_cast<char*>(numbers) + at * sizeof(Lanes) + 4 * lane;
-            for (int k = 0; k < 4; ++k) std::memcpy(to + k * sizeof(Lanes), &block[k], sizeof(Quad));
+            Floats block[4];
+            for (int k = 0; k < 4; ++k) block[k] = load_fours(from + k, at);
+            transpose_fours(block);
+            for (int k = 0; k < 4; ++k) static_cast<Lanes*>(numbers)[at + k].part[part] = block[k];
         }
     }
 }
@@ -112,17 +116,17 @@ BATCH_INLINE void gather(void* numbers, const void* const* sources) {
 template <int First, int Count>
 BATCH_INLINE void scatter(const void* numbers, void* const* targets) {
     float nowhere[First + Count];
-    for (int lane = 0; lane < LANES; lane += 4) {
-        char* to[4];
-        for (int k = 0; k < 4; ++k) {
-            to[k] = static_cast<char*>(targets[lane + k] ? targets[lane + k] : nowhere);
+    for (int part = 0; part < REGISTERS; ++part) {
+        float* to[REGISTER_LANES];
+        for (int i = 0; i < REGISTER_LANES; ++i) {
+            void* target = targets[part * REGISTER_LANES + i];
+            to[i] = target ? static_cast<float*>(target) : nowhere;
         }
         for (int at = First; at < First + Count; at += 4) {
-            Quad block[4];
-            const char* from = static_cast<const char*>(numbers) + at * sizeof(Lanes) + 4 * lane;
-            for (int k = 0; k < 4; ++k) std::memcpy(&block[k], from + k * sizeof(Lanes), sizeof(Quad));
-            transpose(block);
-            for (int k = 0; k < 4; ++k) std::memcpy(to[k] + 4 * at, &block[k], sizeof(Quad));
+            Floats block[4];
+            for (int k = 0; k < 4; ++k) block[k] = static_cast<const Lanes*>(numbers)[at + k].part[part];
+            transpose_fours(block);
+            for (int k = 0; k < 4; ++k) store_fours(block[k], to + k, at);
         }
     }
 }

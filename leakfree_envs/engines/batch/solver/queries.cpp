@@ -55,7 +55,7 @@ size_t list_contacts(const World& world, BatchContact* contacts, size_t capacity
 
 int outline_in_world(const World& world, int fixture, Vec* corners, float* radius) {
     const Box box = world.fixtures_with(fixture).fat_boxes[World::index_of(fixture)];
-    if (box.low.x > box.high.x) return 0;
+    if (box.is_empty()) return 0;
     const Placed placed = {world.shape(fixture), world.pose_of(world.material(fixture).body)};
     for (int i = 0; i < placed.shape.count; ++i) corners[i] = placed.corner(i);
     *radius = placed.shape.radius;

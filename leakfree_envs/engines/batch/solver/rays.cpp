@@ -18,7 +18,7 @@ void cast_rays(const World& world, const Vec* starts, const Vec* ends, size_t co
         for (size_t i = 0; i < size; ++i) {
             const Vec start = starts[first + i], end = ends[first + i];
             lanes[i] = &(rays[i] = {start, end, 1, {0, 0}, BATCH_MAX_FIXTURES});
-            bounds = bounds.joined({start, start}).joined({end, end});
+            bounds = bounds.joined(Box::between(start, start)).joined(Box::between(end, end));
         }
 
         Target targets[MOST_TARGETS];
@@ -27,6 +27,10 @@ void cast_rays(const World& world, const Vec* starts, const Vec* ends, size_t co
             const Fixtures& fixtures = ground ? world.ground : world.moving;
             const bool is_placed = !ground || world.placements.size() > 1;
             fixtures.fat_boxes.near(bounds, [&](int district, unsigned bits) {
+                const int low = district * Boxes::DISTRICT + __builtin_ctz(bits);
+                const int high = district * Boxes::DISTRICT + 31 - __builtin_clz(bits);
+                prefetch(&fixtures.materials[low], &fixtures.materials[high] + 1);
+                prefetch(&fixtures.forms[low], &fixtures.forms[high] + 1);
                 for (; bits; bits &= bits - 1) {
                     const int i = district * Boxes::DISTRICT + __builtin_ctz(bits);
                     const BatchFixture& material = fixtures.materials[i];

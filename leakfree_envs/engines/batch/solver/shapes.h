@@ -12,8 +12,6 @@ struct Four {
 
 constexpr int MOST_FOURS = BATCH_MAX_CORNERS / 4;
 
-constexpr int fours_for(int corners) { return (corners + 3) / 4; }
-
 // Borrowed. With one corner it is a circle, with two an edge, and else anticlockwise.
 struct Shape {
     const Four* fours;
@@ -23,11 +21,11 @@ struct Shape {
 
     bool is_circle() const { return count == 1; }
     bool is_edge() const { return count == 2; }
-    int four_count() const { return fours_for(count); }
+    int four_count() const { return (count + 3) >> 2; }
     int after(int corner) const { return corner + 1 < count ? corner + 1 : 0; }
     int before(int corner) const { return corner > 0 ? corner - 1 : count - 1; }
-    Vec corner(int i) const { return {fours[i / 4].corners.x[i & 3], fours[i / 4].corners.y[i & 3]}; }
-    Vec normal(int i) const { return {fours[i / 4].normals.x[i & 3], fours[i / 4].normals.y[i & 3]}; }
+    Vec corner(unsigned i) const { return {fours[i / 4].corners.x[i & 3], fours[i / 4].corners.y[i & 3]}; }
+    Vec normal(unsigned i) const { return {fours[i / 4].normals.x[i & 3], fours[i / 4].normals.y[i & 3]}; }
 
     struct Best {
         int index;

@@ -22,7 +22,7 @@ void check(bool condition, const char* reason) {
 struct SavedFixture {
     BatchFixture material;
     Outline outline;
-    Box fat_box;
+    Box fat_box = EMPTY_BOX;
     uint16_t age;
     bool moved;
 };
@@ -105,7 +105,9 @@ template <class Io, class W> class Transfer {
 
     void whole_shape(SavedFixture& saved) {
         Outline& outline = saved.outline;
-        vectors(io, saved.fat_box.low, saved.fat_box.high, outline.centroid);
+        Vec low = saved.fat_box.low(), high = saved.fat_box.high();
+        vectors(io, low, high, outline.centroid);
+        saved.fat_box = Box::between(low, high);
         for (int i = 0; i < outline.count; ++i) vectors(io, outline.corners[i], outline.normals[i]);
     }
 
@@ -269,7 +271,7 @@ bool has_plain_ground(const World& world) {
         const Form& form = world.ground.forms[i];
         bodies += material.body == ~bodies;
         if (material.body != -bodies || !is_like(material, GROUND_MATERIAL) || form.age != i ||
-            form.is_box || form.count == 1 || world.ground.fat_boxes[i].low.x == FLT_MAX) {
+            form.is_box || form.count == 1 || world.ground.fat_boxes[i].is_empty()) {
             return false;
         }
     }

@@ -1,38 +1,7 @@
-// Sixteen lanes in one AVX-512 register. It serves the packs that would leave a second empty.
-#include "widths.h"
-
+// Sixteen lanes in one AVX-512 register, for the packs that would leave a second empty.
 #ifdef __x86_64__
-
-// The standard headers come first, so that what they define stays fit for every CPU.
-#include <cmath>
-#include <cstring>
-
-#ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512vl"))), \
-                             apply_to = function)
-#else
-#pragma GCC target("avx512f,avx512dq,avx512vl")
-#endif
-
-namespace batch {
-namespace {
-typedef float Floats __attribute__((vector_size(64)));
-typedef int Ints __attribute__((vector_size(64)));
-typedef double Doubles __attribute__((vector_size(128)));
-constexpr int REGISTERS = 1;
-
-inline uint32_t sign_bits(Ints mask) { return __builtin_ia32_cvtd2mask512(mask); }
-}  // namespace
-}  // namespace batch
-
-#include "sines.h"
-#include "solving.h"
-#include "hits.h"
-
-const batch::Width batch::AVX512_NARROW = {
-    "avx512", LANES, &SINGLE, memory_for, solve, cast, rotations};
-
-#ifdef __clang__
-#pragma clang attribute pop
-#endif
+#define BATCH_REGISTERS 1
+#define BATCH_WIDTH AVX512_NARROW
+#define BATCH_NARROWER SINGLE
+#include "avx512.h"
 #endif

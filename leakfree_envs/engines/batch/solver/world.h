@@ -49,6 +49,7 @@ struct alignas(64) Pair {
     int16_t fixture, body;      // which moves. It is B, if the other moves too
     int16_t other, other_body;  // of either kind
     uint16_t placement;         // of the other, if that is ground. The origin's is 0
+    bool on_edge;               // of the ground, solid and at the origin
     bool sensor, touching;
     bool passed_by;  // an impact that was foreseen in this step did not happen
 
@@ -57,12 +58,11 @@ struct alignas(64) Pair {
     uint8_t impacts;
     float impact_time;
 
-    // Copied from the ground, which is far away in memory. An edge at the origin is not read again.
-    bool on_edge;
-    Box ground_box;
-    Vec edge_start, edge_normal;
+    // Copied from the ground, which is far away in memory. An edge is then not read again.
     float ground_radius;
     float clear_gap;  // with which no impact can be found
+    Box ground_box;
+    Vec edge_start, edge_normal;
 
     Vec edge_end;
     Manifold manifold;
@@ -70,6 +70,8 @@ struct alignas(64) Pair {
     bool on_ground() const { return other < 0; }
     bool pushes() const { return touching & !sensor; }
 };
+
+static_assert(offsetof(Pair, edge_end) == 64);
 
 struct World : BatchWorld {
     bool stepped;
@@ -162,11 +164,7 @@ BATCH_INLINE void follow_fixture(World& world, int fixture, const Box& swept, Ve
     Form& form = world.moving.forms[fixture];
     const Box needed = swept.grown(form.radius);
     if (world.moving.fat_boxes[fixture].contains(needed)) return;
-    Box fat = needed.grown(BOX_MARGIN);
-    const Vec ahead = BOX_LOOKAHEAD * shift;
-    fat.low += {lesser(ahead.x, 0), lesser(ahead.y, 0)};
-    fat.high += {greater(ahead.x, 0), greater(ahead.y, 0)};
-    world.moving.fat_boxes.set(fixture, fat);
+    world.moving.fat_boxes.set(fixture, needed.grown(BOX_MARGIN).stretched(BOX_LOOKAHEAD * shift));
     form.moved = world.any_moved = true;
 }
 
