@@ -15,6 +15,7 @@ PORTABLE_TESTS = [
     "tests/pooling",
     "tests/public/test_stored.py",
     "tests/engines/batch",
+    "tests/worlds",
     "tests/engines/test_box2d.py",
     "tests/envs/car_racing",
     "tests/envs/test_batch_vector.py",
@@ -253,8 +254,10 @@ def sanitizers(session: nox.Session) -> None:
     pytest(
         session,
         "--capture=sys",  # or a report would die with the process
-        "tests/engines/batch/test_limits.py",
-        "tests/engines/batch/test_saving.py",
+        "tests/worlds/test_envs.py",
+        "tests/worlds/test_exactness.py",
+        "tests/worlds/test_saving.py",
+        "tests/worlds/test_worlds.py",
         "tests/envs/test_bodies.py",
         "tests/envs/test_engines_agree.py",
         "tests/envs/test_levels.py",

@@ -61,7 +61,10 @@ def main() -> None:
     for case in args.cases:
         env_id, count = case.split(":")
         here = Path(__file__).resolve().parent.parent
-        with started(here, env_id, count) as ours, started(args.other.resolve(), env_id, count) as other:
+        with (
+            started(here, env_id, count) as ours,
+            started(args.other.resolve(), env_id, count) as other,
+        ):
             seconds_for(other, WARM_UP)
             steps = max(round(TURN * WARM_UP / seconds_for(ours, WARM_UP)), 1)
             gains, spent = [], 0.0

@@ -36,4 +36,8 @@ for stock_id, box2d_id in STOCK_TWINS.items():
         assert "LeakFreeBatch/" in str(error), error
     else:
         raise AssertionError(f"{box2d_id} ran without Box2D")
+walkers = gym.make_vec("LeakFreeBatch/Multiwalker-v10", 9)
+walkers.reset(seed=0)
+assert walkers.step(walkers.action_space.sample())[1].shape == (9, 3)
+walkers.close()
 print("It works without Box2D.")

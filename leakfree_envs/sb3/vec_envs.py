@@ -18,7 +18,10 @@ from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats, total
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Batch, Task
+from leakfree_envs.registration import STOCK_TWINS
 from leakfree_envs.stored_names import public
+
+_OWN_TASKS = "leakfree_envs.worlds:WorldsVectorEnv"
 
 
 @public("leakfree_envs.sb3")
@@ -202,18 +205,25 @@ class MemoryCallback(BaseCallback):
 
 @public("leakfree_envs.sb3")
 class BatchVecEnv(VecEnv):
-    """Stands in for a `DummyVecEnv` of one `LeakFreeBatch/` id, and steps all its envs in one call.
+    """Stands in for a `DummyVecEnv` of one batch id, and steps all its envs in one call.
 
     Args:
-        env_id: Such as "LeakFreeBatch/LunarLander-v3".
+        env_id: Such as "LeakFreeBatch/LunarLander-v3", or one that a `Task` has registered.
         n_envs: How many envs.
         arguments: For `gym.make_vec`: the env's own, `num_threads` and `max_episode_steps`.
     """
 
     def __init__(self, env_id: str, n_envs: int = 1, **arguments: Any) -> None:
-        batch_ids = [known for known in gym.registry if known.startswith("LeakFreeBatch/")]
+        batch_ids = [f"LeakFreeBatch/{stock_id}" for stock_id in STOCK_TWINS] + [
+            known
+            for known, spec in gym.registry.items()
+            if spec.vector_entry_point == _OWN_TASKS and not known.startswith("LeakFreeBatch/")
+        ]
         if not isinstance(env_id, str) or env_id.removeprefix("leakfree_envs:") not in batch_ids:
-            raise ValueError(f"BatchVecEnv takes one of {', '.join(batch_ids)}, not {env_id!r}")
+            raise ValueError(
+                f"BatchVecEnv takes one of {', '.join(batch_ids)}, or the id of a registered "
+                f"Task with one agent, not {env_id!r}"
+            )
         envs: Any = gym.make_vec(env_id, n_envs, autoreset_mode="SameStep", **arguments)
         self._envs = envs
         self._actions: np.ndarray[Any, Any] | None = None

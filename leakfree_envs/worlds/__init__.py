@@ -3,7 +3,6 @@
 from leakfree_envs.worlds.env import WorldsEnv
 from leakfree_envs.worlds.parts import Box, Circle, Edges, Part, Polygon
 from leakfree_envs.worlds.scene import Scene
-from leakfree_envs.worlds.streams import Streams
 from leakfree_envs.worlds.task import Task, per_world
 from leakfree_envs.worlds.vector import WorldsVectorEnv
 from leakfree_envs.worlds.worlds import Worlds
@@ -15,7 +14,6 @@ __all__ = [
     "Part",
     "Polygon",
     "Scene",
-    "Streams",
     "Task",
     "Worlds",
     "WorldsEnv",

@@ -20,7 +20,7 @@ def item_shape(size: Any, first: Any, second: Any) -> tuple[int, ...]:
     """Of one world's draw: `size`, or else that of a distribution's two arguments."""
 
 def can_build(tables: Tables, fixture: int) -> bool:
-    """Whether that row's body, with the fixtures that it has so far, is one that the engine takes."""
+    """Whether the engine takes that row's body, with the fixtures that it has so far."""
 
 class Kernel:
     """The work of `Worlds`, whose arguments it takes and checks.
@@ -45,7 +45,7 @@ class Kernel:
         """Whether each part "began", "ended" or is "touching"."""
 
     def events(self) -> _Indices:
-        """Rows of worlds, the two fixtures, their bodies, and whether each event was a beginning."""
+        """Rows of worlds, the two fixtures, their bodies, and whether each was a beginning."""
 
     def contacts(self) -> tuple[_Indices, NDArray[Any]]:
         """The first five rows of `events`, and engine.h's BatchContacts."""

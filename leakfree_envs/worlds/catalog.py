@@ -57,7 +57,9 @@ class Catalog:
                         known = ", ".join(fields)
                         raise ValueError(f"a reset can change {known} of {part!r}, not {name!r}")
                     table, copies = fields[name]
-                    places = (copies.reshape(len(copies), -1) + self._starts[table]).astype(np.int32)
+                    places = (copies.reshape(len(copies), -1) + self._starts[table]).astype(
+                        np.int32
+                    )
                     self._places[number, name] = places, copies.shape[1:], least_of(name)
                 found.append((name, value, *self._places[number, name]))
         return found

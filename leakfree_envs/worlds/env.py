@@ -27,6 +27,7 @@ class WorldsEnv(gym.Env[Any, Any]):
     """
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES}  # noqa: RUF012
+    _of_this_process = frozenset({"_episodes", "_picture"})  # for a recycled worker
     _limit_is_behind = False  # whether no time limit has stepped it since a restore
 
     def __init__(
@@ -71,7 +72,7 @@ class WorldsEnv(gym.Env[Any, Any]):
             self._episodes.carry_on(carried)
         episodes = self._episodes
         episodes.seed(_ONLY, [seed])
-        episodes.begin(episodes.everyone, options)
+        episodes.begin(episodes.everyone, options or None)
         self._limit_is_behind = False
         return self._observe(), {}
 
@@ -83,7 +84,7 @@ class WorldsEnv(gym.Env[Any, Any]):
             self._limit_is_behind = not rewind_callers(self, int(self.task.steps[0]))
         rewards, terminated, truncated, infos, _ = episodes.ledger.step(actions, None, 0)
         reward = float(rewards[0]) if rewards.ndim == 1 else rewards[0]
-        info = {key: values[0] for key, values in infos.items()}
+        info = {key: each.item() if each.ndim == 1 else each[0] for key, each in infos.items()}
         return self._observe(), reward, bool(terminated[0]), bool(truncated[0]), info
 
     def render(self) -> Any:
@@ -115,6 +116,18 @@ class WorldsEnv(gym.Env[Any, Any]):
         vars(self).update(state["attributes"], _arguments=state["arguments"])
         self._open()
         self._episodes.carry_on(state)
+
+    def _native_settings(self) -> dict[str, Any]:
+        """What goes on from one episode to the next, for a recycled worker."""
+        return self._episodes.lasting() | {
+            "(stream)": self._np_random,
+            "(seed)": self._np_random_seed,
+        }
+
+    def _set_native_settings(self, settings: dict[str, Any]) -> None:
+        lasting = dict(settings)
+        stream = lasting.pop("(stream)"), lasting.pop("(seed)")
+        self._episodes.carry_on({"streams": [stream], "lasting": lasting, "snapshots": {}})
 
     def _open(self) -> None:
         self._episodes, self._picture = opened(self._arguments, 1)

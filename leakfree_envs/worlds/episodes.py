@@ -1,4 +1,4 @@
-"""The episodes of a task: their seeds, their values and their snapshots. One env is a batch of one."""
+"""A task's episodes: their seeds, values and snapshots. One env is a batch of one."""
 
 import json
 import pkgutil
@@ -17,7 +17,8 @@ from leakfree_envs.worlds.streams import Streams
 from leakfree_envs.worlds.task import PerWorld, Task, per_world
 from leakfree_envs.worlds.worlds import SNAPSHOT_FORMAT, Worlds
 
-Flags, Rows = NDArray[np.bool_], NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Rows = NDArray[np.intp]
 
 _GIVEN_TO_TASKS = ("worlds", "random", "steps", "options")
 
@@ -71,8 +72,12 @@ class Episodes:
             streams._use(row, generator, seed)
 
     def begin(self, chosen: Flags, options: dict[str, Any] | None = None) -> None:
-        vars(self.task)["options"] = options
-        self.ledger.reset(chosen)
+        attributes = vars(self.task)
+        attributes["options"] = options
+        try:
+            self.ledger.reset(chosen)
+        finally:
+            attributes["options"] = None  # they were meant for these worlds alone
 
     def observe(self, chosen: Flags | None = None) -> None:
         observed = self.ledger.observe(chosen, self.observations)
@@ -137,8 +142,11 @@ class Episodes:
         return {
             "snapshots": {row: self.snapshot(row) for row in rows},
             "streams": list(zip(self.random._generators, self.random._seeds, strict=True)),
-            "lasting": {name: self._rows[name] for name, v in self._declared.items() if v.lasting},
+            "lasting": self.lasting(),
         }
+
+    def lasting(self) -> dict[str, Array]:
+        return {name: self._rows[name] for name, each in self._declared.items() if each.lasting}
 
     def carry_on(self, carried: dict[str, Any]) -> None:
         for row, (generator, seed) in enumerate(carried["streams"]):

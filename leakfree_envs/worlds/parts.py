@@ -65,6 +65,9 @@ class Part(int):
 
     __str__ = __repr__
 
+    def __bool__(self) -> bool:
+        return True  # the first is number 0
+
 
 Parts = Part | Sequence["Parts"]
 Which = ArrayLike | None  # worlds' numbers, a boolean for each world, or None for all

@@ -1,4 +1,4 @@
-"""What to tell someone who asks a scene for one of Box2D's things that it lacks or names otherwise."""
+"""What a scene answers when asked for something of Box2D's that it lacks or names otherwise."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

@@ -244,6 +244,35 @@ class Scene:
         numbers |= {"damping_ratio": damping_ratio}
         return self._add_joint("weld", a, b, at, anchors, collide, numbers)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain data, which names no private class. Users keep it, and so the tables' layouts."""
+
+        def plain(fields: dict[str, Field]) -> dict[str, Any]:
+            return {name: tuple(field) for name, field in fields.items()}
+
+        return {
+            "format": 1,
+            "token": self._token,
+            "time_step": self._time_step,
+            "tables": {name: bytes(rows) for name, rows in self._tables.rows.items()},
+            "counts": self._tables.counts,
+            "fields": plain(self._fields),
+            "entries": [(*entry[:2], plain(entry.fields), *entry[3:]) for entry in self._entries],
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        def typed(fields: dict[str, Any]) -> dict[str, Field]:
+            return {name: Field(*field) for name, field in fields.items()}
+
+        self._token, self._time_step = state["token"], state["time_step"]
+        self._tables, self._fields = Tables(), typed(state["fields"])
+        self._tables.rows = {name: bytearray(rows) for name, rows in state["tables"].items()}
+        self._tables.counts = dict(state["counts"])
+        self._entries = [
+            Entry(part, indices, typed(fields), body, color)
+            for part, indices, fields, body, color in state["entries"]
+        ]
+
     if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt name
 
         def __getattr__(self, name):

@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leakfree_envs.envs.arguments import whole_number
-from leakfree_envs.stored_names import public
 from leakfree_envs.worlds._kernel import Draws, as_numbers, item_shape, rows_of
-from leakfree_envs.worlds.parts import HOME, Which
+from leakfree_envs.worlds.parts import Which
 
 Size = int | tuple[int, ...] | None
 
 
-@public(HOME)
 class Streams:
     """A task's `random`. Each world draws what its own `np_random` would give a single env.
 

@@ -50,7 +50,7 @@ class Task(abc.ABC):
         worlds: The `Worlds`, while a rule runs.
         random: Their `Streams`.
         steps: For each world, the steps of its episode, the one that is being taken included.
-        options: Those of `reset(options=...)`, or None in an autoreset.
+        options: In `reset`, those that it was given, or None. An autoreset has none.
         frame_size: The picture's width and height, and `background` its color.
     """
 

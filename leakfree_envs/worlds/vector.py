@@ -19,6 +19,7 @@ from leakfree_envs.stored_names import public
 from leakfree_envs.worlds._kernel import rows_of
 from leakfree_envs.worlds.env import opened
 from leakfree_envs.worlds.episodes import Flags, Rows
+from leakfree_envs.worlds.members import Member
 from leakfree_envs.worlds.parts import HOME, Which
 from leakfree_envs.worlds.picture import RENDER_MODES
 from leakfree_envs.worlds.spaces import Array, checked_actions
@@ -119,7 +120,7 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         rows, seeds = np.flatnonzero(chosen), each_seed(seed, self.num_envs)
         episodes.seed(rows, [seeds[row] for row in rows.tolist()])
         if len(rows):
-            episodes.begin(chosen, options)
+            episodes.begin(chosen, options or None)
             episodes.observe(chosen)
         return self._observations(), {}
 
@@ -177,6 +178,21 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         rows = self._rows(indices)
         self._episodes.restore(rows, one_for_each(states, len(rows)))
 
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """For each env, call the task's method or read its attribute, or its `per_world` row."""
+        found = (getattr(self._member(index), name) for index in range(self.num_envs))
+        return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set a `per_world` value. A list or a tuple has an item for each env."""
+        is_for_each = isinstance(values, list | tuple)
+        if is_for_each and len(values) != self.num_envs:
+            raise ValueError(f"there must be {self.num_envs} values, not {len(values)}")
+        setattr(self.task, name, np.asarray(values) if is_for_each else np.asarray(values)[None])
+
     def close_extras(self, **kwargs: Any) -> None:
         self._picture.close()
         self._episodes.close()
@@ -191,6 +207,22 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         self._episodes, self._picture = opened(state["arguments"], state["attributes"]["num_envs"])
         vars(self).update(state["attributes"], _arguments=state["arguments"])
         self._episodes.carry_on(state)
+
+    def _member(self, index: int) -> Member:
+        return Member(self, index)
+
+    def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Array:
+        """For Stable-Baselines3. The others need have no episode."""
+        episodes, chosen = self._episodes, np.arange(self.num_envs) == range(self.num_envs)[index]
+        episodes.require_open()
+        episodes.seed(chosen.nonzero()[0], each_seed([seed], 1))
+        episodes.begin(chosen, options or None)
+        episodes.observe(chosen)
+        observation: Array = episodes.observations[index].copy()
+        return observation
+
+    def _check_options(self, each: Sequence[Any]) -> None:
+        """For Stable-Baselines3. A task checks its own, as it is reset."""
 
     def _rows(self, indices: Which) -> Rows:
         return np.array(rows_of(indices, self.num_envs), np.intp)

@@ -41,7 +41,7 @@ class Worlds:
         if not isinstance(scene, Scene):
             raise TypeError(f"worlds need a Scene, not {scene!r}")
         self._count = whole_number("count", count, 1, MAX_WORLDS)
-        self._scene = copy.deepcopy(scene)  # which may yet grow
+        self._scene = copy.copy(scene)  # which may yet grow
         self._scope = Scope()
         try:
             storage = lend_storage(self._scope, worlds=len(self) + 1)
@@ -217,7 +217,7 @@ class Worlds:
         self._kernel.change("place", body, position, angle, True, which)
 
     def remove(self, body: Parts, which: Which = None) -> None:
-        """Box2D's `DestroyBody`, until the next reset. The contacts end in the next step's events."""
+        """Box2D's `DestroyBody`, until the next reset. Its contacts end in the next step."""
         self._kernel.remove(body, which)
 
     def clone_state(self, which: Which = None) -> list[bytes]:

@@ -14,7 +14,7 @@ from leakfree_envs.registration import STOCK_TWINS
 from tests.envs.twins import assert_same, motion, twins
 from tests.support import run_python
 
-ALL_IDS = [*STOCK_TWINS.values(), *(id_ for id_ in gym.registry if id_.startswith("LeakFreeBatch"))]
+ALL_IDS = [*STOCK_TWINS.values(), *(f"LeakFreeBatch/{stock_id}" for stock_id in STOCK_TWINS)]
 every_env = pytest.mark.parametrize("env_id", ALL_IDS)
 
 

@@ -5,9 +5,9 @@ from contextlib import closing
 import gymnasium as gym
 import numpy as np
 
-import leakfree_envs  # noqa: F401
+from leakfree_envs.registration import STOCK_TWINS
 
-BATCH_IDS = [env_id for env_id in gym.registry if env_id.startswith("LeakFreeBatch/")]
+BATCH_IDS = [f"LeakFreeBatch/{stock_id}" for stock_id in STOCK_TWINS]
 
 
 def vector(stock_id, count, **arguments):

@@ -14,6 +14,7 @@ from leakfree_envs.cli.main import main
 from tests.support import ROOT
 
 NEEDS = {"pettingzoo": "pettingzoo", "sb3": "stable_baselines3", "TerrainDrive": "panda3d"}
+OF_A_TASK = "leakfree_envs.worlds:WorldsEnv"
 
 
 def read_list():
@@ -45,7 +46,7 @@ def skip_without_its_library(name):
 
 def described(name, value):
     """`value` as the list writes it."""
-    if not callable(value) or (inspect.isclass(value) and issubclass(value, Exception)):
+    if not callable(value) or (inspect.isclass(value) and issubclass(value, Exception | int)):
         return name
     signature = inspect.signature(value)
     parameters = [
@@ -93,10 +94,12 @@ def test_the_ids_are_those_listed():
 def test_an_id_keeps_its_entry_point_and_arguments(line):
     env_id, listed = line.split(" ", 1)
     entry_point = listed.partition("(")[0]
-    assert gym.spec(env_id).entry_point == f"leakfree_envs.envs.{entry_point}"
+    spec = gym.spec(env_id)
+    found = spec.kwargs["task"] if spec.entry_point == OF_A_TASK else spec.entry_point
+    assert found == f"leakfree_envs.envs.{entry_point}"
     if listed != entry_point:
         skip_without_its_library(env_id)
-        assert described(entry_point, load_env_creator(gym.spec(env_id).entry_point)) == listed
+        assert described(entry_point, load_env_creator(found)) == listed
 
 
 def test_the_native_vectors_are_those_listed():
@@ -105,6 +108,9 @@ def test_the_native_vectors_are_those_listed():
         spec = gym.spec(env_id)
         if not env_id.startswith("LeakFreeBatch/"):  # or `make_vec` would refuse `wrappers`
             assert spec.vector_entry_point is None
+            continue
+        if spec.entry_point == OF_A_TASK:
+            assert spec.vector_entry_point == "leakfree_envs.worlds:WorldsVectorEnv"
             continue
         assert spec.vector_entry_point == spec.entry_point.replace(":Batch", ":") + "Vector"
         vector = load_env_creator(spec.vector_entry_point)
@@ -145,7 +151,10 @@ def test_a_command_has_the_listed_flags(line):
 
 
 def test_the_reference_page_names_everything():
-    on_page = set(re.findall(r"[\w/-]+", (ROOT / "docs" / "api.md").read_text()))
+    pages = [
+        (ROOT / "docs" / f"{name}.md").read_text() for name in ("api", "worlds", "multiwalker")
+    ]
+    on_page = set(re.findall(r"[\w/-]+", " ".join(pages)))
     listed = {name_in(line) for line in PUBLIC["ids"]}
     listed.update(word for line in PUBLIC["commands"] for word in line.split())
     for line in PUBLIC["ids"]:

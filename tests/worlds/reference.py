@@ -226,7 +226,7 @@ def compare(seed, worlds, steps, widths=None, bodies=None):
                     for ours in batches.values():
                         ours.perform(world, *call)
             expected = [reference.step() for reference in references]
-            if not all(np.abs(states).max(initial=0) < 1e6 for states, _, _ in expected):
+            if not all(np.abs(states).max(initial=0) < 1e9 for states, _, _ in expected):
                 seen["blown apart"] += 1  # by joints that contradict each other
                 break
             for width, ours in batches.items():
@@ -253,6 +253,7 @@ def _compare_senses(plan, ours, world, reference, seen, where):
     starts, ends = np.swapaxes(rays, 0, 1)[:, None]
     found = ours.worlds.cast(starts, ends, mask, [world]).fraction[0].tolist()
     assert found == [reference.cast(*ray, mask) for ray in rays], where
-    assert contacts_of(ours, world) == (contacts := reference.contacts()), where
+    contacts = reference.contacts()
+    assert contacts_of(ours, world) == contacts, where
     seen["hits"] += sum(fraction < 1 for fraction in found)
     seen["contacts"] += len(contacts)

@@ -140,7 +140,7 @@ class Plan:
         )
 
     def _joint(self):
-        dice, kind = self.dice, self.dice.choice(JOINTS + ("hinge",))
+        dice, kind = self.dice, self.dice.choice((*JOINTS, "hinge"))
         ends = dice.sample(self.bodies, min(2, self._count))
         if len(ends) == 1 or dice.chance(0.25):
             self._add("ground", **dice.some(0.5, position=(self.x, 3), angle=dice.spread(1)))
@@ -265,6 +265,12 @@ class Ours:
 
     def __exit__(self, *exc_info):
         self.worlds.close()
+
+
+def engine_bytes(worlds):
+    """Each world as the engine saves it, without the kernel's events."""
+    saved = map(worlds._kernel.save, range(len(worlds)))
+    return [each[8 + 5 * int.from_bytes(each[:4], "little") :] for each in saved]
 
 
 def pairs_of(points):

@@ -29,9 +29,10 @@ def start_of(walker: int) -> float:
 
 def add_package(scene: Scene, walkers: int) -> Part:
     half = 120 * (walkers / 1.75) / SCALE
+    middle = float(np.mean([start_of(i) for i in range(walkers)]))
     return scene.body(
         Polygon([(x * half, y / SCALE) for x, y in ((-1, 5), (1, 5), (1, -5), (-1, -5))]),
-        position=(np.mean([start_of(i) for i in range(walkers)]), GROUND_LEVEL + 3 * LEG_LENGTH),
+        position=(middle, GROUND_LEVEL + 3 * LEG_LENGTH),
         density=1,
         friction=0.5,
         category=PACKAGE_CATEGORY,

@@ -19,6 +19,7 @@ Array = NDArray[Any]
 FPS = 50
 OWN_READINGS, READINGS = 24, 31  # of a walker; and with those of its neighbours and the package
 _TOP_SPEEDS = np.array([4.0, 6.0, 4.0, 6.0])
+_KNEE_OFFSETS = np.array([0, 1.0, 0, 1.0])
 _TURNS = [1.5 * ray / 10.0 for ray in range(10)]
 _RAYS = np.array([(math.sin(turn), -math.cos(turn)) for turn in _TURNS]) * (160 / SCALE)
 
@@ -134,7 +135,7 @@ class Multiwalker(Task):
         seen[..., 0] = worlds.angle(self.hulls)
         seen[..., 1] = 2.0 * worlds.spin(self.hulls) / FPS
         seen[..., 2:4] = 0.3 * velocity * (600 / SCALE, 400 / SCALE) / FPS
-        seen[..., [4, 6, 9, 11]] = worlds.joint_position(self.joints) + (0, 1.0, 0, 1.0)
+        seen[..., [4, 6, 9, 11]] = worlds.joint_position(self.joints) + _KNEE_OFFSETS
         seen[..., [5, 7, 10, 12]] = worlds.joint_speed(self.joints) / _TOP_SPEEDS
         seen[..., [8, 13]] = self.feet_down.reshape(len(seen), -1, 2)
         eyes = position[:, :, None]

@@ -1,14 +1,14 @@
 """The solver as other compilers build it, and for another CPU, gives this build's bytes."""
 
+import contextlib
 import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.engines.batch import table
-from tests.engines.batch.scenes import Scene, built
 from tests.support import SOURCE, require_programs
+from tests.worlds.scenes import Ours, Plan, engine_bytes
 
 SOURCES = [
     Path(__file__).with_name("replay.cpp"),
@@ -17,8 +17,9 @@ SOURCES = [
 STEPS = 150
 
 
-def framed(worlds):
-    return b"".join(struct.pack("<I", len(saved := world.save())) + saved for world in worlds)
+def framed(batches):
+    saved = [each for ours in batches for each in engine_bytes(ours.worlds)]
+    return b"".join(struct.pack("<I", len(each)) + each for each in saved)
 
 
 @pytest.mark.slow
@@ -37,10 +38,12 @@ def test_saved_worlds_go_on_to_the_same_bytes(compiler, emulator, tmp_path):
     ]
     subprocess.run([compiler, *flags, *SOURCES, "-o", tmp_path / "replay"], check=True)
 
-    worlds = [built(Scene(seed, [None, 3, 5][seed % 3])) for seed in range(48)]
-    command = [*emulator, tmp_path / "replay", str(STEPS)]
-    theirs = subprocess.run(command, input=framed(worlds), capture_output=True, check=True)
-    for _ in range(STEPS):
-        table.step(worlds)
-    assert b"baseline, own sines: 1" in theirs.stderr
-    assert theirs.stdout == framed(worlds) * len(theirs.stderr.splitlines())
+    with contextlib.ExitStack() as stack:
+        plans = [Plan(seed) for seed in range(20)]
+        batches = [stack.enter_context(Ours(p, [p.changes() for _ in range(3)])) for p in plans]
+        command = [*emulator, tmp_path / "replay", str(STEPS)]
+        theirs = subprocess.run(command, input=framed(batches), capture_output=True, check=True)
+        for ours in batches:
+            ours.worlds.step(STEPS)
+        assert b"baseline, own sines: 1" in theirs.stderr
+        assert theirs.stdout == framed(batches) * len(theirs.stderr.splitlines())
