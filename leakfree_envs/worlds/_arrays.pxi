@@ -30,7 +30,8 @@ cdef void read_column(
     cdef BatchBody like
     cdef const float* number = (
         &like.pose.position.x if reading == POSITION else &like.velocity.x if reading == VELOCITY
-        else &like.center.x if reading == CENTER else &like.angle if reading == ANGLE else &like.spin
+        else &like.center.x if reading == CENTER
+        else &like.angle if reading == ANGLE else &like.spin
     )
     cdef Py_ssize_t row, offset = number - <float*>&like
     cdef BatchVec found
@@ -82,7 +83,8 @@ cdef class Arrays(Stepping):
         cdef vector[int32_t] indices
         cdef int reading = READINGS[what]
         choose(rows, which, self.count)
-        shape = (rows.size(), *self.find(indices, parts, JOINT if reading >= JOINT_POSITION else BODY))
+        axes = self.find(indices, parts, JOINT if reading >= JOINT_POSITION else BODY)
+        shape = (rows.size(), *axes)
         result = new_array((*shape, 2) if reading < ANGLE else shape)
         cdef double* out = <double*>data_of(result)
         cdef BatchWorld** worlds = self.worlds()
@@ -92,7 +94,9 @@ cdef class Arrays(Stepping):
                 self.refuse(worlds[row], row)
         cdef size_t size = 2 if reading < ANGLE else 1, column
         for column in range(indices.size()):
-            read_column(worlds, rows, indices[column], reading, out + size * column, size * indices.size())
+            read_column(
+                worlds, rows, indices[column], reading, out + size * column, size * indices.size()
+            )
         return result
 
     def change(self, str what, parts, first, second, bint wake, which):

@@ -115,7 +115,10 @@ cdef class Sensing(Arrays):
         shape = (rows.size(), *rays)
         take(starts, "start", start, (*shape, 2), Range(-largest, &rows, self.is_active))
         take(ends, "end", end, (*shape, 2), Range(-largest, &rows, self.is_active))
-        results = np.ones(shape), np.zeros((*shape, 2)), np.full(shape, -1, INDEX), np.full(shape, -1, INDEX)
+        results = (
+            np.ones(shape), np.zeros((*shape, 2)),
+            np.full(shape, -1, INDEX), np.full(shape, -1, INDEX),
+        )
         cdef size_t i, j, first, count = results[0][:1].size
         cdef vector[BatchHit] hits = vector[BatchHit](count)
         cdef double* fractions = <double*>data_of(results[0])

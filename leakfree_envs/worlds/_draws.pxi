@@ -21,7 +21,9 @@ cdef class Draws:
 
     def use(self, Py_ssize_t world, generator):
         bits = generator.bit_generator
-        self.streams.at(world).bits = <BitGenerator*>PyCapsule_GetPointer(bits.capsule, "BitGenerator")
+        self.streams.at(world).bits = <BitGenerator*>PyCapsule_GetPointer(
+            bits.capsule, "BitGenerator"
+        )
         self.owners[world] = generator, bits
 
     def uniform(self, low, high, size, which):

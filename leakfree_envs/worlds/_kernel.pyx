@@ -33,7 +33,8 @@ LIMITS = {
     "iterations": BATCH_MAX_ITERATIONS,
 }
 CONTACT = np.dtype([
-    ("fixtures", "i4", (2,)), ("point_count", "i4"), ("normal", "f4", (2,)), ("points", "f4", (2, 2)),
+    ("fixtures", "i4", (2,)), ("point_count", "i4"), ("normal", "f4", (2,)),
+    ("points", "f4", (2, 2)),
     ("normal_impulses", "f4", (2,)), ("tangent_impulses", "f4", (2,)),
 ])
 
@@ -44,7 +45,7 @@ cdef struct Event:
 
 
 cdef class Stepping:
-    """The first part of `Kernel`. Each file that is included below adds a class with one more job."""
+    """The first part of `Kernel`. Each file included below adds a class with one more job."""
 
     cdef readonly object active, builds
     cdef Storage storage
@@ -108,7 +109,9 @@ cdef class Stepping:
         for name, value, places, shape, least in self.catalog.replacements(changes):
             replacements.emplace_back()
             shape = (rows.size(), *shape)
-            take(replacements.back().values, name, value, shape, Range(least, &rows, self.is_active))
+            take(
+                replacements.back().values, name, value, shape, Range(least, &rows, self.is_active)
+            )
             first = <int32_t*>data_of(places)
             replacements.back().places.assign(first, first + <Py_ssize_t>places.size)
             replacements.back().size = places.shape[1]
@@ -133,7 +136,9 @@ cdef class Stepping:
                 self.sound(row)
 
     @cython.final
-    cdef inline int log_events(self, Py_ssize_t row, const BatchWorld* world, int first) except -1 nogil:
+    cdef inline int log_events(
+        self, Py_ssize_t row, const BatchWorld* world, int first
+    ) except -1 nogil:
         cdef const BatchEvent* event
         cdef int i
         for i in range(first, world.event_count):
@@ -161,7 +166,9 @@ cdef class Stepping:
         self.worlds()
         for row in chosen:
             if self.shown[row]:
-                self.logs[row].erase(self.logs[row].begin(), self.logs[row].begin() + self.shown[row])
+                self.logs[row].erase(
+                    self.logs[row].begin(), self.logs[row].begin() + self.shown[row]
+                )
         cdef BatchScratch* scratch = self.storage.scratches[0]
         self.busy = True
         try:

@@ -34,7 +34,9 @@ cdef for_each_world(name, value, Py_ssize_t count, dtype):
     if array.ndim == 0:
         return array.repeat(count)
     if len(array) != count:
-        raise ValueError(f"{name} must have a row for each of {count} worlds, not shape {array.shape}")
+        raise ValueError(
+            f"{name} must have a row for each of {count} worlds, not shape {array.shape}"
+        )
     return array
 
 
@@ -118,7 +120,9 @@ cdef class Ledger:
             for i in range(<Py_ssize_t>rows.size()):
                 if self.builds[rows[i]] == builds[i]:
                     name = type(self.task).__name__
-                    raise RuntimeError(f"{name}.reset(which) must call self.worlds.reset(changes, which)")
+                    raise RuntimeError(
+                        f"{name}.reset(which) must call self.worlds.reset(changes, which)"
+                    )
             for i in rows:
                 self.is_running[i], self.has_ended[i] = True, False
         except BaseException:

@@ -31,7 +31,9 @@ cdef class Kernel(Sensing):
 
         cdef Py_ssize_t row = self.count if index < 0 else index, start = 8 + 5 * count
         cdef BatchWorld* world = self.worlds()[row]
-        cdef const char* refusal = engine.load(world, <const uint8_t*>state + start, len(state) - start)
+        cdef const char* refusal = engine.load(
+            world, <const uint8_t*>state + start, len(state) - start
+        )
         if refusal and index >= 0:  # the spare took these bytes
             world.fault = BATCH_NO_MEMORY
             raise MemoryError(refusal.decode())

@@ -154,7 +154,7 @@ class Worlds:
         """One world's shapes where they stand, the ground's first."""
         entries = self._scene._entries
         found = self._kernel.outlines(whole_number("world", world, 0, len(self) - 1))
-        return [Outline(entries[i].body, entries[i].part, *shape) for i, *shape in found]
+        return [Outline(entries[i].body, entries[i].part, at, radius) for i, at, radius in found]
 
     def apply_force(
         self,

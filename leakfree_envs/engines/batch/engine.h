@@ -213,7 +213,7 @@ typedef struct {
     /* Gives NULL, or why the bytes are refused, and then the world is empty. Any bytes are safe.
      * To keep a world on failure, try them on a spare one first, and check its counts there. */
     const char* (*load)(BatchWorld*, const uint8_t* bytes, size_t size);
-    /* Whether it is one tree of up to 6 hinged bodies that never touches itself, on plain ground. */
+    /* Whether it is a tree of up to 6 hinged bodies that never touches itself, on plain ground. */
     int (*is_figure)(const BatchWorld*);
 
     /* A joint's angle, travel or length as x, and how fast that grows as y. */

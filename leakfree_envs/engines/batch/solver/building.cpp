@@ -86,9 +86,9 @@ void store_fixture(World& world, const BatchFixture& material, const Outline& ou
                    !(moves && outline.count == 2));
     Fixtures& fixtures = moves ? world.moving : world.ground;
     fixtures.materials.push_back(material);
-    fixtures.forms.push_back({uint32_t(fixtures.fours.size()), uint8_t(outline.count),
-                              outline.is_box, moves, uint16_t(world.fixture_count + world.ground_count),
-                              outline.centroid, outline.radius, 0});
+    fixtures.forms.push_back(
+        {uint32_t(fixtures.fours.size()), uint8_t(outline.count), outline.is_box, moves,
+         uint16_t(world.fixture_count + world.ground_count), outline.centroid, outline.radius, 0});
     for (int first = 0; first < outline.count; first += 4) {
         const auto four = [&](const Vec* of) {
             const auto at = [&](int i) { return of[first + i < outline.count ? first + i : 0]; };
@@ -113,13 +113,15 @@ void add_fixture(World& world, const BatchFixtureDef& definition, const Vec* poi
     Outline outline;
     require_layout(make_outline(definition, points, outline));
     store_fixture(world, material, outline, nullptr);
-    if (material.body >= 0 && material.density > 0) require_layout(reset_mass(world, material.body));
+    if (material.body >= 0 && material.density > 0)
+        require_layout(reset_mass(world, material.body));
 }
 
 void store_joint(World& world, const BatchJoint& given) {
     const int a = given.body_a, b = given.body_b;
-    require_layout(!world.built && world.joint_count < BATCH_MAX_JOINTS && given.kind <= BATCH_WELD &&
-                   has_body(world, a) && has_body(world, b) && a != b && (a >= 0 || b >= 0));
+    require_layout(!world.built && world.joint_count < BATCH_MAX_JOINTS &&
+                   given.kind <= BATCH_WELD && has_body(world, a) && has_body(world, b) && a != b &&
+                   (a >= 0 || b >= 0));
     if (a < 0 || b < 0) world.mounts.emplace_back();
     BatchJoint& joint = world.joint_list.emplace_back(given);
     world.joints = world.joint_list.data();
@@ -138,7 +140,8 @@ void store_joint(World& world, const BatchJoint& given) {
 // What is left out is worked out as pybox2d does.
 void add_joint(World& world, const BatchJointDef& definition) {
     const int a = definition.body_a, b = definition.body_b;
-    require_layout(has_body(world, a) && has_body(world, b) && definition.lower <= definition.upper);
+    require_layout(has_body(world, a) && has_body(world, b) &&
+                   definition.lower <= definition.upper);
     const Pose &pose_a = world.pose_of(a), &pose_b = world.pose_of(b);
     const bool in_world = definition.anchors_in_world;
 

@@ -155,7 +155,8 @@ struct Contact {
             const Number share = i == 0 ? carried : paired * carried;
             point.normal_impulse = share * touch.normal_impulses[i];
             point.tangent_impulse = share * touch.tangent_impulses[i];
-            sides.apply(i, point.normal_impulse * normal + point.tangent_impulse * right_of(normal));
+            sides.apply(i,
+                        point.normal_impulse * normal + point.tangent_impulse * right_of(normal));
         }
         sides.put_back();
     }
@@ -181,7 +182,8 @@ struct Contact {
 
     // The first that works of: both points pushing, one, the other, and neither.
     BATCH_INLINE Vector totals_at_both(Vector old, Vector speeds) const {
-        const Vector unpushed = speeds - Vector{k11 * old.x + k12 * old.y, k12 * old.x + k22 * old.y};
+        const Vector unpushed =
+            speeds - Vector{k11 * old.x + k12 * old.y, k12 * old.x + k22 * old.y};
         const Vector together = -Vector{m11 * unpushed.x + m12 * unpushed.y,
                                         m12 * unpushed.x + m22 * unpushed.y};
         const Flags both_push = (together.x >= ZERO) & (together.y >= ZERO);
@@ -230,7 +232,8 @@ struct Contact {
                 at.point = choose(is_round, Number(0.5f) * (at.on_face + at.point), at.point);
             }
             const Flags exists = touch.point_count > Number(float(i));
-            const Number gap = only(exists, dot(apart, at.outward) - touch.radius_a - touch.radius_b);
+            const Number gap =
+                only(exists, dot(apart, at.outward) - touch.radius_a - touch.radius_b);
             least = lesser(least, gap);
 
             const Number error = clamp(Number(rate) * (gap + Number(LINEAR_SLOP)),

@@ -108,7 +108,8 @@ template <class GroundMotion> class Search {
     void aim_at_deepest(Axis& axis, const Moment& moment) const {
         const Vec direction = axis.in_world(moment);
         if (axis.owner != Axis::GROUND) {
-            axis.on_ground = ground.corner(ground.corner_against(unrotate(moment.ground, -direction)));
+            axis.on_ground =
+                ground.corner(ground.corner_against(unrotate(moment.ground, -direction)));
         }
         if (axis.owner != Axis::BODY) {
             axis.on_body = fixture.corner(fixture.corner_against(unrotate(moment.body, direction)));
@@ -148,7 +149,8 @@ bool a_side_parts(const Placed& owner, const Placed& other) {
     }
     const auto size = [](Vec v) { return magnitude(v.x) + magnitude(v.y); };
     const float extent = size(owner.pose.position) + size(other.pose.position) +
-                         size(owner.shape.corner(0)) + size(other.shape.corner(0)) - least(-extents)[0];
+                         size(owner.shape.corner(0)) + size(other.shape.corner(0)) -
+                         least(-extents)[0];
     return quad_bits(widest > owner.shape.radius + other.shape.radius + SKIN + ROUNDING * extent);
 }
 

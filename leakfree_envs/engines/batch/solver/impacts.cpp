@@ -4,7 +4,8 @@ namespace batch {
 namespace {
 
 // Moves a start along its way, as its clock goes on to `time`.
-void move_start(Vec& start, float& start_angle, Vec end, float end_angle, float& clock, float time) {
+void move_start(Vec& start, float& start_angle, Vec end, float end_angle, float& clock,
+                float time) {
     const float share = (time - clock) / (1.0f - clock);
     start = (1.0f - share) * start + share * end;
     start_angle = (1.0f - share) * start_angle + share * end_angle;
@@ -38,7 +39,8 @@ BATCH_INLINE void Impacts::follow(int fixture) {
     trail.count = 2 * shape.four_count();
     for (int i = 0; i < shape.four_count(); ++i) {
         bounds.include(trail.corners[2 * i] = to_world(spread(start), shape.fours[i].corners));
-        bounds.include(trail.corners[2 * i + 1] = to_world(spread(body.pose), shape.fours[i].corners));
+        bounds.include(trail.corners[2 * i + 1] =
+                           to_world(spread(body.pose), shape.fours[i].corners));
     }
     const Box box = bounds.joined();
     follow_fixture(*world, fixture, box, body.pose.position - start.position);
@@ -67,7 +69,8 @@ BATCH_INLINE bool Impacts::stays_clear(const Pair& pair) const {
         }
         return quad_bits(heights > clearance) == 15;
     };
-    const bool far = !trail.reach.grown(pair.clear_gap - pair.ground_radius).overlaps(pair.ground_box);
+    const bool far =
+        !trail.reach.grown(pair.clear_gap - pair.ground_radius).overlaps(pair.ground_box);
     // Ground is mostly laid from left to right, and then an edge's first normal points down.
     if (pair.on_edge) {
         return far | clears(pair.edge_start, -pair.edge_normal) ||
@@ -154,7 +157,8 @@ bool Impacts::collide(Pair& first, float time, Islands& rebounds) {
     int count = 1;
     for (size_t i = world->pairs.size(); i-- > 0 && count < MAX_IMPACT_CONTACTS;) {
         Pair& pair = world->pairs[i];
-        if (pair.body != first.body || !pair.on_ground() || pair.sensor || &pair == &first) continue;
+        if (pair.body != first.body || !pair.on_ground() || pair.sensor || &pair == &first)
+            continue;
         bool is_there = false;  // its ground has been taken to the time already
         for (int k = 0; k < count; ++k) is_there |= touching[k]->other_body == pair.other_body;
         if (is_there) update_pair(*world, pair);

@@ -38,7 +38,8 @@ constexpr int WALKED = -2;  // in place of a body's neighbours, once its links a
 BATCH_INLINE void Islands::number_rows(World& world, Island& island, uint16_t* bodies) {
     uint16_t row_of[BATCH_MAX_BODIES];
     for (int i = 1; i < island.body_count; ++i) {
-        for (int j = i; j > 0 && bodies[j] > bodies[j - 1]; --j) std::swap(bodies[j], bodies[j - 1]);
+        for (int j = i; j > 0 && bodies[j] > bodies[j - 1]; --j)
+            std::swap(bodies[j], bodies[j - 1]);
     }
     for (int i = island.body_count - 1; i >= 0; --i) {
         row_of[bodies[i]] = island.row_count++;
@@ -57,7 +58,8 @@ BATCH_INLINE void Islands::number_rows(World& world, Island& island, uint16_t* b
             return island.row_count++;
         };
         link.ends.a = row(joint.body_a), link.ends.b = row(joint.body_b);
-        const uint32_t mixed = uint32_t(link.ends.kind << 20 | link.ends.a << 10 | link.ends.b) * 0x9e3779b1u;
+        const uint32_t mixed =
+            uint32_t(link.ends.kind << 20 | link.ends.a << 10 | link.ends.b) * 0x9e3779b1u;
         joints += mixed ^ mixed >> 15;
     }
     island.skeleton = uint16_t((joints + island.row_count) * 0x85ebca6bu >> 16);

@@ -202,7 +202,8 @@ struct Hinge {
             const Flags holds = (total >= stop.least) & (total <= stop.most);
             if (!std::is_same_v<Number, float> || !all(holds)) {
                 const Vector released = k.solve(needed + before * Vector{k.k13, k.k23});
-                added = {choose(holds, added.linear, released), choose(holds, added.angular, -before)};
+                added = {choose(holds, added.linear, released),
+                         choose(holds, added.angular, -before)};
                 total = only(holds, total);
             }
             joint.third_impulse = total;
@@ -373,7 +374,8 @@ struct Slider {
             k.k13 = ia * across.lever_a * along.lever_a + ib * across.lever_b * along.lever_b;
             k.k22 = choose(ia + ib == ZERO, Number(1.0f), ia + ib);
             k.k23 = ia * along.lever_a + ib * along.lever_b;
-            k.k33 = masses + ia * along.lever_a * along.lever_a + ib * along.lever_b * along.lever_b;
+            k.k33 =
+                masses + ia * along.lever_a * along.lever_a + ib * along.lever_b * along.lever_b;
             k.invert(present);
         }
 
@@ -448,8 +450,8 @@ struct Slider {
                                            clamp(past - slop, ZERO, most)));
 
         const Three whole = lines.k.solve(-astray, -error);
-        const Lines::Effect all = lines.effect(choose(stopped, whole.linear, lines.k.solve(-astray)),
-                                               only(stopped, whole.angular));
+        const Lines::Effect all = lines.effect(
+            choose(stopped, whole.linear, lines.k.solve(-astray)), only(stopped, whole.angular));
         a.shift(-all.impulse, -all.on_a);
         b.shift(all.impulse, all.on_b);
         return (greater(magnitude(astray.x), only(stopped, magnitude(past))) <= slop) &

@@ -124,7 +124,8 @@ BATCH_INLINE void scatter(const void* numbers, void* const* targets) {
         }
         for (int at = First; at < First + Count; at += 4) {
             Floats block[4];
-            for (int k = 0; k < 4; ++k) block[k] = static_cast<const Lanes*>(numbers)[at + k].part[part];
+            for (int k = 0; k < 4; ++k)
+                block[k] = static_cast<const Lanes*>(numbers)[at + k].part[part];
             transpose_fours(block);
             for (int k = 0; k < 4; ++k) store_fours(block[k], to + k, at);
         }

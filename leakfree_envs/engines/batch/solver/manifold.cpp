@@ -163,7 +163,8 @@ struct Gaps {
                 deepest = choose(height < lowest, candidate, deepest);
                 lowest = lesser(height, lowest);
             }
-            fours[i] = dot(to_world(theirs, deepest) - to_world(mine, shape.fours[i].corners), normals);
+            fours[i] =
+                dot(to_world(theirs, deepest) - to_world(mine, shape.fours[i].corners), normals);
         }
 
         // The climb may stop short of the widest gap, as it does in Box2D 2.3.0.
@@ -172,7 +173,8 @@ struct Gaps {
         face = shape.side_against(-unrotate(owner.pose, apart));
         const float behind = each[shape.before(face)];
         const bool back = behind > each[face] && behind > each[shape.after(face)];
-        for (int next; next = back ? shape.before(face) : shape.after(face), each[next] > each[face];) {
+        for (int next;
+             next = back ? shape.before(face) : shape.after(face), each[next] > each[face];) {
             face = next;
         }
     }
@@ -188,8 +190,8 @@ void polygon_meets_polygon(const Placed& a, const Placed& b, Manifold& manifold)
     const bool on_b = favours_b(from_a.best(), from_b.best());
     const Placed &owner = on_b ? b : a, &other = on_b ? a : b;
     const int face = (on_b ? from_b : from_a).face, next = owner.shape.after(face);
-    const int first =
-        other.shape.side_against(unrotate(other.pose, rotate(owner.pose, owner.shape.normal(face))));
+    const int first = other.shape.side_against(
+        unrotate(other.pose, rotate(owner.pose, owner.shape.normal(face))));
     const int second = other.shape.after(first);
     Segment segment = {{other.corner(first), other.corner(second)},
                        {feature(side(face), corner(first)), feature(side(face), corner(second))}};

@@ -32,7 +32,8 @@ void Packer::sort(const Islands& islands) {
     for (size_t i = 0; i < count; ++i) {
         const uint64_t key = uint64_t(islands.each[i].skeleton) << 32 | islands.each[i].likeness;
         size_t at = key * 0x9e3779b97f4a7c15u >> (64 - bits);
-        while (by_hash[at] >= 0 && kinds[by_hash[at]].first != key) at = (at + 1) & (by_hash.size() - 1);
+        while (by_hash[at] >= 0 && kinds[by_hash[at]].first != key)
+            at = (at + 1) & (by_hash.size() - 1);
         if (by_hash[at] < 0) by_hash[at] = int(kinds.size()), kinds.emplace_back(key, -1);
         earlier[i] = std::exchange(kinds[by_hash[at]].second, int(i));
     }
@@ -119,7 +120,8 @@ void Packer::run(Islands& islands, Stage stage, int iterations_done, int iterati
         do {
             add(islands, island_at(next++));
         } while (next < queue.size() && pack.size < width->lanes &&
-                 pack.joint_count + pack.contact_count <= MOST_SLOTS && packs_with(leader, island_at(next)));
+                 pack.joint_count + pack.contact_count <= MOST_SLOTS &&
+                 packs_with(leader, island_at(next)));
 
         const uint32_t settled = solve(width);
         for (size_t i = first; i < next; ++i) {

@@ -83,7 +83,8 @@ BATCH_INLINE bool stays_apart(const World& world, const Pair& pair) {
     if (!pair.on_edge | pair.touching | pair.passed_by) return false;
     const Shape shape = world.moving.shape(pair.fixture);
     return !shape.is_circle() &&
-           side_of(pair.edge_start, pair.edge_normal, shape, world.bodies[pair.body].pose).is_clear();
+           side_of(pair.edge_start, pair.edge_normal, shape, world.bodies[pair.body].pose)
+               .is_clear();
 }
 
 void carry_impulses(const Manifold& old, Manifold& fresh) {
@@ -148,14 +149,15 @@ void find_new_pairs(World& world) {
         const Box box = world.moving.fat_boxes[i];
         for (const bool ground : {true, false}) {
             const uint16_t* met = met_by(world, i, ground);
-            (ground ? world.ground : world.moving).fat_boxes.near(box, [&](int district, unsigned bits) {
-                for (bits &= ~unsigned(met[district]); bits; bits &= bits - 1) {
-                    const int other = district * Boxes::DISTRICT + __builtin_ctz(bits);
-                    if (const Pair* pair = add_pair(world, i, ground ? ~other : other)) {
-                        wake_both(world, *pair);
+            (ground ? world.ground : world.moving)
+                .fat_boxes.near(box, [&](int district, unsigned bits) {
+                    for (bits &= ~unsigned(met[district]); bits; bits &= bits - 1) {
+                        const int other = district * Boxes::DISTRICT + __builtin_ctz(bits);
+                        if (const Pair* pair = add_pair(world, i, ground ? ~other : other)) {
+                            wake_both(world, *pair);
+                        }
                     }
-                }
-            });
+                });
         }
     }
     // As in a new Box2D world, where fixtures are numbered by their age.

@@ -30,7 +30,8 @@ size_t list_contacts(const World& world, BatchContact* contacts, size_t capacity
     for (auto pair = world.pairs.rbegin(); pair != world.pairs.rend(); ++pair) {
         if (!pair->touching || count++ >= capacity) continue;
         const Touch<float>& touch = pair->manifold.touch;
-        BatchContact& contact = contacts[count - 1] = {pair->fixture, pair->other, int(touch.point_count)};
+        BatchContact& contact = contacts[count - 1];
+        contact = {pair->fixture, pair->other, int(touch.point_count)};
         const bool mine = touch.face_on_b != touch.ground_is_b;
         const Pose &own = world.bodies[pair->body].pose, &theirs = world.other_pose(*pair);
         const Pose &owner = mine ? own : theirs, &other = mine ? theirs : own;
@@ -39,9 +40,9 @@ size_t list_contacts(const World& world, BatchContact* contacts, size_t capacity
         const Vec on_face = to_world(owner, touch.face_point);
         for (int i = 0; i < contact.point_count; ++i) {
             const Vec point = to_world(other, touch.points[i]), apart = point - on_face;
-            const Vec outward = !touch.round                             ? rotate(owner, touch.normal)
-                                : dot(apart, apart) > EPSILON * EPSILON ? normalized(apart)
-                                                                         : Vec{1, 0};
+            const bool distinct = dot(apart, apart) > EPSILON * EPSILON;
+            const Vec outward = touch.round ? (distinct ? normalized(apart) : Vec{1, 0})
+                                            : rotate(owner, touch.normal);
             const Vec surface = touch.round ? on_face + owners * outward
                                             : point + (owners - dot(apart, outward)) * outward;
             contact.normal = mine ? -outward : outward;

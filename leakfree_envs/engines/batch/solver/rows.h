@@ -58,8 +58,9 @@ struct Rows {
         Flags settled = least >= Number(-deepest);
         for (Joint& joint : joints) {
             joint.visit([&](auto& kind) BATCH_INLINED {
-                settled = settled & kind.solve_position(joint.numbers, mask_of(joint.lanes),
-                                                        bodies.first[joint.a], bodies.first[joint.b]);
+                settled =
+                    settled & kind.solve_position(joint.numbers, mask_of(joint.lanes),
+                                                  bodies.first[joint.a], bodies.first[joint.b]);
             });
         }
         return settled;

@@ -37,8 +37,9 @@ struct Fan {
             const float doubled = cross(e, f);
             area += 0.5f * doubled;
             moment += 0.5f * doubled * THIRD * (e + f);
-            second_moment += 0.25f * THIRD * doubled *
-                             ((e.x * e.x + f.x * e.x + f.x * f.x) + (e.y * e.y + f.y * e.y + f.y * f.y));
+            second_moment +=
+                0.25f * THIRD * doubled *
+                ((e.x * e.x + f.x * e.x + f.x * f.x) + (e.y * e.y + f.y * e.y + f.y * f.y));
         }
     }
     Vec offset() const { return (1.0f / area) * moment; }

@@ -24,8 +24,12 @@ struct Shape {
     int four_count() const { return (count + 3) >> 2; }
     int after(int corner) const { return corner + 1 < count ? corner + 1 : 0; }
     int before(int corner) const { return corner > 0 ? corner - 1 : count - 1; }
-    Vec corner(unsigned i) const { return {fours[i / 4].corners.x[i & 3], fours[i / 4].corners.y[i & 3]}; }
-    Vec normal(unsigned i) const { return {fours[i / 4].normals.x[i & 3], fours[i / 4].normals.y[i & 3]}; }
+    Vec corner(unsigned i) const {
+        return {fours[i / 4].corners.x[i & 3], fours[i / 4].corners.y[i & 3]};
+    }
+    Vec normal(unsigned i) const {
+        return {fours[i / 4].normals.x[i & 3], fours[i / 4].normals.y[i & 3]};
+    }
 
     struct Best {
         int index;

@@ -20,7 +20,8 @@ struct Nearest {
 constexpr std::array<Nearest, 512> NEAREST = [] {
     std::array<Nearest, 512> table = {};
     for (unsigned signs = 0; signs < 512; ++signs) {
-        const unsigned starts = signs & 7, ends = signs >> 3 & 7, inner = starts & ends & signs >> 6;
+        const unsigned starts = signs & 7, ends = signs >> 3 & 7,
+                       inner = starts & ends & signs >> 6;
         table[signs] = !(ends & 3)                     ? Nearest{1, {0, 0}, 0}
                        : inner & 1                     ? Nearest{2, {0, 1}, 0}
                        : inner & 2                     ? Nearest{2, {0, 2}, 1}
@@ -46,13 +47,16 @@ class Simplex {
 
     // Without the radii: 0 if the shapes overlap.
     template <class FirstPose>
-    float gap(const Shape& first, const FirstPose& first_pose, const Shape& second, const Pose& pose) {
+    float gap(const Shape& first, const FirstPose& first_pose, const Shape& second,
+              const Pose& pose) {
         const auto vertex = [&](int i, int j) {
-            return Vertex{i, j, to_world(first_pose, first.corner(i)), to_world(pose, second.corner(j))};
+            return Vertex{i, j, to_world(first_pose, first.corner(i)),
+                          to_world(pose, second.corner(j))};
         };
         const float old_span = span();
         for (int i = 0; i < count; ++i) vertices[i] = vertex(vertices[i].first, vertices[i].second);
-        if (const float now = span(); now < 0.5f * old_span || 2.0f * old_span < now || now < EPSILON) {
+        if (const float now = span();
+            now < 0.5f * old_span || 2.0f * old_span < now || now < EPSILON) {
             count = 0;
         }
         if (count == 0) vertices[count++] = vertex(0, 0);
@@ -84,10 +88,14 @@ class Simplex {
   private:
     static constexpr int MAX_ROUNDS = 20;
 
-    static uint32_t name(const Vertex& of) { return uint32_t(of.first * BATCH_MAX_CORNERS + of.second); }
+    static uint32_t name(const Vertex& of) {
+        return uint32_t(of.first * BATCH_MAX_CORNERS + of.second);
+    }
 
     // A line that has changed much since the last search is a poor start.
-    float span() const { return count == 2 ? length(vertices[0].apart() - vertices[1].apart()) : 1; }
+    float span() const {
+        return count == 2 ? length(vertices[0].apart() - vertices[1].apart()) : 1;
+    }
 
     // A line is a triangle whose last two vertices are the same.
     BATCH_INLINE void reduce() {

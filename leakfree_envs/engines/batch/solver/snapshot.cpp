@@ -27,7 +27,7 @@ struct SavedFixture {
     bool moved;
 };
 
-// Lists the fields for a Writer, which copies them from the world, or for a Reader, which adds them.
+// Lists the fields for a Writer, which copies them from the world, or a Reader, which adds them.
 template <class Io, class W> class Transfer {
   public:
     Io& io;
@@ -60,7 +60,9 @@ template <class Io, class W> class Transfer {
         for (int i = 0; i < count; ++i) (this->*item)(i);
     }
 
-    void either(int16_t& index, int ground, int moving) { io.whole(index, full ? -ground : 0, moving - 1); }
+    void either(int16_t& index, int ground, int moving) {
+        io.whole(index, full ? -ground : 0, moving - 1);
+    }
 
     void settings() {
         vectors(io, world.gravity);
@@ -74,7 +76,8 @@ template <class Io, class W> class Transfer {
     }
 
     void moved_fixtures(int count) {
-        for (int i = 0; i < world.fixture_count; ++i) moved |= unsigned(world.moving.forms[i].moved) << i;
+        for (int i = 0; i < world.fixture_count; ++i)
+            moved |= unsigned(world.moving.forms[i].moved) << i;
         io.whole(moved, 0, 0xffff);
         check(moved >> count == 0, "the world names a fixture that it lacks");
     }
@@ -85,7 +88,8 @@ template <class Io, class W> class Transfer {
         io.whole(is_placed, 0, 1);
         if (is_placed) {
             vectors(io, placement.pose.position, placement.start);
-            numbers(io, placement.pose.sin, placement.pose.cos, placement.angle, placement.start_angle);
+            numbers(io, placement.pose.sin, placement.pose.cos, placement.angle,
+                    placement.start_angle);
         }
         if constexpr (READING) store_ground_body(world, placement);
     }
@@ -115,7 +119,8 @@ template <class Io, class W> class Transfer {
         BatchFixture& material = saved.material;
         io.whole(material.body, least_body, most_body);
         io.whole(saved.outline.count, 1, BATCH_MAX_CORNERS);
-        numbers(io, material.density, material.friction, material.restitution, saved.outline.radius);
+        numbers(io, material.density, material.friction, material.restitution,
+                saved.outline.radius);
         io.whole(material.category, 0, 0xffff), io.whole(material.mask, 0, 0xffff);
         io.whole(material.group, INT16_MIN, INT16_MAX), io.whole(material.sensor, 0, 1);
         io.whole(saved.outline.is_box, 0, 1), io.whole(saved.moved, 0, 1);
@@ -235,7 +240,8 @@ template <class Io, class W> class Transfer {
         } else {
             int ground = READING ? 0 : ~other;
             io.whole(ground, 0, BATCH_MAX_GROUND);
-            check(ground < world.ground_count, "the world holds a contact with something that it lacks");
+            check(ground < world.ground_count,
+                  "the world holds a contact with something that it lacks");
             other = int16_t(~ground);
         }
         io.whole(fixture, 0, world.fixture_count - 1);
@@ -309,8 +315,8 @@ bool is_figure(const World& world) {
     }
     for (int i = 0; i < world.fixture_count; ++i) {
         const int corners = world.moving.forms[i].count;
-        if (!is_like(world.fixtures[i], FIGURE_MATERIAL) || world.fixtures[i].sensor || corners < 3 ||
-            corners > FIGURE_CORNERS) {
+        if (!is_like(world.fixtures[i], FIGURE_MATERIAL) || world.fixtures[i].sensor ||
+            corners < 3 || corners > FIGURE_CORNERS) {
             return false;
         }
     }
@@ -332,7 +338,8 @@ const char* load(World& world, const uint8_t* bytes, size_t size) {
         Reader io(bytes, size);
         int format;
         io.whole(format, 0, 255);
-        check(format == 1 || format == 2, "the world is in a format that this release doesn't know");
+        check(format == 1 || format == 2,
+              "the world is in a format that this release doesn't know");
         Transfer<Reader, World>{io, world, format == 2}.all();
         check(io.left == 0, "the world's bytes go on past its end");
         require(format == 2 || is_figure(world), BATCH_BAD_LAYOUT);

@@ -24,12 +24,14 @@ Rows load(const Pack& pack) {
     for (Joint& joint : rows.joints) {
         const Slot& slot = **next++;
         gather<0, JointNumbers::COUNT>(&joint.numbers, slot.items);
-        joint.kind = slot.ends.kind, joint.a = slot.ends.a, joint.b = slot.ends.b, joint.lanes = slot.lanes;
+        joint.kind = slot.ends.kind, joint.a = slot.ends.a, joint.b = slot.ends.b,
+        joint.lanes = slot.lanes;
     }
     for (Contact& contact : rows.contacts) {
         const Slot& slot = **next++;
         gather<0, Contact::GIVEN>(&contact.touch, slot.items);
-        contact.a = slot.ends.a, contact.b = slot.ends.b, contact.both = slot.ends.kind == BODY_CONTACT;
+        contact.a = slot.ends.a, contact.b = slot.ends.b,
+        contact.both = slot.ends.kind == BODY_CONTACT;
         if (!contact.both) gather<0, 4>(&contact.ground, slot.grounds);
         contact.two_points = any(contact.touch.point_count == Number(2.0f));
         contact.round = any(contact.touch.round != ZERO);
@@ -58,7 +60,8 @@ void warm_start(const Rows& rows, const Timing<Number>& timing) {
     }
 }
 
-template <class T> __attribute__((noinline)) void solve_velocities(const Rows rows, int iterations) {
+template <class T> __attribute__((noinline)) void solve_velocities(const Rows rows,
+                                                                   int iterations) {
     if (rows.joints.count + rows.contacts.count == 0) return;
     if constexpr (std::is_same_v<T, float>) iterations = History<T>(rows).run(iterations);
     for (; iterations > 0; --iterations) rows.iterate_velocities();

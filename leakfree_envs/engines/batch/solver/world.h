@@ -83,7 +83,7 @@ struct World : BatchWorld {
     std::vector<Pair> pairs;  // oldest first. Box2D goes through them newest first
     std::vector<BatchEvent> event_log;
     Fixtures moving, ground;
-    // For each moving fixture, a bit for each fixture that it has a pair with or can't collide with.
+    // For each moving fixture, a bit for each that it has a pair with or can't collide with.
     std::vector<uint16_t> met;
     std::vector<Placement> placements;
     std::vector<uint16_t> placement_of;  // each body of ground
