@@ -331,7 +331,7 @@ cdef void set_motor(BatchWorld* world, int joint, float speed, float max_torque)
         mirror_of(world).fail(error)
 
 
-cdef void step(BatchWorld* const* worlds, size_t count, BatchScratch* scratch) noexcept:
+cdef void step(BatchWorld* const* worlds, size_t count, BatchScratch* scratch) noexcept with gil:
     try:
         if not worlds[0].fault:
             mirror_of(worlds[0]).step()
