@@ -60,7 +60,9 @@ class Plan:
             make()
         for _ in range(dice.randint(0, 2)):
             self._add("fixture", [dice.choice(self.bodies)], self._shape(0.6), **self._material())
-        for _ in range(dice.choice([0, 1, self._count - 1, self._count + 1])):
+        # Among hundreds of random joints, some always contradict each other.
+        joints = [0, bodies // 8] if bodies else [0, 1, self._count - 1, self._count + 1]
+        for _ in range(dice.choice(joints)):
             self._joint()
 
     def numbers_of(self, *methods):

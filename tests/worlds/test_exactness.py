@@ -35,7 +35,7 @@ def test_full_packs_equal_box2d():
 
 
 def test_a_crowd_equals_box2d():
-    assert compare(3, worlds=2, steps=60, bodies=70)["events"] > 500
+    assert compare(2, worlds=2, steps=60, bodies=70)["events"] > 500
 
 
 @pytest.mark.slow

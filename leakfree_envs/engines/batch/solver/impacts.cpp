@@ -170,7 +170,6 @@ bool Impacts::collide(Pair& first, float time, Islands& rebounds) {
 }
 
 bool Impacts::find_next(Islands& rebounds) {
-    find_new_pairs(*world);
     for (;;) {  // ends, since each round uses up one of a pair's impacts
         Pair* earliest = nullptr;
         float time = 1;
@@ -206,7 +205,8 @@ bool Impacts::begin(World& stepping, Islands& rebounds) {
         trails[i].count = 0;
         if (world->bodies[world->fixtures[i].body].solved) follow(i);
     }
-    return find_next(rebounds);
+    find_new_pairs(*world);
+    return world->ground_count > 0 && find_next(rebounds);
 }
 
 bool Impacts::resume(Islands& rebounds) {
@@ -215,6 +215,7 @@ bool Impacts::resume(Islands& rebounds) {
         if (world->fixtures[i].body == rebounding) follow(i);
     }
     for (Pair& pair : world->pairs) pair.foreseen &= pair.body != rebounding;
+    find_new_pairs(*world);
     return find_next(rebounds);
 }
 

@@ -139,15 +139,13 @@ Pair* add_pair(World& world, int fixture, int other) {
     return &pair;
 }
 
-void find_new_pairs(World& world) {
-    if (!world.built) finish_building(world);
-    if (!world.any_moved) return;
+void pair_moved_fixtures(World& world) {
     world.any_moved = false;
     const size_t known = world.pairs.size();
     for (int i = 0; i < world.fixture_count; ++i) {
         if (!std::exchange(world.moving.forms[i].moved, false)) continue;
         const Box box = world.moving.fat_boxes[i];
-        for (const bool ground : {true, false}) {
+        for (int ground = world.ground_count > 0; ground >= 0; --ground) {
             const uint16_t* met = met_by(world, i, ground);
             (ground ? world.ground : world.moving)
                 .fat_boxes.near(box, [&](int district, unsigned bits) {

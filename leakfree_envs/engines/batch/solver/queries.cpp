@@ -2,14 +2,9 @@
 #include "world.h"
 
 namespace batch {
+namespace {
 
-Vec measure_joint(const World& world, int index) {
-    const BatchJoint& joint = world.joints[index];
-    if (joint.kind == BATCH_HINGE || joint.kind == BATCH_WELD) {
-        const auto spin_of = [&](int body) { return body < 0 ? 0 : world.bodies[body].spin; };
-        return {world.angle_of(joint.body_b) - world.angle_of(joint.body_a) - joint.rest,
-                spin_of(joint.body_b) - spin_of(joint.body_a)};
-    }
+__attribute__((noinline)) Vec measure_line(const World& world, const BatchJoint& joint) {
     BatchBody mount = {};
     const auto end = [&](int body) -> const BatchBody& {
         if (body >= 0) return world.bodies[body];
@@ -23,6 +18,16 @@ Vec measure_joint(const World& world, int index) {
     if (joint.kind == BATCH_ROD) return {length(apart), dot(normalized(apart), parting)};
     const Vec axis = rotate(a.pose, joint.axis), between = (b.center + arm_b) - (a.center + arm_a);
     return {dot(apart, axis), dot(between, swing(a.spin, axis)) + dot(axis, parting)};
+}
+
+}  // namespace
+
+Vec measure_joint(const World& world, int index) {
+    const BatchJoint& joint = world.joints[index];
+    if (joint.kind == BATCH_SLIDER || joint.kind == BATCH_ROD) return measure_line(world, joint);
+    const auto spin_of = [&](int body) { return body < 0 ? 0 : world.bodies[body].spin; };
+    return {world.angle_of(joint.body_b) - world.angle_of(joint.body_a) - joint.rest,
+            spin_of(joint.body_b) - spin_of(joint.body_a)};
 }
 
 size_t list_contacts(const World& world, BatchContact* contacts, size_t capacity) {

@@ -185,7 +185,11 @@ void store_joint(World&, const BatchJoint&);
 void finish_building(World&);
 // Null if the two have met before, or can't collide.
 Pair* add_pair(World&, int fixture, int other);
-void find_new_pairs(World&);
+void pair_moved_fixtures(World&);
+BATCH_INLINE void find_new_pairs(World& world) {
+    if (!world.built) finish_building(world);
+    if (world.any_moved) pair_moved_fixtures(world);
+}
 void update_pair(World&, Pair&);
 void update_pairs(World&);
 void drop_pairs_of(World&, int body);
