@@ -1,6 +1,6 @@
 """Steps random scenes on our worlds and on Box2D, and stops at the first bit that differs.
 
-    python benchmarks/random_scenes.py [--steps 1000000] [--seed 10000]
+    python benchmarks/random_scenes.py [--steps 1000000] [--seed 20000]
 
 Each step of a world is taken on Box2D and on every width of this CPU, and counts once. The scenes
 are the tests', from seeds that those don't use. Some have 36 worlds, which fill the widest pack,
@@ -29,7 +29,7 @@ COLUMNS = ["steps", "scenes", "blown apart", "events", "contacts", "hits"]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--steps", type=int, default=1_000_000)
-    parser.add_argument("--seed", type=int, default=10_000, help="the first")
+    parser.add_argument("--seed", type=int, default=20_000, help="the first")
     args = parser.parse_args()
 
     tallies: dict[str, Counter[str]] = {}

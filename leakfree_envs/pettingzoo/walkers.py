@@ -94,7 +94,9 @@ def _effort(agent: str, actions: ByAgent) -> Any:
         raise BadAction(f"there is no action for {agent}")
     action = np.asarray(actions[agent])
     if action.shape != (4,) or action.dtype.kind not in "fiub" or np.isnan(action).any():
-        raise BadAction(f"the action of {agent} must be 4 numbers, not {actions[agent]!r}")
+        raise BadAction(
+            f"the action of {agent} must be 4 numbers, none of them NaN, not {actions[agent]!r}"
+        )
     return action.clip(-1.0, 1.0)
 
 

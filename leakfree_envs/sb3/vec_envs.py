@@ -225,6 +225,9 @@ class BatchVecEnv(VecEnv):
                 f"Task with one agent, not {env_id!r}"
             )
         envs: Any = gym.make_vec(env_id, n_envs, autoreset_mode="SameStep", **arguments)
+        if getattr(getattr(envs, "task", None), "reward_shape", ()):
+            envs.close()
+            raise ValueError(f"Stable-Baselines3 trains one agent, and {env_id} rewards several")
         self._envs = envs
         self._actions: np.ndarray[Any, Any] | None = None
         super().__init__(n_envs, envs.single_observation_space, envs.single_action_space)
@@ -237,11 +240,15 @@ class BatchVecEnv(VecEnv):
 
     def reset(self) -> Any:
         if all(data_equivalence(each, self._options[0], exact=True) for each in self._options):
-            observations, _ = self._envs.reset(seed=self._seeds, options=self._options[0])
+            observations, columns = self._envs.reset(seed=self._seeds, options=self._options[0])
+            self.reset_infos = [{} for _ in range(self.num_envs)]
+            _spread(columns, self.reset_infos)
         else:
             self._envs._check_options(self._options)
             each = enumerate(zip(self._seeds, self._options, strict=True))
-            observations = np.stack([self._envs._reset_one(index, *given) for index, given in each])
+            resets = [self._envs._reset_one(index, *given) for index, given in each]
+            observations = np.stack([observation for observation, _ in resets])
+            self.reset_infos = [info for _, info in resets]
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -257,8 +264,11 @@ class BatchVecEnv(VecEnv):
         timed_out = (truncated & ~terminated).tolist()
         infos: list[Info] = [{"TimeLimit.truncated": flag} for flag in timed_out]
         _spread(columns.pop("final_info", {}), infos)
-        columns.pop("_final_info", None)
-        _spread(columns, infos, final_obs="terminal_observation")
+        finals, latest = columns.pop("final_obs", None), list(infos)
+        for index in np.flatnonzero(columns.pop("_final_obs", False)):
+            infos[index]["terminal_observation"] = finals[index]
+            latest[index] = self.reset_infos[index] = {}  # what is left is of its reset
+        _spread(columns, latest)
         return observations, rewards.astype(np.float32), terminated | truncated, infos
 
     def close(self) -> None:
@@ -293,7 +303,7 @@ class BatchVecEnv(VecEnv):
     ) -> list[Any]:
         chosen = list(self._get_indices(indices))
         if method_name == "reset":  # the one way that SB3 has to reset some envs only
-            return [(self._envs._reset_one(index, *method_args, **kwargs), {}) for index in chosen]
+            return [self._envs._reset_one(index, *method_args, **kwargs) for index in chosen]
         if method_name == "restore_state":
             self._envs.restore_state(*method_args, *kwargs.values(), indices=chosen)
             return [None] * len(chosen)
@@ -312,11 +322,13 @@ class BatchVecEnv(VecEnv):
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
 
 
-def _spread(columns: Info, infos: list[Info], **new_names: str) -> None:
+def _spread(columns: Info, infos: list[Info]) -> None:
     """From Gymnasium's array for each key, with a mask under `_key`, to a dict for each env."""
     for key, values in columns.items():
-        if not key.startswith("_"):
-            for index in np.flatnonzero(columns[f"_{key}"]):
-                value = values[index]
-                plain = value.item() if isinstance(value, np.generic) else value
-                infos[index][new_names.get(key, key)] = plain
+        if isinstance(values, dict):
+            inner: list[Info] = [{} for _ in infos]
+            _spread(values, inner)
+            values = inner
+        for index in np.flatnonzero(columns.get(f"_{key}", False)):
+            value = values[index]
+            infos[index][key] = value.item() if isinstance(value, np.generic) else value

@@ -56,6 +56,12 @@ cpdef as_numbers(name, value):
 cpdef spread_over(name, value, tuple shape):
     numbers = as_numbers(name, value)
     if numbers.shape == shape:
+        # With two worlds, `(xs, ys)` has the right shape, and would be read the wrong way round.
+        if type(value) is tuple and shape[:2] == (2, 2) and isinstance(value[0], ndarray):
+            raise ValueError(
+                f"{name} must have the worlds on its first axis: join a tuple of arrays with "
+                "np.stack(..., axis=1)"
+            )
         return numbers
     spread = new_array(shape)
     try:

@@ -1,10 +1,10 @@
 # The kernel's members that read bodies and joints into arrays, and change them from arrays.
 
 cdef enum:  # the vectors come first
-    POSITION, VELOCITY, CENTER, ANGLE, SPIN, MASS, INERTIA, AWAKE, PRESENT, JOINT_POSITION
-    JOINT_SPEED
+    POSITION, VELOCITY, CENTER, ROTATION, ANGLE, SPIN, MASS, INERTIA, AWAKE, PRESENT
+    JOINT_POSITION, JOINT_SPEED
 cdef dict READINGS = {name: i for i, name in enumerate(
-    "position velocity center angle spin mass inertia awake present joint_position "
+    "position velocity center rotation angle spin mass inertia awake present joint_position "
     "joint_speed".split()
 )}
 
@@ -30,7 +30,7 @@ cdef void read_column(
     cdef BatchBody like
     cdef const float* number = (
         &like.pose.position.x if reading == POSITION else &like.velocity.x if reading == VELOCITY
-        else &like.center.x if reading == CENTER
+        else &like.center.x if reading == CENTER else &like.pose.sin if reading == ROTATION
         else &like.angle if reading == ANGLE else &like.spin
     )
     cdef Py_ssize_t row, offset = number - <float*>&like

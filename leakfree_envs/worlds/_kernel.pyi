@@ -15,6 +15,9 @@ LARGEST: float
 LIMITS: dict[str, int]
 
 def rows_of(which: Which, count: int) -> list[int]: ...
+def spread_over(name: str, value: Any, shape: tuple[int, ...]) -> _Numbers:
+    """`value` as doubles, broadcast."""
+
 def as_numbers(name: str, value: Any) -> _Numbers: ...
 def item_shape(size: Any, first: Any, second: Any) -> tuple[int, ...]:
     """Of one world's draw: `size`, or else that of a distribution's two arguments."""

@@ -4,7 +4,7 @@
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memchr, memcpy, memset
 from libcpp.vector cimport vector
 
 import numpy as np
@@ -18,15 +18,23 @@ cdef object new_array = np.array, FLAG = np.dtype(np.bool_), DOUBLE = np.dtype(n
 cdef class Column:
     """A `per_world` array, as bytes."""
 
-    cdef uint8_t[:, ::1] rows
+    cdef dict arrays  # where it is looked up each time, since an assignment replaces it
+    cdef str name
     cdef const uint8_t[::1] initial
+    cdef Py_ssize_t size  # of a row
     cdef bint lasting
     cdef vector[uint8_t] kept
 
-    def __cinit__(self, array, initial, bint lasting):
-        self.rows = array.reshape(len(array), initial.size).view(np.uint8)
-        self.initial, self.lasting = initial.tobytes(), lasting
-        self.kept.resize(array.nbytes)
+    def __cinit__(self, dict arrays, str name, initial, bint lasting):
+        self.arrays, self.name, self.lasting = arrays, name, lasting
+        self.initial, self.size = initial.tobytes(), initial.nbytes
+        self.kept.resize(arrays[name].nbytes)
+
+    cdef uint8_t* rows(self) except NULL:
+        array = self.arrays[self.name]
+        if array.nbytes != self.kept.size():
+            raise ValueError(f"{self.name} must keep the size that per_world() gave it")
+        return <uint8_t*>data_of(array)
 
 
 cdef for_each_world(name, value, Py_ssize_t count, dtype):
@@ -40,7 +48,26 @@ cdef for_each_world(name, value, Py_ssize_t count, dtype):
     return array
 
 
+cdef dict infos_of(given, Py_ssize_t count, which):
+    """An array with a row for each of `which` gets empty ones for the other worlds."""
+    if not isinstance(given, dict):
+        raise TypeError(f"the infos must be a dict of arrays, not {given!r}")
+    infos = {}
+    for key, each in given.items():
+        if isinstance(each, dict):
+            infos[key] = infos_of(each, count, which)
+        elif which is not None and np.shape(each)[:1] == which.shape:
+            each = new_array(each)
+            infos[key] = np.zeros((count, *each.shape[1:]), each.dtype)
+            infos[key][which] = each
+        else:
+            infos[key] = for_each_world(f"info {key!r}", each, count, None)
+    return infos
+
+
 cdef flags_of(name, value, Py_ssize_t count):
+    if isinstance(value, dict):
+        raise TypeError("the infos come fourth: return rewards, terminated, False, infos")
     flags = np.zeros(count, FLAG) if value is False else for_each_world(name, value, count, None)
     if flags.ndim != 1 or flags.dtype != FLAG:
         raise ValueError(
@@ -57,13 +84,18 @@ cdef class Ledger:
     cdef Py_ssize_t count
     cdef list columns
     cdef object task
+    cdef tuple rewards_shape
 
-    def __cinit__(self, task, kernel, columns):
-        self.task, self.steps, self.builds = task, task.steps, kernel.builds
+    def __cinit__(self, task, kernel, dict arrays, dict declared):
+        self.task, self.steps, self.builds = task, arrays["steps"], kernel.builds
         self.active, self.count = kernel.active.view(np.uint8), len(kernel.active)
         self.running, self.ended = np.zeros(self.count, FLAG), np.zeros(self.count, FLAG)
         self.is_running, self.has_ended = self.running.view(np.uint8), self.ended.view(np.uint8)
-        self.columns = [Column(*each) for each in columns if each[1].size]
+        self.rewards_shape = (self.count, *task.reward_shape)
+        self.columns = [
+            Column(arrays, name, each.initial, each.lasting)
+            for name, each in declared.items() if each.initial.size
+        ]
 
     cdef int confine(self, chosen, bint opposite) except -1:
         """Makes the chosen worlds, or the others, the active ones."""
@@ -77,23 +109,28 @@ cdef class Ledger:
             idle += not active[i]
         cdef Column column
         for column in self.columns if idle else ():
-            memcpy(column.kept.data(), &column.rows[0, 0], column.kept.size())
+            memcpy(column.kept.data(), column.rows(), column.kept.size())
         return 0
 
-    cdef void release(self) noexcept:
+    cdef int release(self) except -1:
         """Gives the idle worlds their values back, a run of them at a time."""
         cdef Column column
-        cdef Py_ssize_t size, first = 0, end
-        while first < self.count:
-            end = first
-            while end < self.count and not self.active[end]:
-                end += 1
-            if end > first:
-                for column in self.columns:
-                    size = column.rows.shape[1]
-                    memcpy(&column.rows[first, 0], &column.kept[first * size], (end - first) * size)
-            first = end + 1
+        cdef uint8_t* rows
+        cdef Py_ssize_t size, first, end
+        if memchr(&self.active[0], 0, self.count) == NULL:
+            return 0
+        cdef vector[Py_ssize_t] runs  # the first and the end of each
+        for end in range(self.count + 1):
+            if (end < self.count and not self.active[end]) != runs.size() % 2:
+                runs.push_back(end)
         memset(&self.active[0], 1, self.count)
+        cdef size_t i
+        for column in self.columns:
+            rows, size = column.rows(), column.size
+            for i in range(0, runs.size(), 2):
+                first, end = runs[i] * size, runs[i + 1] * size
+                memcpy(rows + first, &column.kept[first], end - first)
+        return 0
 
     cdef void give_up(self) noexcept:
         """A rule that fails leaves its episodes half way, so they are over."""
@@ -101,7 +138,15 @@ cdef class Ledger:
         for i in range(self.count):
             self.is_running[i] &= not self.active[i]
 
+    def run(self, chosen, method):
+        try:
+            self.confine(chosen, False)
+            return method()
+        finally:
+            self.release()
+
     def reset(self, chosen):
+        cdef uint8_t* values
         cdef Py_ssize_t i
         cdef Column column
         cdef vector[Py_ssize_t] rows
@@ -113,10 +158,12 @@ cdef class Ledger:
                     rows.push_back(i)
                     builds.push_back(self.builds[i])
             for column in self.columns:
-                for i in rows:
-                    if not column.lasting:
-                        memcpy(&column.rows[i, 0], &column.initial[0], column.rows.shape[1])
-            self.task.reset(chosen.nonzero()[0])
+                if not column.lasting:
+                    values = column.rows()
+                    for i in rows:
+                        memcpy(values + i * column.size, &column.initial[0], column.size)
+            infos = self.task.reset(chosen.nonzero()[0])
+            infos = {} if infos is None else infos_of(infos, self.count, chosen.nonzero()[0])
             for i in range(<Py_ssize_t>rows.size()):
                 if self.builds[rows[i]] == builds[i]:
                     name = type(self.task).__name__
@@ -125,6 +172,7 @@ cdef class Ledger:
                     )
             for i in rows:
                 self.is_running[i], self.has_ended[i] = True, False
+            return infos
         except BaseException:
             self.give_up()
             raise
@@ -148,15 +196,14 @@ cdef class Ledger:
                     "may add truncated and infos. The observations come from observe()"
                 )
             rewards = for_each_world("the rewards", result[0], self.count, DOUBLE)
+            if rewards.shape != self.rewards_shape:
+                raise ValueError(
+                    f"the rewards must have the shape {self.rewards_shape}, not {rewards.shape}. "
+                    "For a reward to each agent, set the task's reward_shape"
+                )
             terminated = flags_of("terminated", result[1], self.count)
             truncated = flags_of("truncated", result[2] if len(result) > 2 else False, self.count)
-            infos = result[3] if len(result) > 3 else {}
-            if not isinstance(infos, dict):
-                raise TypeError(f"the infos must be a dict of arrays, not {infos!r}")
-            infos = {
-                key: for_each_world(f"info {key!r}", each, self.count, None)
-                for key, each in infos.items()
-            }
+            infos = infos_of(result[3], self.count, None) if len(result) > 3 else {}
 
             size, payments = rewards.size // self.count, <double*>data_of(rewards)
             terminations, truncations = <uint8_t*>data_of(terminated), <uint8_t*>data_of(truncated)

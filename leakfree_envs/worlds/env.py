@@ -7,18 +7,23 @@ import numpy as np
 
 from leakfree_envs.envs.runner.time_limit import rewind_callers
 from leakfree_envs.stored_names import public
+from leakfree_envs.worlds import members
 from leakfree_envs.worlds.episodes import Episodes, task_class
+from leakfree_envs.worlds.infos import only_info
 from leakfree_envs.worlds.parts import HOME
 from leakfree_envs.worlds.picture import RENDER_MODES, Picture
 from leakfree_envs.worlds.spaces import checked_actions
 from leakfree_envs.worlds.task import Task
 
 _ONLY = np.zeros(1, np.intp)
+_SPACES = ("observation_space", "action_space")
 
 
 @public(HOME)
 class WorldsEnv(gym.Env[Any, Any]):
     """One env of a task. `gym.make` gives it for an id that the task has registered.
+
+    It has the task's attributes too, and of a `per_world` one the only row.
 
     Args:
         task: A subclass of `Task`, or its "module:name".
@@ -36,10 +41,7 @@ class WorldsEnv(gym.Env[Any, Any]):
         self._arguments = {"task": task, "render_mode": render_mode, **arguments}
         self.render_mode = render_mode
         self._open()
-        self.observation_space, self.action_space = (
-            self.task.observation_space,
-            self.task.action_space,
-        )
+        vars(self).update({name: getattr(self.task, name) for name in _SPACES})
         self.metadata = {**self.metadata, "render_fps": self._picture.fps}
 
     @property
@@ -72,9 +74,9 @@ class WorldsEnv(gym.Env[Any, Any]):
             self._episodes.carry_on(carried)
         episodes = self._episodes
         episodes.seed(_ONLY, [seed])
-        episodes.begin(episodes.everyone, options or None)
+        infos = episodes.begin(episodes.everyone, options or None)
         self._limit_is_behind = False
-        return self._observe(), {}
+        return self._observe(), only_info(infos)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         episodes = self._episodes
@@ -82,10 +84,9 @@ class WorldsEnv(gym.Env[Any, Any]):
         actions = checked_actions(self.action_space, action, ())[np.newaxis]
         if self._limit_is_behind:
             self._limit_is_behind = not rewind_callers(self, int(self.task.steps[0]))
-        rewards, terminated, truncated, infos, _ = episodes.ledger.step(actions, None, 0)
+        rewards, terminated, truncated, infos, _ = episodes.step(actions)
         reward = float(rewards[0]) if rewards.ndim == 1 else rewards[0]
-        info = {key: each.item() if each.ndim == 1 else each[0] for key, each in infos.items()}
-        return self._observe(), reward, bool(terminated[0]), bool(truncated[0]), info
+        return self._observe(), reward, bool(terminated[0]), bool(truncated[0]), only_info(infos)
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -106,6 +107,17 @@ class WorldsEnv(gym.Env[Any, Any]):
     def close(self) -> None:
         self._picture.close()
         self._episodes.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._is_the_tasks(name):
+            raise AttributeError(f"neither this env nor its task has {name!r}")
+        return members.read(self._episodes, 0, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_the_tasks(name):
+            members.write(self._episodes, 0, name, value)
+        else:
+            super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         own = ("_arguments", "_episodes", "_picture")
@@ -129,6 +141,12 @@ class WorldsEnv(gym.Env[Any, Any]):
         stream = lasting.pop("(stream)"), lasting.pop("(seed)")
         self._episodes.carry_on({"streams": [stream], "lasting": lasting, "snapshots": {}})
 
+    def _is_the_tasks(self, name: str) -> bool:
+        own = vars(self)
+        if name.startswith("_") or name in own or hasattr(type(self), name):
+            return False
+        return "_episodes" in own and name in dir(self.task)
+
     def _open(self) -> None:
         self._episodes, self._picture = opened(self._arguments, 1)
 
@@ -142,7 +160,7 @@ class WorldsEnv(gym.Env[Any, Any]):
 def opened(arguments: dict[str, Any], count: int) -> tuple[Episodes, Picture]:
     """`arguments` has the task, the render mode, and the task's own."""
     own = {name: value for name, value in arguments.items() if name not in ("task", "render_mode")}
-    episodes = Episodes(task_class(arguments["task"])(**own), count)
+    episodes = Episodes(task_class(arguments["task"]), own, count)
     try:
         return episodes, Picture(episodes, arguments["render_mode"])
     except BaseException:

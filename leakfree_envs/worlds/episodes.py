@@ -1,5 +1,6 @@
 """A task's episodes: their seeds, values and snapshots. One env is a batch of one."""
 
+import inspect
 import json
 import pkgutil
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 
 from leakfree_envs.engines.batch import envelope
 from leakfree_envs.worlds._ledger import Ledger
+from leakfree_envs.worlds.fixed import Fixed
+from leakfree_envs.worlds.infos import Infos
 from leakfree_envs.worlds.spaces import Array, require_array_space
 from leakfree_envs.worlds.streams import Streams
 from leakfree_envs.worlds.task import PerWorld, Task, per_world
@@ -31,7 +34,8 @@ def task_class(task: Any) -> type[Task]:
 
 
 class Episodes:
-    def __init__(self, task: Task, count: int) -> None:
+    def __init__(self, kind: type[Task], arguments: dict[str, Any], count: int) -> None:
+        task = kind(**arguments)
         self.task, self.count, self.name = task, count, type(task).__name__
         for name in ("scene", "observation_space", "action_space"):
             if not hasattr(task, name):
@@ -42,8 +46,9 @@ class Episodes:
         require_array_space("observation_space", task.observation_space)
         require_array_space("action_space", task.action_space)
 
-        self._declared = _declared_in(task)
-        self._rows = {
+        self._declared, self._fixed = _declared_in(task), Fixed(task, arguments)
+        self._steps_taken = 0
+        self.per_world = {
             name: np.repeat(each.initial[np.newaxis], count, axis=0)
             for name, each in self._declared.items()
         }
@@ -53,11 +58,11 @@ class Episodes:
         self.worlds = Worlds(task.scene, count)
         self.random = Streams(self.worlds._kernel.active)
         self.closed = False
-        vars(task).update(
-            self._rows, _rows=self._rows, worlds=self.worlds, random=self.random, options=None
-        )
-        columns = [(self._rows[name], v.initial, v.lasting) for name, v in self._declared.items()]
-        self.ledger = Ledger(task, self.worlds._kernel, columns)
+        steps = self.per_world["steps"].view()
+        steps.flags.writeable = False
+        vars(task).update(self.per_world, _rows=self.per_world, steps=steps)
+        vars(task).update(worlds=self.worlds, random=self.random, options=None)
+        self.ledger = Ledger(task, self.worlds._kernel, self.per_world, self._declared)
         self.running, self.ended = self.ledger.running, self.ledger.ended
 
     def seed(self, rows: Rows, seeds: Sequence[int | None]) -> None:
@@ -71,13 +76,22 @@ class Episodes:
         for row, generator, seed in made:
             streams._use(row, generator, seed)
 
-    def begin(self, chosen: Flags, options: dict[str, Any] | None = None) -> None:
+    def begin(self, chosen: Flags, options: dict[str, Any] | None = None) -> Infos:
         attributes = vars(self.task)
         attributes["options"] = options
         try:
-            self.ledger.reset(chosen)
+            return self.ledger.reset(chosen)
         finally:
             attributes["options"] = None  # they were meant for these worlds alone
+
+    def step(
+        self, actions: Array, resting: Flags | None = None, limit: int = 0
+    ) -> tuple[Array, Flags, Flags, Infos, int]:
+        # At each doubling of the steps, since an attribute may be large.
+        if self._steps_taken.bit_count() < 2:
+            self._fixed.require_unchanged()
+        self._steps_taken += 1
+        return self.ledger.step(actions, resting, limit)
 
     def observe(self, chosen: Flags | None = None) -> None:
         observed = self.ledger.observe(chosen, self.observations)
@@ -111,16 +125,17 @@ class Episodes:
             arrays + self.worlds._kernel.save(row),
             seed=self.random._seeds[row],
             arrays=self._layout(),
+            arguments=self._fixed.arguments,
         )
 
-    def restore(self, rows: Rows, snapshots: Sequence[bytes]) -> None:
+    def restore(self, rows: Rows, snapshots: Sequence[bytes], are_own: bool = False) -> None:
         """If one is refused, no env has changed."""
         self.require_open()
         opened = {}  # a planner gives the same one to many
         for row, snapshot in zip(rows.tolist(), snapshots, strict=True):
             if id(snapshot) not in opened:
                 try:
-                    opened[id(snapshot)] = self._open(snapshot)
+                    opened[id(snapshot)] = self._open(snapshot, are_own)
                 except ValueError as error:
                     whose = f" for env {row}" if self.count > 1 else ""
                     raise ValueError(f"cannot restore the snapshot{whose}: {error}") from None
@@ -146,22 +161,22 @@ class Episodes:
         }
 
     def lasting(self) -> dict[str, Array]:
-        return {name: self._rows[name] for name, each in self._declared.items() if each.lasting}
+        return {name: self.per_world[name] for name, each in self._declared.items() if each.lasting}
 
     def carry_on(self, carried: dict[str, Any]) -> None:
         for row, (generator, seed) in enumerate(carried["streams"]):
             if generator is not None:
                 self.random._use(row, generator, seed)
         for name, values in carried["lasting"].items():
-            self._rows[name][...] = values
+            self.per_world[name][...] = values
         snapshots = carried["snapshots"]
-        self.restore(np.array(list(snapshots), np.intp), list(snapshots.values()))
+        self.restore(np.array(list(snapshots), np.intp), list(snapshots.values()), are_own=True)
 
     def _arrays(self) -> dict[str, Array]:
         return {
             "(observation)": self.observations,
             "(ended)": self.ended,
-            **dict(sorted(self._rows.items())),
+            **dict(sorted(self.per_world.items())),
         }
 
     def _layout(self) -> list[Any]:
@@ -169,8 +184,14 @@ class Episodes:
             [name, each.dtype.name, list(each.shape[1:])] for name, each in self._arrays().items()
         ]
 
-    def _open(self, snapshot: bytes) -> tuple[envelope.Opened, list[Array]]:
+    def _open(self, snapshot: bytes, is_own: bool) -> tuple[envelope.Opened, list[Array]]:
         opened = envelope.unseal(snapshot, SNAPSHOT_FORMAT, self.name)
+        theirs, ours = opened.header.get("arguments"), self._fixed.arguments
+        if theirs != ours and not is_own:
+            raise ValueError(
+                f"apart from defaults, its task's arguments are {json.dumps(theirs)}, and this "
+                f"env's {json.dumps(ours)}"
+            )
         if (found := opened.header.get("arrays")) != self._layout():
             raise ValueError(
                 f"its arrays are {json.dumps(found)}, and this env's {json.dumps(self._layout())}"
@@ -193,13 +214,6 @@ def _little_endian(values: Any) -> Array:
 
 
 def _declared_in(task: Task) -> dict[str, PerWorld]:
-    """Also freezes the task's other arrays: no snapshot would carry a change to one."""
-    declared = {"steps": per_world(np.int64(0))}
-    for holder in (*reversed(type(task).__mro__), task):
-        for name, value in list(vars(holder).items()):
-            if isinstance(value, PerWorld):
-                declared[name] = value
-            elif isinstance(value, np.ndarray) and getattr(task, name) is value:
-                frozen = vars(task)[name] = value.view()
-                frozen.flags.writeable = False
-    return declared
+    found = {name: inspect.getattr_static(task, name, None) for name in dir(task)}
+    declared = {name: each for name, each in found.items() if isinstance(each, PerWorld)}
+    return declared | {"steps": per_world(np.int64(0))}

@@ -81,7 +81,8 @@ class Picture:
             angle = worlds.angle(body, [world])[0]
             rim = corners + outline.radius * np.array([np.cos(angle), np.sin(angle)])
             starts, ends = np.concatenate([starts, corners]), np.concatenate([ends, rim])
-        return [Layer([around], fill), Layer(shapes.strokes(starts, ends, pixel), _darker(fill))]
+        rim_line = Layer(shapes.strokes(starts, ends, pixel), _darker(fill))
+        return [rim_line] if outline.sensor else [Layer([around], fill), rim_line]
 
     def _whole_scene(self) -> View:
         if self._whole is None:

@@ -53,3 +53,4 @@ class Outline(NamedTuple):
     fixture: Part
     corners: Numbers
     radius: float
+    sensor: bool

@@ -42,6 +42,7 @@ class Entry(NamedTuple):
     fields: dict[str, Field]
     body: Part  # itself, unless it is a fixture
     color: Color | None = None
+    sensor: bool = False
 
 
 @public(HOME)
@@ -159,7 +160,7 @@ class Scene:
                 raise ValueError(
                     f"{shape} is flat, or with density {density} leaves its body no usable mass"
                 )
-            return self._enter("fixture", indices, fields, body, color)
+            return self._enter("fixture", indices, fields, body, color, bool(sensor))
 
     def hinge(
         self,
@@ -269,8 +270,8 @@ class Scene:
         self._tables.rows = {name: bytearray(rows) for name, rows in state["tables"].items()}
         self._tables.counts = dict(state["counts"])
         self._entries = [
-            Entry(part, indices, typed(fields), body, color)
-            for part, indices, fields, body, color in state["entries"]
+            Entry(part, indices, typed(fields), *rest)
+            for part, indices, fields, *rest in state["entries"]
         ]
 
     if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt name
@@ -295,9 +296,12 @@ class Scene:
         fields: dict[str, Field],
         body: Part | None = None,
         color: Color | None = None,
+        sensor: bool = False,
     ) -> Part:
         part = new_part(len(self._entries), kind, self._token)
-        self._entries.append(Entry(part, indices, fields, part if body is None else body, color))
+        self._entries.append(
+            Entry(part, indices, fields, part if body is None else body, color, sensor)
+        )
         return part
 
     def _engine_bodies(self, body: Part) -> list[int]:

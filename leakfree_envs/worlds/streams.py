@@ -1,6 +1,6 @@
 """Each world's own random numbers."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,6 +62,14 @@ class Streams:
             if self._active[world]:
                 drawn[i] = self._generators[world].integers(lows[i], highs[i])
         return drawn
+
+    if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt name
+
+        def __getattr__(self, name):
+            raise AttributeError(
+                f"self.random has uniform, normal and integers. For {name}, ask each world's own "
+                f"generator: self.random[world].{name}"
+            )
 
     def _use(self, world: int, generator: np.random.Generator, seed: int | None) -> None:
         if not isinstance(generator, np.random.Generator):

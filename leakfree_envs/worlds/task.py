@@ -51,6 +51,7 @@ class Task(abc.ABC):
         random: Their `Streams`.
         steps: For each world, the steps of its episode, the one that is being taken included.
         options: In `reset`, those that it was given, or None. An autoreset has none.
+        reward_shape: Of one env's reward, such as `(agents,)`.
         frame_size: The picture's width and height, and `background` its color.
     """
 
@@ -61,12 +62,16 @@ class Task(abc.ABC):
     random: Streams
     steps: NDArray[np.int64]
     options: dict[str, Any] | None
+    reward_shape: tuple[int, ...] = ()
     frame_size: tuple[int, int] = (600, 400)
     background: Color = (238, 241, 248)
 
     @abc.abstractmethod
-    def reset(self, which: NDArray[np.intp]) -> None:
-        """Begin an episode in those worlds, with `self.worlds.reset(changes, which)`."""
+    def reset(self, which: NDArray[np.intp]) -> dict[str, Any] | None:
+        """Begin an episode in the worlds with those numbers: `self.worlds.reset(changes, which)`.
+
+        It may return a dict of arrays for the infos.
+        """
 
     @abc.abstractmethod
     def step(self, actions: Array) -> tuple[Any, ...]:
@@ -102,14 +107,18 @@ class Task(abc.ABC):
         rows = vars(self).get("_rows")
         if rows is None:
             super().__setattr__(name, value)
+        elif name == "steps":
+            raise AttributeError("the env counts a task's steps: only read self.steps")
         elif name not in rows:
             raise AttributeError(
                 f"a task's {name} cannot change after __init__, since no snapshot or autoreset "
                 f"would know of it: declare it there, as self.{name} = per_world(...)"
             )
         elif value is not rows[name]:
+            fresh = np.empty_like(rows[name])  # the task may still hold the old one, to compare
             try:
-                np.copyto(rows[name], value, casting="same_kind")
+                np.copyto(fresh, value, casting="same_kind")
             except (TypeError, ValueError) as error:
                 kind = f"{rows[name].dtype} of shape {rows[name].shape}"
                 raise type(error)(f"per_world() made {name} {kind}: {error}") from None
+            rows[name] = vars(self)[name] = fresh

@@ -1,5 +1,6 @@
 """A task as a Gymnasium vector env."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,10 +17,11 @@ from leakfree_envs.envs.runner.infos import Infos, infos_from
 from leakfree_envs.envs.runner.members import time_limit
 from leakfree_envs.envs.runner.vector import checked_autoreset
 from leakfree_envs.stored_names import public
+from leakfree_envs.worlds import members
 from leakfree_envs.worlds._kernel import rows_of
 from leakfree_envs.worlds.env import opened
-from leakfree_envs.worlds.episodes import Flags, Rows
-from leakfree_envs.worlds.members import Member
+from leakfree_envs.worlds.episodes import Rows
+from leakfree_envs.worlds.infos import add_infos, only_info
 from leakfree_envs.worlds.parts import HOME, Which
 from leakfree_envs.worlds.picture import RENDER_MODES
 from leakfree_envs.worlds.spaces import Array, checked_actions
@@ -119,10 +121,11 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         episodes.require_running(~chosen)
         rows, seeds = np.flatnonzero(chosen), each_seed(seed, self.num_envs)
         episodes.seed(rows, [seeds[row] for row in rows.tolist()])
+        infos: Infos = {}
         if len(rows):
-            episodes.begin(chosen, options or None)
+            add_infos(infos, chosen, episodes.begin(chosen, options or None))
             episodes.observe(chosen)
-        return self._observations(), {}
+        return self._observations(), infos
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Infos]:
         episodes = self._episodes
@@ -134,25 +137,25 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
                 f"env {restarting.argmax()} has ended, and autoreset is disabled: "
                 'call reset(options={"reset_mask": ...}) first'
             )
-        rewards, terminated, truncated, columns, endings = episodes.ledger.step(
-            actions, restarting, self._limit or 0
-        )
+        limit = self._limit or 0
+        rewards, terminated, truncated, columns, endings = episodes.step(actions, restarting, limit)
+        infos: Infos = {}
+        stepped = episodes.everyone
         if restarting is not None:
-            episodes.begin(restarting)
+            add_infos(infos, restarting, episodes.begin(restarting))
+            stepped = ~restarting
         episodes.observe()
 
-        if self._mode != "SameStep" or not endings:
-            stepped = episodes.everyone if restarting is None or not columns else ~restarting
-            return self._observations(), rewards, terminated, truncated, _among(stepped, columns)
-        ended = terminated | truncated
-        going_on = ~ended if restarting is None else ~(ended | restarting)
-        finals = [
-            (row, episodes.observations[row].copy()) for row in np.flatnonzero(ended).tolist()
-        ]
-        infos = _among(going_on, columns) | infos_from(self.num_envs, None, None, finals)
-        infos["final_info"] = _among(ended, columns)
-        episodes.begin(ended)
-        episodes.observe(ended)
+        if self._mode == "SameStep" and endings:
+            ended = terminated | truncated
+            stepped = stepped & ~ended
+            rows = np.flatnonzero(ended).tolist()
+            finals = [(row, episodes.observations[row].copy()) for row in rows]
+            infos |= infos_from(self.num_envs, None, None, finals)
+            infos["final_info"] = add_infos({}, ended, columns)
+            add_infos(infos, ended, episodes.begin(ended))
+            episodes.observe(ended)
+        add_infos(infos, stepped, columns)
         return self._observations(), rewards, terminated, truncated, infos
 
     def render(self) -> Any:
@@ -179,9 +182,15 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         self._episodes.restore(rows, one_for_each(states, len(rows)))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """For each env, call the task's method or read its attribute, or its `per_world` row."""
-        found = (getattr(self._member(index), name) for index in range(self.num_envs))
-        return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
+        """Run a task's method once, or read its attribute, and give each env its row of that."""
+        episodes, rows = self._episodes, range(self.num_envs)
+        if name in members.OF_AN_ENV:
+            found = (getattr(self._member(row), name) for row in rows)
+            return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
+        if not members.is_method(episodes, name):
+            return tuple(map(members.attribute_for(episodes, episodes.everyone, name), rows))
+        method = functools.partial(getattr(self.task, name), *args, **kwargs)
+        return tuple(map(members.result_for(episodes, episodes.everyone, name, method), rows))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
@@ -208,18 +217,19 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         vars(self).update(state["attributes"], _arguments=state["arguments"])
         self._episodes.carry_on(state)
 
-    def _member(self, index: int) -> Member:
-        return Member(self, index)
+    def _member(self, index: int) -> members.Member:
+        return members.Member(self, index)
 
-    def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Array:
+    def _reset_one(
+        self, index: int, seed: int | None = None, options: Any = None
+    ) -> tuple[Array, Infos]:
         """For Stable-Baselines3. The others need have no episode."""
         episodes, chosen = self._episodes, np.arange(self.num_envs) == range(self.num_envs)[index]
         episodes.require_open()
         episodes.seed(chosen.nonzero()[0], each_seed([seed], 1))
-        episodes.begin(chosen, options or None)
+        infos = episodes.begin(chosen, options or None)
         episodes.observe(chosen)
-        observation: Array = episodes.observations[index].copy()
-        return observation
+        return episodes.observations[index].copy(), only_info(infos, index)
 
     def _check_options(self, each: Sequence[Any]) -> None:
         """For Stable-Baselines3. A task checks its own, as it is reset."""
@@ -231,12 +241,3 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         if self.render_mode == "human":
             self._picture.show()
         return self._episodes.observations.copy()
-
-
-def _among(envs: Flags, columns: dict[str, Array]) -> Infos:
-    """As Gymnasium has them: zeros for the other envs, and beside each key `_key` to mark these."""
-    infos: Infos = {}
-    for key, values in columns.items() if columns and envs.any() else ():
-        infos[key], infos[f"_{key}"] = np.zeros_like(values), envs.copy()
-        infos[key][envs] = values[envs]
-    return infos

@@ -15,6 +15,7 @@ from leakfree_envs.pooling import Scope
 from leakfree_envs.stored_names import public
 from leakfree_envs.worlds._kernel import Kernel, as_numbers, rows_of
 from leakfree_envs.worlds.catalog import Catalog
+from leakfree_envs.worlds.frames import Frames
 from leakfree_envs.worlds.parts import HOME, Part, Parts, Which
 from leakfree_envs.worlds.results import Contacts, Events, Hits, Numbers, Outline
 from leakfree_envs.worlds.scene import Scene
@@ -27,7 +28,7 @@ _WORLDS_WORTH_A_TRIM = 128  # they take megabytes, which malloc would keep
 
 
 @public(HOME)
-class Worlds:
+class Worlds(Frames):
     """`count` worlds, which start as `scene` describes. Close them, or use `with`.
 
     Every array has the worlds on its first axis: all of them, or those that `which` chooses, by
@@ -136,7 +137,7 @@ class Worlds:
     def cast(
         self, start: ArrayLike, end: ArrayLike, mask: int = 0xFFFF, which: Which = None
     ) -> Hits:
-        """The first fixture on each ray, of those whose category is in `mask`.
+        """The first fixture on each ray, sensors included, of those whose category is in `mask`.
 
         The points are shaped (worlds, ..., 2), with any axes for the rays. One point, or a first
         axis of 1, serves every world.
@@ -154,7 +155,10 @@ class Worlds:
         """One world's shapes where they stand, the ground's first."""
         entries = self._scene._entries
         found = self._kernel.outlines(whole_number("world", world, 0, len(self) - 1))
-        return [Outline(entries[i].body, entries[i].part, at, radius) for i, at, radius in found]
+        return [
+            Outline(entries[i].body, entries[i].part, at, radius, entries[i].sensor)
+            for i, at, radius in found
+        ]
 
     def apply_force(
         self,

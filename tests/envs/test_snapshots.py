@@ -151,7 +151,7 @@ def test_a_vector_gives_and_takes_chosen_envs():
         assert envs.clone_state() == [d, b, a, d]
         for states, indices, message in [
             ([c, c[:-1]], [0, 1], "snapshot for env 1: it is damaged"),
-            ([c, c], None, "1 snapshot or 4, not 2"),
+            ([c, c], None, "a list of 4, not of 2"),
             (None, None, "must be the bytes"),
             (c, [4], "no env 4"),
             (c, [True, False], "whole numbers"),

@@ -31,6 +31,7 @@ NAMES = {
     "damping_ratio": "dampingRatio",
 }
 MATERIAL = ("density", "friction", "restitution", "category", "mask", "group", "sensor")
+FRAMES = ("world_point", "world_vector", "local_point", "local_vector", "velocity_at")
 DEFINITIONS = {
     "hinge": Box2D.b2RevoluteJointDef,
     "slider": Box2D.b2PrismaticJointDef,
@@ -176,6 +177,23 @@ class Reference:
         events, self.listener.events = self.listener.events, []
         return np.array(states).reshape(-1, 9), moves, events
 
+    def is_overflowing(self):
+        impulses = [
+            (*each.GetReactionForce(1), each.GetReactionTorque(1)) for each in self.world.joints
+        ]
+        return np.abs(impulses).max(initial=0) > 2e19  # whose square is no float32
+
+    def frames(self, body, point):
+        made = self.made[body]
+        methods = (
+            "WorldPoint",
+            "WorldVector",
+            "LocalPoint",
+            "LocalVector",
+            "LinearVelocityFromWorldPoint",
+        )
+        return [list(getattr(made, f"Get{each}")(point)) for each in methods]
+
     def cast(self, start, end, mask):
         self.world.RayCast(nearest := Nearest(mask), start, end)
         return nearest.fraction
@@ -231,7 +249,11 @@ def compare(seed, worlds, steps, widths=None, bodies=None):
                 break
             for width, ours in batches.items():
                 _engine.use_width(width)
-                ours.worlds.step()
+                try:
+                    ours.worlds.step()
+                except FloatingPointError:  # Box2D's numbers may stay finite for a few more steps
+                    assert any(each.is_overflowing() for each in references), f"seed {seed}"
+                    return seen + collections.Counter(["blown apart"])
                 for world, (found, wanted) in enumerate(zip(ours.read(), expected, strict=True)):
                     where = f"seed {seed}, step {step}, world {world}, width {width}"
                     assert np.array_equal(found[0], wanted[0]), where
@@ -255,5 +277,8 @@ def _compare_senses(plan, ours, world, reference, seen, where):
     assert found == [reference.cast(*ray, mask) for ray in rays], where
     contacts = reference.contacts()
     assert contacts_of(ours, world) == contacts, where
+    for body in [each for each in plan.bodies if each in reference.made][:2]:
+        moved = [getattr(ours.worlds, each)(ours.parts[body], rays[0][0], world) for each in FRAMES]
+        assert np.concatenate(moved).tolist() == reference.frames(body, rays[0][0]), where
     seen["hits"] += sum(fraction < 1 for fraction in found)
     seen["contacts"] += len(contacts)

@@ -32,6 +32,7 @@ class Careless(Task):
             self.total[world] += self.random[world].exponential()
         self.worlds.apply_impulse(self.ball, self.wind)
         self.worlds.step(2)
+        return {"start": start[which], "luck": {"total": self.total}}
 
     def step(self, actions):
         self.worlds.set_motor(self.rail, 2 * actions)
@@ -40,7 +41,8 @@ class Careless(Task):
         hit = self.worlds.began(self.ball)
         self.bounces += hit
         self.total += 1
-        return hit - 0.1, self.bounces > 1, self.wind[:, 0] * self.steps > 2, {"hit": hit}
+        infos = {"hit": hit, "luck": {"total": self.total, "wind": self.wind}}
+        return hit - 0.1, self.bounces > 1, self.wind[:, 0] * self.steps > 2, infos
 
     def observe(self):
         self.looks += 1

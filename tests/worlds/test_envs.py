@@ -81,8 +81,8 @@ def test_an_env_passes_gymnasiums_checks_and_opens_again_after_closing():
 
 
 def test_a_snapshot_continues_anywhere_with_its_time_limit():
-    with gym.make(ID, height=60) as env, gym.make(ID) as other, vector(3) as envs:
-        env.reset(seed=1), other.reset(seed=2)
+    with gym.make(ID) as env, gym.make(ID, height=2) as other, vector(3) as envs:
+        env.reset(seed=1, options={"height": 60}), other.reset(seed=2)
         for _ in range(12):
             env.step(1)
         state = env.unwrapped.clone_state()
@@ -103,9 +103,10 @@ def test_a_bad_snapshot_changes_no_env():
     with (
         vector(2) as envs,
         WorldsEnv(Other) as other,
+        WorldsEnv(Careless, height=3) as higher,
         gym.make("LeakFreeBatch/LunarLander-v3") as lander,
     ):
-        for each in (envs, other, lander):
+        for each in (envs, other, higher, lander):
             each.reset(seed=0)
         first, _ = envs.clone_state()
         envs.step([0, 0])
@@ -113,6 +114,7 @@ def test_a_bad_snapshot_changes_no_env():
         for bad, cause in [
             (first[:-3], "damaged"),
             (other.clone_state(), "is of 'Other'"),
+            (higher.clone_state(), '{"height": "3"}, and this env\'s {}'),
             (lander.unwrapped.clone_state(), "is of 'LunarLander'"),
             (envs.task.worlds.clone_state()[0], "is of 'Worlds'"),
         ]:
@@ -171,7 +173,15 @@ MISTAKES = {
     },
     "must return rewards and terminated": {"step": lambda *_: 0.0},
     "a row for each of 2": {"step": lambda *_: (np.zeros(3), False)},
-    "terminated must be a boolean": {"step": lambda task, _: (task.observe(), task.total)},
+    "terminated must be a boolean": {"step": lambda task, _: (task.total, task.total)},
+    r"rewards must have the shape \(2,\)": {"step": lambda task, _: (task.wind, False)},
+    "infos come fourth": {"step": lambda *_: (0, False, {})},
+    "only read self.steps": {"step": lambda task, _: setattr(task, "steps", 0)},
+    r"self.random\[world\].choice": {"step": lambda task, _: task.random.choice([1, 2])},
+    "must keep the size": {
+        "step": lambda task, _: task.looks.resize(1, refcheck=False) or (0, False),
+        "observe": lambda _: np.zeros((2, 7)),
+    },
     r"shape \(2, 7\)": {"observe": lambda task: task.total},
 }
 
@@ -182,20 +192,9 @@ def test_a_mistake_in_a_rule_is_named_and_ends_the_episodes(cause):
         WorldsVectorEnv(type("Wrong", (Careless,), MISTAKES[cause]), 2)
     ) as envs:
         with pytest.raises((TypeError, ValueError, AttributeError, RuntimeError), match=cause):
-            envs.reset(seed=0), envs.step([0, 0])
+            envs.reset(seed=0), envs.step([0, 0]), envs.reset()
         with pytest.raises(ResetNeeded):
             envs.step([0, 0])
-
-
-def test_attributes_are_each_envs_own_or_fixed():
-    with vector(2) as envs:
-        envs.set_attr("total", [100, 200])
-        assert (envs.reset(seed=0)[0][:, 4] // 100).tolist() == [1, 2]
-        envs.set_attr("wind", np.array([1, 2]))
-        assert [wind.tolist() for wind in envs.get_attr("wind")] == [[1, 2], [1, 2]]
-        assert envs.get_attr("height") == (2, 2)
-        with pytest.raises(AttributeError, match="per_world"):
-            envs.set_attr("height", 3)
 
 
 def test_stable_baselines3_steps_it_as_a_dummy_vec_env_would():
@@ -210,7 +209,8 @@ def test_stable_baselines3_steps_it_as_a_dummy_vec_env_would():
     for actions in np.random.default_rng(0).integers(-1, 2, (60, 3)):
         found, wanted = ours.step(actions), theirs.step(actions)
         assert_same(found[:3], wanted[:3])
-        assert [sorted(info) for info in found[3]] == [sorted(info) for info in wanted[3]]
+        np.testing.assert_equal(found[3], wanted[3])
+        np.testing.assert_equal(ours.reset_infos, theirs.reset_infos)
     ours.close(), theirs.close()
     with pytest.raises(ValueError, match="one agent"):
         BatchVecEnv("LeakFreeBatch/Multiwalker-v10")

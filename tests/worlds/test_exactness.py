@@ -46,6 +46,10 @@ def test_many_more_scenes_equal_box2d():
     assert seen["events"] > 50_000
 
 
+def test_a_scene_equals_box2d_until_its_impulses_overflow():
+    assert compare(10400, worlds=3, steps=300, widths=["single"])["blown apart"]
+
+
 def test_the_comparison_notices_the_last_bit(monkeypatch):
     build = reference.Reference.__init__
 

@@ -257,3 +257,11 @@ def test_another_thread_is_refused_in_the_middle_of_a_step():
                 with contextlib.suppress(RuntimeError):
                     worlds.reset()
         assert refusals == {"another thread is in the middle of a step of these worlds"}
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_tuple_of_columns_is_not_read_as_rows(count):
+    scene = Scene()
+    ball = scene.body(Circle(1))
+    with Worlds(scene, count) as worlds, pytest.raises(ValueError, match="position must have"):
+        worlds.reset({ball: {"position": (np.zeros(count), np.ones(count))}})

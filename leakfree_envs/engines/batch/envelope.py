@@ -74,7 +74,9 @@ def one_for_each(snapshots: Any, count: int) -> list[Any]:
     ):
         return [snapshots] * count
     if len(each := list(snapshots)) != count:
-        raise ValueError(f"there must be 1 snapshot or {count}, not {len(each)}")
+        raise ValueError(
+            f"there must be a single snapshot or a list of {count}, not of {len(each)}"
+        )
     return each
 
 

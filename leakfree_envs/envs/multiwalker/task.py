@@ -67,6 +67,7 @@ class Multiwalker(Task):
         self.package_length = 240 / SCALE * (count / 1.75)
         self.observation_space = spaces.Box(-np.inf, np.inf, (count, READINGS), np.float32)
         self.action_space = spaces.Box(-1, 1, (count, 4), np.float32)
+        self.reward_shape = (count,)
 
         self.scene = scene = Scene((0, -10), 1 / FPS, 180, 60)
         self.package = course.add_package(scene, count)

@@ -323,14 +323,15 @@ class BatchVectorEnv(gym.vector.VectorEnv):
         self._draw(slot for _, slot in resets)
         return observations
 
-    def _reset_one(self, index: int, seed: int | None = None, options: Any = None) -> Array:
+    def _reset_one(
+        self, index: int, seed: int | None = None, options: Any = None
+    ) -> tuple[Array, Infos]:
         """For Stable-Baselines3. The others need have no episode."""
         self._require_steppable()
         slot = self._slots[index]
         seeds = each_seed([seed], 1)
         chosen = np.arange(self.num_envs) == slot.index
-        observation: Array = self._reset([slot], chosen, seeds, options)[slot.index].copy()
-        return observation
+        return self._reset([slot], chosen, seeds, options)[slot.index].copy(), {}
 
     def _check_options(self, each: Sequence[Any]) -> None:
         """Raise what `_reset_one` would for any of these, one for each env."""
