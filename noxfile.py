@@ -61,14 +61,14 @@ TOOL_TESTS = [
     "tests/test_factories.py",
 ]
 # These environments have no Panda3D, torch or JAX, and conda's Python 3.10 has no os.memfd_create.
-LACKING = "terrain or the_table or memfd or torch or jax"
+LACKING = "terrain or the_table or memfd or torch or stable_baselines3 or jax"
 PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-k", f"not ({LACKING})"]
 STORED_TESTS = [
     "tests/public/test_batch_episodes.py",
     "tests/envs/test_snapshots.py::test_a_snapshot_of_format_1_still_continues",
     "tests/envs/car_racing/test_batch.py::test_a_snapshot_of_format_1_still_continues",
 ]
-OPTIONAL = ["memray", "moviepy", "opencv-python-headless"]
+OPTIONAL = ["memray", "moviepy", "opencv-python-headless", "pettingzoo"]
 TESTING = ["hypothesis", "pytest", "pytest-timeout", "pytest-xdist"]
 BOX2D_AND_PYGAME = ["box2d==2.3.10", "pygame-ce"]
 PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
@@ -150,7 +150,8 @@ def tests(session: nox.Session) -> None:
 def oldest(session: nox.Session) -> None:
     """Python 3.10 and Gymnasium 1.0, with its box2d-py 2.3.5 and pygame."""
     install_wheel(session, "gymnasium[box2d]==1.0.0", *OPTIONAL)
-    pytest(session, "-n", "2", *PORTABLE)
+    too_new = "tests/worlds/test_multiwalker.py"  # its PettingZoo has no multiwalker_v10
+    pytest(session, "-n", "2", *PORTABLE, f"--ignore={too_new}")
 
 
 @nox.session(python="3.14", venv_backend="micromamba")
@@ -244,7 +245,7 @@ def sanitizers(session: nox.Session) -> None:
     enter_a_copy(session)
     checks = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
     flags = f"-O0 -g1 -D_GLIBCXX_ASSERTIONS {checks}"  # optimising makes the build very slow
-    session.install("-e", ".[test]", env={"LEAKFREE_BUILD_FLAGS": flags})
+    session.install("-e", ".[test,pettingzoo]", env={"LEAKFREE_BUILD_FLAGS": flags})
     # Python is built with neither. The sanitizer must load first, and finds C++'s throw only then.
     session.env["LD_PRELOAD"] = " ".join(
         subprocess.check_output(["g++", f"-print-file-name={library}"], text=True).strip()
@@ -254,6 +255,8 @@ def sanitizers(session: nox.Session) -> None:
     pytest(
         session,
         "--capture=sys",  # or a report would die with the process
+        *("-k", "not stable_baselines3"),
+        "tests/worlds/test_attributes.py",
         "tests/worlds/test_envs.py",
         "tests/worlds/test_exactness.py",
         "tests/worlds/test_saving.py",

@@ -1,4 +1,4 @@
-"""Made the files beside it, under the oldest NumPy and Gymnasium. Users keep such files, so a
+"""Made the files beside it, under the oldest Python and Gymnasium. Users keep such files, so a
 new format gets new ones, and these stay.
 """
 
