@@ -76,7 +76,7 @@ class WorldsEnv(gym.Env[Any, Any]):
         episodes.seed(_ONLY, [seed])
         infos = episodes.begin(episodes.everyone, options or None)
         self._limit_is_behind = False
-        return self._observe(), only_info(infos)
+        return self._observe(), only_info(infos, episodes.everyone)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         episodes = self._episodes
@@ -86,7 +86,13 @@ class WorldsEnv(gym.Env[Any, Any]):
             self._limit_is_behind = not rewind_callers(self, int(self.task.steps[0]))
         rewards, terminated, truncated, infos, _ = episodes.step(actions)
         reward = float(rewards[0]) if rewards.ndim == 1 else rewards[0]
-        return self._observe(), reward, bool(terminated[0]), bool(truncated[0]), only_info(infos)
+        return (
+            self._observe(),
+            reward,
+            bool(terminated[0]),
+            bool(truncated[0]),
+            only_info(infos, episodes.everyone),
+        )
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -115,7 +121,7 @@ class WorldsEnv(gym.Env[Any, Any]):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if self._is_the_tasks(name):
-            members.write(self._episodes, 0, name, value)
+            members.write(self._episodes, self._episodes.everyone, name, [value])
         else:
             super().__setattr__(name, value)
 

@@ -47,7 +47,7 @@ class Episodes:
         require_array_space("action_space", task.action_space)
 
         self._declared, self._fixed = _declared_in(task), Fixed(task, arguments)
-        self._steps_taken = 0
+        self._steps_taken = self._next_check = 0
         self.per_world = {
             name: np.repeat(each.initial[np.newaxis], count, axis=0)
             for name, each in self._declared.items()
@@ -87,9 +87,8 @@ class Episodes:
     def step(
         self, actions: Array, resting: Flags | None = None, limit: int = 0
     ) -> tuple[Array, Flags, Flags, Infos, int]:
-        # At each doubling of the steps, since an attribute may be large.
-        if self._steps_taken.bit_count() < 2:
-            self._fixed.require_unchanged()
+        if self._steps_taken == self._next_check:
+            self._next_check = self._fixed.check(self._steps_taken)
         self._steps_taken += 1
         return self.ledger.step(actions, resting, limit)
 

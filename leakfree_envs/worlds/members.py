@@ -1,7 +1,7 @@
 """A task's attributes and methods as one env sees them, for `get_attr`, `set_attr` and `call`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from leakfree_envs.worlds.episodes import Episodes, Flags
 
 _SHARED, _ITS_OWN = ("render_mode", "metadata", "spec"), ("np_random", "np_random_seed")
-OF_AN_ENV = (*_SHARED, *_ITS_OWN, "clone_state", "render")
+OF_AN_ENV = (*_SHARED, *_ITS_OWN, "clone_state", "render", "get_wrapper_attr", "set_wrapper_attr")
 _RULES = ("reset", "step")
 
 
@@ -17,7 +17,7 @@ def attribute_for(episodes: Episodes, chosen: Flags, name: str) -> Callable[[int
     """Gives each of the chosen envs' values of something that is no method."""
     task = episodes.task
     if name in episodes.per_world:
-        return lambda row: episodes.per_world[name][row].copy()
+        return lambda row: _row_of(episodes.per_world[name], row, episodes.count, name)
     if isinstance(inspect.getattr_static(task, name, None), property):
         return result_for(episodes, chosen, name, lambda: getattr(task, name))
     value = getattr(task, name)
@@ -31,14 +31,26 @@ def result_for(
     if name in _RULES:
         raise ValueError(f"a task's {name} is for its env to run: call the vector's {name}()")
     result = episodes.ledger.run(chosen, method)
-    if not isinstance(result, np.ndarray) or result.ndim == 0:
-        return lambda row: result
-    if len(result) != episodes.count:
+    return lambda row: _row_of(result, row, episodes.count, name)
+
+
+def _row_of(value: Any, row: int, count: int, name: str) -> Any:
+    if type(value) is dict:
+        return {key: _row_of(each, row, count, name) for key, each in value.items()}
+    if type(value) in (tuple, list):
+        return type(value)(_row_of(each, row, count, name) for each in value)
+    if not isinstance(value, np.ndarray) or value.ndim == 0:
+        return value
+    if len(value) != count:
         raise ValueError(
-            f"an array from {name} must have a row for each of {episodes.count} worlds, "
-            f"not shape {result.shape}"
+            f"an array from {name} must have a row for each of {count} worlds, "
+            f"not shape {value.shape}"
         )
-    return lambda row: result[row].copy()
+    if value.ndim == 1:
+        return value[row]
+    copied = value[row].copy()
+    copied.flags.writeable = False  # a change to it would be lost
+    return copied
 
 
 def is_method(episodes: Episodes, name: str) -> bool:
@@ -53,9 +65,17 @@ def read(episodes: Episodes, row: int, name: str) -> Any:
     return lambda *a, **k: result_for(episodes, chosen, name, lambda: method(*a, **k))(row)
 
 
-def write(episodes: Episodes, row: int, name: str, value: Any) -> None:
-    chosen = np.arange(episodes.count) == row
-    episodes.ledger.run(chosen, lambda: setattr(episodes.task, name, np.asarray(value)[None]))
+def write(episodes: Episodes, chosen: Flags, name: str, values: Sequence[Any]) -> None:
+    """`values` has one for each env, or one for all that are chosen."""
+    if name in episodes.per_world:
+        shape = episodes.per_world[name].shape[1:]
+        try:
+            values = [np.broadcast_to(value, shape) for value in values]
+        except ValueError:
+            raise ValueError(
+                f"each env's {name} has the shape {shape}, unlike {values!r}"
+            ) from None
+    episodes.ledger.run(chosen, lambda: setattr(episodes.task, name, values))
 
 
 class Member:
@@ -72,7 +92,15 @@ class Member:
         return read(self._vector._episodes, self._index, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        write(self._vector._episodes, self._index, name, value)
+        episodes = self._vector._episodes
+        write(episodes, np.arange(episodes.count) == self._index, name, [value])
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def set_wrapper_attr(self, name: str, value: Any, force: bool = True) -> bool:
+        setattr(self, name, value)
+        return True
 
     def clone_state(self) -> Any:
         return self._vector.clone_state(self._index)[0]

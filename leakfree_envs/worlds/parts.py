@@ -80,6 +80,11 @@ def new_part(number: int, kind: str, scene: bytes) -> Part:
 
 
 def require_kind(part: Any, scene: bytes, kinds: tuple[str, ...]) -> None:
+    if kinds == ("body",) and isinstance(part, Part) and part._kind == "ground":
+        raise TypeError(
+            f"this takes a moving body, and {part!r} stays where its reset put it. "
+            "To read that later, keep it in a per_world() attribute"
+        )
     if not isinstance(part, Part) or part._kind not in kinds:
         wanted = kinds[0] if len(kinds) == 1 else f"{', '.join(kinds[:-1])} or {kinds[-1]}"
         raise TypeError(f"this takes a {wanted} that the scene gave, not {part!r}")

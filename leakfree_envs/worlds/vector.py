@@ -200,11 +200,21 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         is_for_each = isinstance(values, list | tuple)
         if is_for_each and len(values) != self.num_envs:
             raise ValueError(f"there must be {self.num_envs} values, not {len(values)}")
-        setattr(self.task, name, np.asarray(values) if is_for_each else np.asarray(values)[None])
+        each = values if is_for_each else [values]
+        members.write(self._episodes, self._episodes.everyone, name, each)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._picture.close()
         self._episodes.close()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if (
+            "_episodes" in vars(self)
+            and name in self._episodes.per_world
+            and not hasattr(self, name)
+        ):
+            raise AttributeError(f"{name} belongs to each env: use set_attr()")
+        super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         self._episodes.require_open()
@@ -229,7 +239,7 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         episodes.seed(chosen.nonzero()[0], each_seed([seed], 1))
         infos = episodes.begin(chosen, options or None)
         episodes.observe(chosen)
-        return episodes.observations[index].copy(), only_info(infos, index)
+        return episodes.observations[index].copy(), only_info(infos, chosen)
 
     def _check_options(self, each: Sequence[Any]) -> None:
         """For Stable-Baselines3. A task checks its own, as it is reset."""

@@ -42,6 +42,11 @@ class Careless(Task):
         self.bounces += hit
         self.total += 1
         infos = {"hit": hit, "luck": {"total": self.total, "wind": self.wind}}
+        infos |= {
+            "speed": np.float32(self.wind[:, 0]),
+            "_speed": hit,
+            "word": np.where(hit, "ow", ""),
+        }
         return hit - 0.1, self.bounces > 1, self.wind[:, 0] * self.steps > 2, infos
 
     def observe(self):

@@ -4,6 +4,8 @@ import collections
 import contextlib
 import copy
 import dataclasses
+import importlib
+import itertools
 import logging
 import random
 import types
@@ -40,7 +42,7 @@ class Counting(Task):
 
     def promote(self, by):
         self.level += by
-        return self.level
+        return {"now": (self.level, by)}
 
     @property
     def double(self):
@@ -72,11 +74,13 @@ def test_any_vector_reaches_each_envs_own_values_and_methods(mode):
         envs.set_attr("level", [3, 4])
         envs.reset(seed=0)
         assert rewards_of(envs) == [3, 4]
-        assert envs.call("promote", by=10) == (13, 14)
+        assert envs.call("promote", by=10) == ({"now": (13, 10)}, {"now": (14, 10)})
         assert rewards_of(envs) == [13, 14]
         assert envs.get_attr("double") == (26, 28)
         envs.set_attr("pair", np.array([1, 2]))
         assert envs.step(np.zeros((2, 2)))[0].tolist() == [[1, 2], [1, 2]]
+        envs.set_attr("pair", [5, 6])
+        assert envs.step(np.zeros((2, 2)))[0].tolist() == [[5, 5], [6, 6]]
         assert envs.get_attr("held") == (None, None)
 
 
@@ -87,6 +91,10 @@ def test_a_fixed_attribute_cannot_be_set_from_outside():
                 set_attr("held", 3)
         with pytest.raises(ValueError, match="vector's reset"):
             envs.call("reset")
+        with pytest.raises(AttributeError, match="use set_attr"):
+            envs.level = 3
+        with pytest.raises(ValueError, match="read-only"):
+            env.unwrapped.pair[0] = 3
         env.unwrapped.note = "mine"
         with copy.deepcopy(env) as copied:
             assert copied.unwrapped.note == "mine"
@@ -97,8 +105,8 @@ def test_stable_baselines3_calls_a_method_for_some_envs_only():
     from leakfree_envs.sb3 import BatchVecEnv
 
     with contextlib.closing(BatchVecEnv("Counting-v0", 3)) as envs:
-        assert envs.env_method("promote", 5, indices=[0, 2]) == [6, 6]
-        envs.set_attr("level", 9, indices=2)
+        assert envs.env_method("promote", 5, indices=[0, 2]) == [{"now": (6, 5)}] * 2
+        envs.env_method("set_wrapper_attr", "level", 9, indices=2)
         assert envs.get_attr("level") == [6, 1, 9]
 
 
@@ -120,6 +128,7 @@ HIDDEN_STATE = {
     "namespace": (types.SimpleNamespace(a=0), lambda held: setattr(held, "a", 1)),
     "dataclass": (Gains(), lambda held: setattr(held, "total", 1)),
     "own class": (Wind(), lambda held: held.phase.fill(1)),
+    "space": (gym.spaces.Discrete(3), lambda held: held.sample()),
     "generator": (np.random.default_rng(0), lambda held: held.random()),
     "old generator": (np.random.RandomState(0), lambda held: held.rand()),
     "python's generator": (random.Random(0), lambda held: held.random()),
@@ -134,6 +143,31 @@ def test_state_that_all_envs_would_share_is_refused(held, change):
         rewards_of(envs)
         with pytest.raises(RuntimeError, match=r"held has changed.*per_world"):
             rewards_of(envs)
+
+
+def test_state_is_found_in_a_class_of_another_file_and_in_the_tasks_class(tmp_path, monkeypatch):
+    (tmp_path / "curricula.py").write_text("class Curriculum:\n    stage = 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    curriculum = importlib.import_module("curricula").Curriculum()
+    kind = type("Remembering", (Counting,), {"history": []})
+    for name, change in {"held": vars(curriculum).update, "history": kind.history.append}.items():
+        with WorldsEnv(kind, held=curriculum) as env:
+            env.reset(seed=0)
+            for _ in range(1100):
+                env.step([0, 0])
+            change({"stage": 1})
+            with pytest.raises(RuntimeError, match=f"{name} has changed"):
+                for _ in range(300):
+                    env.step([0, 0])
+
+
+@pytest.mark.parametrize(
+    ("held", "cause"),
+    [(itertools.cycle("ab"), "has an iterator"), ({"x": per_world(0)}, "not inside held")],
+)
+def test_what_can_only_be_state_is_refused_at_once(held, cause):
+    with pytest.raises(TypeError, match=cause):
+        WorldsEnv(Counting, held=held)
 
 
 def test_a_librarys_own_caches_are_no_state():

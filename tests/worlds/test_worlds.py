@@ -94,7 +94,7 @@ def test_a_scene_is_refused_at_its_first_part_too_many():
 
 
 BAD_CALLS = {
-    "takes a body": lambda t: t.worlds.position(t.floor),
+    "takes a moving body": lambda t: t.worlds.position(t.floor),
     "that the scene gave": lambda t: t.worlds.position(int(t.ball)),
     "another scene": lambda t: t.worlds.angle(Toy().ball),
     "after these worlds": lambda t: t.worlds.angle(t.scene.body()),
