@@ -35,13 +35,17 @@ cdef void read_column(
     )
     cdef Py_ssize_t row, offset = number - <float*>&like
     cdef BatchVec found
-    for row in rows:
-        if reading < MASS:
-            number = <float*>&worlds[row].bodies[index] + offset
+    if reading < MASS:
+        offset += index * (sizeof(BatchBody) // sizeof(float))
+        for row in rows:
+            number = <float*>worlds[row].bodies + offset
             out[0] = number[0]
             if reading < ANGLE:
                 out[1] = number[1]
-        elif reading >= JOINT_POSITION:
+            out += stride
+        return
+    for row in rows:
+        if reading >= JOINT_POSITION:
             found = engine.measure_joint(worlds[row], index)
             out[0] = found.x if reading == JOINT_POSITION else found.y
         elif reading < AWAKE:
@@ -116,11 +120,9 @@ cdef class Arrays(Stepping):
         if has_second:
             take(b, second_name, second, shape + second_item,
                  Range(0 if kind == MOTOR else -largest, &rows, self.is_active))
-        cdef Py_ssize_t row, i = 0
-        for row in rows:
-            if self.is_active[row]:
-                self.sound(row)
+        self.require_sound(rows)
 
+        cdef Py_ssize_t row, i = 0
         cdef BatchWorld** worlds = self.worlds()
         cdef BatchWorld* world
         for row in rows:

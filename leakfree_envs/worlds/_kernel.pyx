@@ -86,6 +86,16 @@ cdef class Stepping:
         cdef BatchWorld* world = self.worlds()[index]
         return world if world.fault == BATCH_SOUND else self.refuse(world, index)
 
+    @cython.final
+    cdef inline int require_sound(self, Rows& rows) except -1:
+        """Of those that are active."""
+        cdef BatchWorld** worlds = self.worlds()
+        cdef Py_ssize_t row
+        for row in rows:
+            if worlds[row].fault != BATCH_SOUND and self.is_active[row]:
+                self.refuse(worlds[row], row)
+        return 0
+
     cdef BatchWorld* refuse(self, BatchWorld* world, Py_ssize_t index) except NULL:
         if world.fault == BATCH_NO_MEMORY:
             raise MemoryError(f"no memory is left for world {index}")
@@ -151,39 +161,43 @@ cdef class Stepping:
     def step(self, Py_ssize_t times, which):
         cdef Rows rows
         choose(rows, which, self.count)
+        cdef vector[uint8_t] is_chosen
+        cdef Py_ssize_t i, row, count = 0
+        if which is not None:
+            is_chosen.resize(self.count)
+            for row in rows:
+                if is_chosen[row]:
+                    raise ValueError(f"which names world {row} twice")
+                is_chosen[row] = True
+        self.require_sound(rows)
+
+        cdef BatchWorld** worlds = self.worlds()
         cdef vector[BatchWorld*] stepping
-        cdef vector[Py_ssize_t] chosen
-        cdef vector[uint8_t] is_chosen = vector[uint8_t](self.count)
-        cdef Py_ssize_t i, row
-        for i in range(<Py_ssize_t>rows.size()):
-            row = rows[i]
-            if is_chosen[row]:
-                raise ValueError(f"which names world {row} twice")
-            is_chosen[row] = True
+        stepping.resize(rows.size())
+        for row in rows:
             if self.is_active[row]:
-                stepping.push_back(self.sound(row))
-                chosen.push_back(row)
-        self.worlds()
-        for row in chosen:
-            if self.shown[row]:
-                self.logs[row].erase(
-                    self.logs[row].begin(), self.logs[row].begin() + self.shown[row]
-                )
+                rows[count], stepping[count] = row, worlds[row]
+                count += 1
+                if self.shown[row]:
+                    self.logs[row].erase(
+                        self.logs[row].begin(), self.logs[row].begin() + self.shown[row]
+                    )
+        rows.resize(count)
         cdef BatchScratch* scratch = self.storage.scratches[0]
         self.busy = True
         try:
             for _ in range(times):
                 with nogil:
-                    engine.step(stepping.data(), stepping.size(), scratch)
-                    for i in range(<Py_ssize_t>stepping.size()):
-                        self.log_events(chosen[i], stepping[i], 0)
+                    engine.step(stepping.data(), count, scratch)
+                    for i in range(count):
+                        if stepping[i].event_count:
+                            self.log_events(rows[i], stepping[i], 0)
                 PyErr_CheckSignals()
         finally:
             self.busy = False
-            for row in chosen:
+            for row in rows:
                 self.shown[row] = self.logs[row].size()
-        for row in chosen:
-            self.sound(row)
+        self.require_sound(rows)
 
 
 include "_arrays.pxi"

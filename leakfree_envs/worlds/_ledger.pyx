@@ -3,7 +3,7 @@
 """What a vector notes of each env at each step. See _ledger.pyi."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.string cimport memchr, memcpy, memset
 from libcpp.vector cimport vector
 
@@ -103,12 +103,11 @@ cdef class Ledger:
             raise ValueError("there must be a flag for each world")
         cdef const uint8_t* flags = <uint8_t*>data_of(chosen)
         cdef uint8_t* active = &self.active[0]
-        cdef Py_ssize_t i, idle = 0
-        for i in range(self.count):
+        cdef Py_ssize_t i, count = self.count
+        for i in range(count):
             active[i] = (flags[i] != 0) != opposite
-            idle += not active[i]
         cdef Column column
-        for column in self.columns if idle else ():
+        for column in self.columns if memchr(active, 0, count) else ():
             memcpy(column.kept.data(), column.rows(), column.kept.size())
         return 0
 
@@ -116,19 +115,21 @@ cdef class Ledger:
         """Gives the idle worlds their values back, a run of them at a time."""
         cdef Column column
         cdef uint8_t* rows
-        cdef Py_ssize_t size, first, end
-        if memchr(&self.active[0], 0, self.count) == NULL:
-            return 0
-        cdef vector[Py_ssize_t] runs  # the first and the end of each
-        for end in range(self.count + 1):
-            if (end < self.count and not self.active[end]) != runs.size() % 2:
-                runs.push_back(end)
-        memset(&self.active[0], 1, self.count)
+        cdef uint8_t* found
+        cdef vector[Py_ssize_t] idle  # the first and the end of each run
+        cdef uint8_t* active = &self.active[0]
+        cdef Py_ssize_t size, first, end = 0
+        while (found := <uint8_t*>memchr(active + end, 0, self.count - end)) != NULL:
+            idle.push_back(found - active)
+            found = <uint8_t*>memchr(found, 1, active + self.count - found)
+            end = self.count if found == NULL else found - active
+            idle.push_back(end)
+        memset(active, 1, self.count)
         cdef size_t i
-        for column in self.columns:
+        for column in self.columns if idle.size() else ():
             rows, size = column.rows(), column.size
-            for i in range(0, runs.size(), 2):
-                first, end = runs[i] * size, runs[i + 1] * size
+            for i in range(0, idle.size(), 2):
+                first, end = idle[i] * size, idle[i + 1] * size
                 memcpy(rows + first, &column.kept[first], end - first)
         return 0
 
@@ -147,22 +148,24 @@ cdef class Ledger:
 
     def reset(self, chosen):
         cdef uint8_t* values
+        cdef const Py_ssize_t* first
         cdef Py_ssize_t i
         cdef Column column
         cdef vector[Py_ssize_t] rows
         cdef vector[int64_t] builds
         try:
             self.confine(chosen, False)
-            for i in range(self.count):
-                if self.active[i]:
-                    rows.push_back(i)
-                    builds.push_back(self.builds[i])
+            which = chosen.nonzero()[0]
+            first = <Py_ssize_t*>data_of(which)
+            rows.assign(first, first + len(which))
+            for i in rows:
+                builds.push_back(self.builds[i])
             for column in self.columns:
                 if not column.lasting:
                     values = column.rows()
                     for i in rows:
                         memcpy(values + i * column.size, &column.initial[0], column.size)
-            infos = self.task.reset(chosen.nonzero()[0])
+            infos = self.task.reset(which)
             infos = {} if infos is None else infos_of(infos, self.count, chosen.nonzero()[0])
             for i in range(<Py_ssize_t>rows.size()):
                 if self.builds[rows[i]] == builds[i]:
@@ -180,15 +183,20 @@ cdef class Ledger:
             self.release()
 
     def step(self, actions, resting, int64_t limit):
-        cdef Py_ssize_t i, size, endings = 0
+        cdef Py_ssize_t i, size, count = self.count, endings = 0
+        cdef uint8_t going, ending
+        cdef const uint8_t* active = &self.active[0]
+        cdef uint8_t* has_ended = &self.has_ended[0]
+        cdef int64_t* steps = &self.steps[0]
         cdef uint8_t* terminations
         cdef uint8_t* truncations
         cdef double* payments
+        limit = limit or INT64_MAX
         try:
             if resting is not None:
                 self.confine(resting, True)
-            for i in range(self.count):
-                self.steps[i] += 1
+            for i in range(count):
+                steps[i] += 1
             result = self.task.step(actions)
             if not isinstance(result, tuple) or not 2 <= len(result) <= 4:
                 raise TypeError(
@@ -207,13 +215,14 @@ cdef class Ledger:
 
             size, payments = rewards.size // self.count, <double*>data_of(rewards)
             terminations, truncations = <uint8_t*>data_of(terminated), <uint8_t*>data_of(truncated)
-            for i in range(self.count):
-                if self.active[i]:
-                    truncations[i] |= 0 < limit <= self.steps[i]
-                    self.has_ended[i] = terminations[i] or truncations[i]
-                    endings += self.has_ended[i]
-                else:
-                    terminations[i] = truncations[i] = False
+            for i in range(count):
+                going = active[i]
+                terminations[i] &= going
+                truncations[i] = (truncations[i] | (steps[i] >= limit)) & going
+                ending = terminations[i] | truncations[i]
+                has_ended[i] = ending | (has_ended[i] & ~going)
+                endings += ending
+                if not going:
                     memset(payments + i * size, 0, size * sizeof(double))
             return rewards, terminated, truncated, infos, endings
         except BaseException:

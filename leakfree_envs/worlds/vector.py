@@ -140,10 +140,9 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
         limit = self._limit or 0
         rewards, terminated, truncated, columns, endings = episodes.step(actions, restarting, limit)
         infos: Infos = {}
-        stepped = episodes.everyone
-        if restarting is not None:
-            add_infos(infos, restarting, episodes.begin(restarting))
-            stepped = ~restarting
+        if restarting is not None and (begun := episodes.begin(restarting)):
+            add_infos(infos, restarting, begun)
+        stepped = ~restarting if restarting is not None and columns else episodes.everyone
         episodes.observe()
 
         if self._mode == "SameStep" and endings:
@@ -155,7 +154,8 @@ class WorldsVectorEnv(gym.vector.VectorEnv):
             infos["final_info"] = add_infos({}, ended, columns)
             add_infos(infos, ended, episodes.begin(ended))
             episodes.observe(ended)
-        add_infos(infos, stepped, columns)
+        if columns:
+            add_infos(infos, stepped, columns)
         return self._observations(), rewards, terminated, truncated, infos
 
     def render(self) -> Any:

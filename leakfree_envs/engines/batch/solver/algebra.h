@@ -8,7 +8,8 @@
 #include "../engine.h"
 #include "constants.h"
 
-#define BATCH_INLINE inline __attribute__((always_inline))
+#define BATCH_INLINED __attribute__((always_inline))  // for a lambda
+#define BATCH_INLINE inline BATCH_INLINED
 
 namespace batch {
 
@@ -32,8 +33,13 @@ BATCH_INLINE float root(float value) { return std::sqrt(value); }
 BATCH_INLINE bool all(bool condition) { return condition; }
 BATCH_INLINE bool any(bool condition) { return condition; }
 
+#ifdef __SSE2__  // beside a constant, GCC would take four instructions for each
+BATCH_INLINE Quad lesser(Quad a, Quad b) { return __builtin_ia32_minps(a, b); }
+BATCH_INLINE Quad greater(Quad a, Quad b) { return __builtin_ia32_maxps(a, b); }
+#else
 BATCH_INLINE Quad lesser(Quad a, Quad b) { return a < b ? a : b; }
 BATCH_INLINE Quad greater(Quad a, Quad b) { return a > b ? a : b; }
+#endif
 BATCH_INLINE Quad choose(QuadMask condition, Quad a, Quad b) { return condition ? a : b; }
 BATCH_INLINE Quad root(Quad q) {
 #ifdef __SSE2__
@@ -50,20 +56,18 @@ BATCH_INLINE unsigned quad_bits(QuadMask mask) {
     return unsigned(bits[0] | bits[1] | bits[2] | bits[3]);
 #endif
 }
-BATCH_INLINE void transpose(Quad (&q)[4]) {
-    const Quad low01 = {q[0][0], q[1][0], q[0][1], q[1][1]};
-    const Quad high01 = {q[0][2], q[1][2], q[0][3], q[1][3]};
-    const Quad low23 = {q[2][0], q[3][0], q[2][1], q[3][1]};
-    const Quad high23 = {q[2][2], q[3][2], q[2][3], q[3][3]};
-    q[0] = Quad{low01[0], low01[1], low23[0], low23[1]};
-    q[1] = Quad{low01[2], low01[3], low23[2], low23[3]};
-    q[2] = Quad{high01[0], high01[1], high23[0], high23[1]};
-    q[3] = Quad{high01[2], high01[3], high23[2], high23[3]};
+// Places 0 to 3 are a's, and 4 to 7 are b's.
+template <int... Places> BATCH_INLINE Quad mix(Quad a, Quad b) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, Places...);
+#else
+    return __builtin_shuffle(a, b, QuadMask{Places...});
+#endif
 }
 // In every place.
 BATCH_INLINE Quad least(Quad q) {
-    q = lesser(q, Quad{q[2], q[3], q[0], q[1]});
-    return lesser(q, Quad{q[1], q[0], q[3], q[2]});
+    q = lesser(q, mix<2, 3, 0, 1>(q, q));
+    return lesser(q, mix<1, 0, 3, 2>(q, q));
 }
 
 template <class T> struct Rotation { T sin, cos; };

@@ -17,8 +17,7 @@ struct Box {
 
     bool is_empty() const { return sides[0] > -sides[2]; }
     bool overlaps(const Box& other) const {
-        const Quad far = other.sides;
-        return quad_bits(sides <= -Quad{far[2], far[3], far[0], far[1]}) == 15;
+        return quad_bits(sides <= -mix<2, 3, 0, 1>(other.sides, other.sides)) == 15;
     }
     bool contains(const Box& other) const { return quad_bits(sides <= other.sides) == 15; }
     Box joined(const Box& other) const { return {lesser(sides, other.sides)}; }
@@ -38,15 +37,18 @@ struct FourBoxes {
         high = {greater(high.x, points.x), greater(high.y, points.y)};
     }
     BATCH_INLINE Box joined() const {
-        Quad sides[4] = {low.x, low.y, -high.x, -high.y};
-        transpose(sides);
-        return {lesser(lesser(sides[0], sides[1]), lesser(sides[2], sides[3]))};
+        const Quad lows = lesser(mix<0, 4, 1, 5>(low.x, low.y), mix<2, 6, 3, 7>(low.x, low.y));
+        const Quad highs =
+            -greater(mix<0, 4, 1, 5>(high.x, high.y), mix<2, 6, 3, 7>(high.x, high.y));
+        return {lesser(mix<0, 1, 4, 5>(lows, highs), mix<2, 3, 6, 7>(lows, highs))};
     }
     BATCH_INLINE unsigned overlapping(const FourBoxes& other) const {
         return quad_bits((low.x <= other.high.x) & (other.low.x <= high.x) &
                          (low.y <= other.high.y) & (other.low.y <= high.y));
     }
-    Box at(int i) const { return Box::between({low.x[i], low.y[i]}, {high.x[i], high.y[i]}); }
+    Box at(int i) const {
+        return {Quad{low.x[i], low.y[i], high.x[i], high.y[i]} * Quad{1, 1, -1, -1}};
+    }
     void set(int i, const Box& box) {
         const Vec from = box.low(), to = box.high();
         low.x[i] = from.x, low.y[i] = from.y, high.x[i] = to.x, high.y[i] = to.y;

@@ -22,8 +22,8 @@ void move_start(Placement& ground, float& clock, float time) {
 }
 
 void require_finite(const BatchBody& body) {
-    // A velocity that is not finite has passed that on to the position.
-    require(is_finite(body.center) && std::isfinite(body.angle), BATCH_DIVERGED);
+    // Any other number times 0 is NaN. A velocity has passed that on to the position.
+    require(body.center.x * 0 + body.center.y * 0 + body.angle * 0 == 0, BATCH_DIVERGED);
 }
 
 }  // namespace
@@ -35,12 +35,16 @@ BATCH_INLINE void Impacts::follow(int fixture) {
     const Pose start =
         pose_around(body.start, Rotation<float>{body.start_sin, body.start_cos}, body.local_center);
     Trail& trail = trails[fixture];
-    FourBoxes bounds;
+    const auto trace = [&](int i, int end) BATCH_INLINED {
+        return trail.corners[2 * i + end] =
+                   to_world(spread(end ? body.pose : start), shape.fours[i].corners);
+    };
+    const Two<Quad> first = trace(0, 0);
+    FourBoxes bounds = {first, first};
+    bounds.include(trace(0, 1));
     trail.count = 2 * shape.four_count();
-    for (int i = 0; i < shape.four_count(); ++i) {
-        bounds.include(trail.corners[2 * i] = to_world(spread(start), shape.fours[i].corners));
-        bounds.include(trail.corners[2 * i + 1] =
-                           to_world(spread(body.pose), shape.fours[i].corners));
+    for (int i = 1; i < shape.four_count(); ++i) {
+        bounds.include(trace(i, 0)), bounds.include(trace(i, 1));
     }
     const Box box = bounds.joined();
     follow_fixture(*world, fixture, box, body.pose.position - start.position);

@@ -11,16 +11,16 @@ void restart(Placement& placement) {
 }
 
 // Each is written in place, field by field: a copy would wait for those writes.
-void add_link(std::vector<Link>& links, World& world, Pair& pair, int a, int b) {
-    Link& link = links.emplace_back();
+void add_link(Pile<Link>& links, World& world, Pair& pair, int a, int b) {
+    Link& link = links.add();
     link.ends.kind = pair.on_ground() ? GROUND_CONTACT : BODY_CONTACT;
     link.ends.a = uint16_t(a), link.ends.b = uint16_t(b);
     link.item = &pair.manifold.touch;
-    if (pair.on_ground()) link.ground = &world.other_pose(pair);
+    link.ground = pair.on_ground() ? &world.other_pose(pair) : nullptr;
 }
 
 BATCH_INLINE Island& add_island(Islands& islands, World& world, const Timing<float>& timing) {
-    Island& island = islands.each.emplace_back();
+    Island& island = islands.each.add() = {};
     island.world = &world, island.timing = timing;
     island.velocity_iterations = uint16_t(world.velocity_iterations);
     island.position_iterations = uint16_t(world.position_iterations);
@@ -29,7 +29,6 @@ BATCH_INLINE Island& add_island(Islands& islands, World& world, const Timing<flo
     return island;
 }
 
-constexpr uint16_t FREE_FLIGHT = 0;  // the skeleton of a body that nothing holds
 constexpr int WALKED = -2;  // in place of a body's neighbours, once its links are listed
 
 }  // namespace
@@ -43,7 +42,7 @@ BATCH_INLINE void Islands::number_rows(World& world, Island& island, uint16_t* b
     }
     for (int i = island.body_count - 1; i >= 0; --i) {
         row_of[bodies[i]] = island.row_count++;
-        rows.push_back(&world.bodies[bodies[i]]);
+        rows.add() = &world.bodies[bodies[i]];
     }
 
     uint32_t joints = 0;
@@ -54,7 +53,7 @@ BATCH_INLINE void Islands::number_rows(World& world, Island& island, uint16_t* b
             if (body >= 0) return row_of[body];
             Placement& placement = world.placements[world.placement_of[~body]];
             restart(placement);
-            rows.push_back(&stand_in(world.mounts[joint.mount], placement));
+            rows.add() = &stand_in(world.mounts[joint.mount], placement);
             return island.row_count++;
         };
         link.ends.a = row(joint.body_a), link.ends.b = row(joint.body_b);
@@ -64,7 +63,8 @@ BATCH_INLINE void Islands::number_rows(World& world, Island& island, uint16_t* b
     }
     island.skeleton = uint16_t((joints + island.row_count) * 0x85ebca6bu >> 16);
 
-    for (Pair* pair : contacts) {
+    for (size_t i = 0; i < contacts.size(); ++i) {
+        Pair* pair = contacts[i];
         const int b = row_of[pair->body];
         add_link(links, world, *pair, pair->on_ground() ? b : row_of[pair->other_body], b);
         // Each row has two bits for its contacts, and below all those, one for a second point.
@@ -93,13 +93,13 @@ BATCH_INLINE void Islands::walk(World& world, Island& island, int seed, int* new
         for (int i = newest_neighbour[body]; i >= 0; i = neighbours[i].older) {
             Pair& pair = *neighbours[i].pair;
             if (!is_new_link(pair.body == body ? pair.other_body : pair.body)) continue;
-            contacts.push_back(&pair);
+            contacts.add() = &pair;
             if (pair.placement) restart(world.placements[pair.placement]);
         }
         each_joint(world, body, [&](BatchJoint& joint) {
             if (!is_new_link(joint.body_a == body ? joint.body_b : joint.body_a)) return;
-            Link& link = links.emplace_back();
-            link.ends.kind = Kind(joint.kind), link.item = &joint;
+            Link& link = links.add();
+            link.ends.kind = Kind(joint.kind), link.item = &joint, link.ground = nullptr;
         });
         newest_neighbour[body] = WALKED;
     }
@@ -110,32 +110,33 @@ BATCH_INLINE void Islands::walk(World& world, Island& island, int seed, int* new
 
 void Islands::find(World& world) {
     int newest_neighbour[BATCH_MAX_BODIES];
-    for (int i = 0; i < world.body_count; ++i) {
-        newest_neighbour[i] = -1;
-        world.bodies[i].solved = false;
-        world.bodies[i].start_time = 0;
-    }
+    int* next = newest_neighbour;
+    for (BatchBody& body : world.body_list) *next++ = -1, body.solved = false, body.start_time = 0;
     neighbours.clear();
     for (Pair& pair : world.pairs) {
         if (!pair.pushes()) continue;
         for (const int body : {pair.body, pair.other_body}) {
             if (body < 0) continue;
-            Neighbour& neighbour = neighbours.emplace_back();
+            neighbours.make_room(1);
+            Neighbour& neighbour = neighbours.add();
             neighbour.pair = &pair, neighbour.older = newest_neighbour[body];
             newest_neighbour[body] = int(neighbours.size()) - 1;
         }
     }
+    const size_t bodies = size_t(world.body_count), joints = size_t(world.joint_count);
+    each.make_room(bodies), fliers.make_room(bodies), rows.make_room(bodies + joints);
+    links.make_room(joints + neighbours.size());
+    contacts.clear(), contacts.make_room(neighbours.size());
+
     const float h = world.time_step;
-    const Timing<float> timing = {world.gravity, h, world.stepped ? 1.0f / h * h : 0};
+    world.timing = {world.gravity, h, world.stepped ? 1.0f / h * h : 0};
     for (int seed = world.body_count - 1; seed >= 0; --seed) {
         BatchBody& body = world.bodies[seed];
         if (!body.awake || body.solved) continue;
         if (body.newest_joint >= 0 || newest_neighbour[seed] >= 0) {
-            walk(world, add_island(*this, world, timing), seed, newest_neighbour);
+            walk(world, add_island(*this, world, world.timing), seed, newest_neighbour);
         } else {
-            add_island(*this, world, timing).skeleton = FREE_FLIGHT;
-            each.back().body_count = each.back().row_count = 1;
-            rows.push_back(&body);
+            fliers.add() = {&body, &world};
             body.solved = true;
             start_here(body);
         }
@@ -143,8 +144,9 @@ void Islands::find(World& world) {
 }
 
 void Islands::add_rebound(World& world, Pair* const* pairs, int count, float duration) {
+    each.make_room(1), rows.make_room(1), links.make_room(size_t(count));
     Island& island = add_island(*this, world, {{0, 0}, duration, 0});
-    rows.push_back(&world.bodies[pairs[0]->body]);
+    rows.add() = &world.bodies[pairs[0]->body];
     island.body_count = island.row_count = 1;
     for (int i = 0; i < count; ++i) {
         add_link(links, world, *pairs[i], 0, 0);

@@ -1,6 +1,7 @@
 // The bodies that move together in a step, and what holds them, in the order of solving.
 #pragma once
 
+#include "pile.h"
 #include "world.h"
 
 namespace batch {
@@ -23,13 +24,20 @@ struct Island {
     Timing<float> timing;
 };
 
+// A body that nothing holds, which needs no sorting and no iterations.
+struct Flier {
+    BatchBody* body;
+    const World* world;
+};
+
 // Those of many worlds, end to end.
 struct Islands {
-    std::vector<Island> each;
-    std::vector<BatchBody*> rows;
-    std::vector<Link> links;  // an island's joints, and then its contacts
+    Pile<Island> each;
+    Pile<BatchBody*> rows;
+    Pile<Link> links;  // an island's joints, and then its contacts
+    Pile<Flier> fliers;
 
-    void clear() { each.clear(), rows.clear(), links.clear(); }
+    void clear() { each.clear(), rows.clear(), links.clear(), fliers.clear(); }
     // Adds a world's islands that are awake, and wakes the whole of each.
     void find(World&);
     // Adds one body and the ground that it has hit.
@@ -43,22 +51,22 @@ struct Islands {
     void walk(World&, Island&, int seed, int* newest_neighbour);
     void number_rows(World&, Island&, uint16_t* bodies);
 
-    std::vector<Neighbour> neighbours;
-    std::vector<Pair*> contacts;
+    Pile<Neighbour> neighbours;
+    Pile<Pair*> contacts;
 };
 
 // After an island's iterations: lets it sleep, if it has been at rest.
-inline void let_rest(const Island& island, BatchBody* const* bodies) {
+BATCH_INLINE void let_rest(BatchBody* const* bodies, int count, float duration, bool settled) {
     float least_rest = FLT_MAX;
-    for (int i = 0; i < island.body_count; ++i) {
+    for (int i = 0; i < count; ++i) {
         BatchBody& body = *bodies[i];
         const bool moves = !body.may_sleep | (body.spin * body.spin > RESTING_SPIN * RESTING_SPIN) |
                            (dot(body.velocity, body.velocity) > RESTING_SPEED * RESTING_SPEED);
-        body.rest_time = moves ? 0 : body.rest_time + island.timing.duration;
+        body.rest_time = moves ? 0 : body.rest_time + duration;
         least_rest = lesser(least_rest, body.rest_time);
     }
-    if (least_rest >= TIME_TO_SLEEP && island.settled) {
-        for (int i = 0; i < island.body_count; ++i) put_to_sleep(*bodies[i]);
+    if (least_rest >= TIME_TO_SLEEP && settled) {
+        for (int i = 0; i < count; ++i) put_to_sleep(*bodies[i]);
     }
 }
 

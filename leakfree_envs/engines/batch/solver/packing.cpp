@@ -46,9 +46,8 @@ void Packer::sort(const Islands& islands) {
 }
 
 // Each link takes the first slot of its kind that comes after its bodies' earlier links.
-BATCH_INLINE void Packer::place(std::vector<Slot>& slots, int& slot_count, const Link* links,
-                                int count) {
-    const int lane = pack.size;
+BATCH_INLINE void place(std::vector<Slot>& slots, int& slot_count, int lane, const Link* links,
+                        int count) {
     int free_from[MOST_ROWS];
     for (int i = 0; i < count; ++i) free_from[links[i].ends.a] = free_from[links[i].ends.b] = 0;
     for (const Link* link = links; link < links + count; ++link) {
@@ -63,20 +62,33 @@ BATCH_INLINE void Packer::place(std::vector<Slot>& slots, int& slot_count, const
     }
 }
 
-BATCH_INLINE void Packer::add(const Islands& islands, const Island& island) {
-    if (island.row_count > pack.body_count) {
-        pack.body_count = island.row_count;
-        bodies.resize(size_t(pack.body_count) * MOST_LANES);
-    }
-    for (int row = 0; row < island.row_count; ++row) {
-        bodies[row * MOST_LANES + pack.size] = islands.rows[island.first_row + row];
-    }
-    const Link* links = islands.links.data() + island.first_link;
-    if (island.joint_count) place(joints, pack.joint_count, links, island.joint_count);
-    if (island.contact_count) {
-        place(contacts, pack.contact_count, links + island.joint_count, island.contact_count);
-    }
-    pack.timings[pack.size++] = &island.timing;
+// Fills the pack from the front of a queue, and gives how many it took.
+BATCH_INLINE int Packer::fill(const Islands& islands, const int* waiting, int most) {
+    const Island *const each = islands.each.data(), &leader = each[waiting[0]];
+    BatchBody* const* const rows = islands.rows.data();
+    int lane = 0, row_count = 0, joint_count = 0, contact_count = 0;
+    bodies.clear(), joints.clear(), contacts.clear();
+    do {
+        const Island& island = each[waiting[lane]];
+        if (island.row_count > row_count) {
+            row_count = island.row_count;
+            bodies.resize(size_t(row_count) * MOST_LANES);
+        }
+        void** place_of_row = bodies.data() + lane;
+        BatchBody* const* row = rows + island.first_row;
+        for (int left = island.row_count; left > 0; --left, place_of_row += MOST_LANES) {
+            *place_of_row = *row++;
+        }
+        const Link* links = islands.links.data() + island.first_link;
+        if (island.joint_count) place(joints, joint_count, lane, links, island.joint_count);
+        if (island.contact_count) {
+            place(contacts, contact_count, lane, links + island.joint_count, island.contact_count);
+        }
+        pack.timings[lane++] = &island.timing;
+    } while (lane < most && joint_count + contact_count <= MOST_SLOTS &&
+             packs_with(leader, each[waiting[lane]]));
+    pack.body_count = row_count, pack.joint_count = joint_count, pack.contact_count = contact_count;
+    return pack.size = lane;
 }
 
 // Slots that share no body come together, so that the CPU can work on them at once.
@@ -115,14 +127,8 @@ void Packer::run(Islands& islands, Stage stage, int iterations_done, int iterati
                              ? iterations
                              : leader.position_iterations - iterations_done;
         pack = {stage, leader.velocity_iterations, std::min(iterations, left)};
-        bodies.clear(), joints.clear(), contacts.clear();
-        size_t next = first;
-        do {
-            add(islands, island_at(next++));
-        } while (next < queue.size() && pack.size < width->lanes &&
-                 pack.joint_count + pack.contact_count <= MOST_SLOTS &&
-                 packs_with(leader, island_at(next)));
-
+        const int most = std::min(width->lanes, int(queue.size() - first));
+        const size_t next = first + size_t(fill(islands, &queue[first], most));
         const uint32_t settled = solve(width);
         for (size_t i = first; i < next; ++i) {
             const bool is_settled = island_at(i).settled = settled >> (i - first) & 1;
@@ -133,7 +139,27 @@ void Packer::run(Islands& islands, Stage stage, int iterations_done, int iterati
     queue.resize(unfinished);
 }
 
+void Packer::fly(const Pile<Flier>& fliers) {
+    const Width& width = chosen_width();
+    joints.clear(), contacts.clear();
+    for (size_t first = 0; first < fliers.size(); first += size_t(width.lanes)) {
+        const Flier* const each = &fliers[first];
+        const int count = std::min(width.lanes, int(fliers.size() - first));
+        pack = {Stage::STEP, 0, 0, count, 1};
+        bodies.assign(MOST_LANES, nullptr);
+        for (int i = 0; i < count; ++i) {
+            bodies[i] = each[i].body, pack.timings[i] = &each[i].world->timing;
+        }
+        solve(&width);
+        for (const Flier* flier = each; flier < each + count; ++flier) {
+            const World& world = *flier->world;
+            let_rest(&flier->body, 1, world.time_step, world.position_iterations > 0);
+        }
+    }
+}
+
 void Packer::step(Islands& islands) {
+    fly(islands.fliers);
     sort(islands);
     int done = 0;
     for (const int iterations : POSITION_ROUNDS) {

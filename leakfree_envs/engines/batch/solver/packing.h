@@ -22,11 +22,11 @@ class Packer {
         char bytes[128];
     };
 
+    void fly(const Pile<Flier>&);
     void sort(const Islands&);
     // Leaves in the queue the islands that need more position iterations.
     void run(Islands&, Stage, int iterations_done, int iterations);
-    void add(const Islands&, const Island&);
-    void place(std::vector<Slot>&, int& slot_count, const Link* links, int count);
+    int fill(const Islands&, const int* waiting, int most);
     void order(std::vector<Slot>&);
     uint32_t solve(const Width*);
 

@@ -4,9 +4,6 @@
 #include "contacts.h"
 #include "joints.h"
 
-// For a lambda, which must be compiled into its caller to keep lanes in registers.
-#define BATCH_INLINED __attribute__((always_inline))
-
 namespace batch {
 namespace {
 

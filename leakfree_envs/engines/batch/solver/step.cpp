@@ -40,7 +40,8 @@ size_t finish_islands(const Group& group, BatchScratch& scratch) {
         group.look_ahead(i);
         World& world = group[i];
         for (; island < end && island->world == &world; ++island) {
-            let_rest(*island, &islands.rows[island->first_row]);
+            let_rest(&islands.rows[island->first_row], island->body_count, world.time_step,
+                     island->settled);
         }
         attempt(world, [&] {
             if (scratch.impacts.size() == paused) {

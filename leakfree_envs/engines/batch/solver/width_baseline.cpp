@@ -21,7 +21,12 @@ BATCH_INLINE Floats load_fours(const float* const* rows, int at) {
 BATCH_INLINE void store_fours(Floats four, float* const* rows, int at) {
     std::memcpy(rows[0] + at, &four, sizeof four);
 }
-BATCH_INLINE void transpose_fours(Floats (&block)[4]) { transpose(block); }
+BATCH_INLINE void transpose_fours(Floats (&q)[4]) {
+    const Quad low01 = mix<0, 4, 1, 5>(q[0], q[1]), high01 = mix<2, 6, 3, 7>(q[0], q[1]);
+    const Quad low23 = mix<0, 4, 1, 5>(q[2], q[3]), high23 = mix<2, 6, 3, 7>(q[2], q[3]);
+    q[0] = mix<0, 1, 4, 5>(low01, low23), q[1] = mix<2, 3, 6, 7>(low01, low23);
+    q[2] = mix<0, 1, 4, 5>(high01, high23), q[3] = mix<2, 3, 6, 7>(high01, high23);
+}
 }  // namespace
 }  // namespace batch
 

@@ -76,7 +76,8 @@ static_assert(offsetof(Pair, edge_end) == 64);
 struct World : BatchWorld {
     bool stepped;
     bool any_moved;
-    bool built;  // nothing more can be added
+    bool built;            // nothing more can be added
+    Timing<float> timing;  // of this step
 
     std::vector<BatchBody> body_list;
     std::vector<BatchJoint> joint_list;
