@@ -62,7 +62,8 @@ TOOL_TESTS = [
 ]
 # These environments have no Panda3D, torch or JAX, and conda's Python 3.10 has no os.memfd_create.
 LACKING = "terrain or the_table or memfd or torch or stable_baselines3 or jax"
-PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-k", f"not ({LACKING})"]
+LEFT_OUT = "slow or chrono or simulators"
+PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-m", f"not ({LEFT_OUT})", "-k", f"not ({LACKING})"]
 STORED_TESTS = [
     "tests/public/test_batch_episodes.py",
     "tests/envs/test_snapshots.py::test_a_snapshot_of_format_1_still_continues",
@@ -143,7 +144,7 @@ def tests(session: nox.Session) -> None:
     """The everyday tests and the slow ones, with every optional library."""
     install_wheel(session, "-r", ".ci/requirements.txt")
     pytest(session, "-n", "2")
-    pytest(session, "-n", "2", "-m", "slow")
+    pytest(session, "-n", "2", "-m", "slow or ci")
 
 
 @nox.session(python="3.10", venv_backend="micromamba")

@@ -12,6 +12,15 @@ def _holdings():
     return {child.pid for child in this.children(recursive=True)}, this.num_fds(), segments
 
 
+@pytest.fixture(scope="package", autouse=True)
+def quick_collections():
+    """The other tests' objects would make the collection before each test slow."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture(autouse=True)
 def nothing_left_behind():
     """Every test in this folder also checks that its workers are cleared away."""

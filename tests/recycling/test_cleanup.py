@@ -20,6 +20,8 @@ from tests.recycling.envs import Walk, WithHelpers, strike
 from tests.recycling.interrupting import handling, once_waiting, signalling
 from tests.support import ROOT
 
+pytestmark = pytest.mark.ci
+
 TRAINER = """
 import os, signal, sys, time
 from leakfree_envs import Recycled, RecycledVectorEnv

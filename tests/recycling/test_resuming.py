@@ -13,6 +13,8 @@ from leakfree_envs import Recycled, RecycledVectorEnv
 from leakfree_envs.recycling import RecyclingStats, WorkerError, journal
 from tests.recycling.envs import Echo, Walk, kill, play, strike, strike_once
 
+pytestmark = pytest.mark.ci
+
 
 class Long(Walk):
     def reset(self, **kwargs):

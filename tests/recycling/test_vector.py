@@ -29,6 +29,7 @@ def assert_same(ours, theirs):
     assert data_equivalence(ours, theirs, exact=True), (ours, theirs)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("mode", MODES if HAS_MODES else MODES[:1])
 def test_every_result_equals_sync_vector_envs(mode):
     factories = [functools.partial(Walk, render_mode="rgb_array")] * 3

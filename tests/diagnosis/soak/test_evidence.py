@@ -22,6 +22,8 @@ from tests.diagnosis.soak import generated
 from tests.diagnosis.soak.specimens import Plain
 from tests.diagnosis.soak.test_runner import run
 
+pytestmark = pytest.mark.ci
+
 
 class Strikes(Plain):
     """Loses `size` bytes once in `period` steps: on the dot, or by chance."""

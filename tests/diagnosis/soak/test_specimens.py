@@ -20,15 +20,15 @@ from tests.processes import names_below
 from tests.support import heap_per_op
 from tests.test_allocators import preloading
 
-EVERYDAY = ("Malloc", "Descriptors", "Curriculum", "OldScenes", "Sawtooth", "LazyZeros")
+IN_CI = ("Malloc", "Descriptors", "Curriculum", "OldScenes", "Sawtooth", "LazyZeros")
 OF_OBJECTS = (specimens.PythonObjects, specimens.SceneCache)
 
 
 def cases(listed):
     return [
-        pytest.param(case, id=case.name, marks=() if everyday else pytest.mark.slow)
+        pytest.param(case, id=case.name, marks=pytest.mark.ci if in_ci else pytest.mark.slow)
         for case in listed
-        for everyday in [case.env.__name__ in EVERYDAY]
+        for in_ci in [case.env.__name__ in IN_CI]
     ]
 
 
