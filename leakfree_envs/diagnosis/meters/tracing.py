@@ -181,7 +181,7 @@ class NativeTrace:
                 kept = sum(size for _, end, size in lives if end == len(shots))
                 if kept >= heaviest.get(stack, (0, None))[0]:
                     heaviest[stack] = kept, record
-            gains = {stack: _gain(lives, len(shots)) for stack, lives in batches.items() if lives}
+            gains = _gains(batches, len(shots))
             return _sites(gains, lambda stack: heaviest[stack][1].native_stack_trace())
 
 
@@ -258,6 +258,21 @@ def steady_gain(levels: Sequence[float], *, strictly: bool = False) -> float:
     if not is_steady or (strictly and len(set(floor)) < len(floor)):
         return 0.0
     return (last - first) / (len(floor) - 1)
+
+
+def _gains(batches: dict[Stack, list[tuple[int, int, int]]], marks: int) -> dict[Stack, float]:
+    """Timing deals a native thread's allocations out to lines, so a steady whole can have unsteady
+    shares. What the whole gains beyond its shares goes to the line that was dealt the most."""
+
+    def kept(stack: Stack) -> int:
+        return sum(size for first, end, size in batches[stack] if 0 < first < end - 1 == marks - 1)
+
+    gains = {stack: _gain(lives, marks) for stack, lives in batches.items() if lives}
+    shares = [stack for stack in gains if not stack.python]
+    whole = _gain([batch for stack in shares for batch in batches[stack]], marks)
+    if (rest := whole - sum(gains[stack] for stack in shares)) > 0:
+        gains[max(shares, key=kept)] += rest
+    return gains
 
 
 def _gain(lives: list[tuple[int, int, int]], marks: int) -> float:

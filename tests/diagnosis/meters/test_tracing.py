@@ -58,7 +58,30 @@ def test_a_native_threads_growth_goes_to_the_line_that_ran_meanwhile(tmp_path):
                 libc.pthread_create(ctypes.byref(thread), None, libc.strdup, text)
                 libc.pthread_join(thread, None)
                 trace.mark()
-        [site] = [site for site in trace.growth() if site["per_part"] > 40_000]
-        print(site["own"].line in range(10, 15), site["python"])
+        sites = [site for site in trace.growth() if not site["python"]]
+        total = sum(site["per_part"] for site in sites if site["own"].line in range(10, 15))
+        print(round(total, -3))
     """
-    assert run_python(code) == "True ()\n"
+    assert run_python(code) == "50000.0\n"
+
+
+def test_a_native_threads_growth_is_whole_when_each_part_falls_to_another_line(tmp_path):
+    pytest.importorskip("memray")
+    code = f"""
+        import ctypes
+        from leakfree_envs.diagnosis.meters.tracing import PARTS, NativeTrace
+
+        libc, text = ctypes.CDLL(None), ctypes.create_string_buffer(b"x" * 50_000)
+        source = "kept = [bytearray(9) for _ in range(50)]; thread = ctypes.c_ulong(); "
+        source += "libc.pthread_create(ctypes.byref(thread), None, libc.strdup, text); "
+        source += "libc.pthread_join(thread, None)"
+        lines = [compile("\\n" * part + source, "user.py", "exec") for part in range(PARTS + 1)]
+        trace = NativeTrace({str(tmp_path / "capture")!r}, 0.02)
+        with trace.recording():
+            for line in lines:
+                exec(line)
+                trace.mark()
+        sites = [site for site in trace.growth() if not site["python"]]
+        print(round(sum(site["per_part"] for site in sites), -3), all(s["own"] for s in sites))
+    """
+    assert run_python(code) == "50000.0 True\n"
