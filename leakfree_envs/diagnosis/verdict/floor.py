@@ -108,7 +108,11 @@ class Floor:
         steps, lengths = np.diff(self.ys), np.diff(self.xs)
         excess = (steps - statistics.median((steps / lengths)[late]) * lengths) * late
         largest = int(excess.argmax())
-        if excess[largest] <= _ONE_OFF * np.abs(np.delete(excess, largest)).max():
+        # A staircase's median pace is 0, by which a long wait between readings is a one-off.
+        late[largest] = False
+        expected = steps[late].sum() * lengths[largest] / (lengths[late].sum() or 1)
+        unexplained = min(excess[largest], steps[largest] - expected)
+        if unexplained <= _ONE_OFF * np.abs(np.delete(excess, largest)).max():
             return self
         after = np.arange(len(self.ys)) > largest
         return dataclasses.replace(self, ys=self.ys - excess[largest] * after)

@@ -397,3 +397,10 @@ def test_each_reason_has_its_words_and_its_place_in_the_manual(reason):
     needs_words = found.verdict in ("bounded", "inconclusive") or reason is Reason.REFILLING
     assert bool(phrase(found)) == needs_words
     assert f"`{reason.value}`" in (ROOT / "docs/verdicts.md").read_text()
+
+
+def test_a_long_wait_between_readings_of_a_staircase_is_no_one_off():
+    xs = [x for x in range(0, OPS, 15) if not 600 < x < 1000]
+    found = judge(Series(xs, [x // 70 * 70_000 for x in xs], SCALE, is_long=True))
+    assert found.verdict == "leak"
+    assert found.pace == pytest.approx(1000, rel=0.05)
