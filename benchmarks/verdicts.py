@@ -2,7 +2,7 @@
 
     python benchmarks/verdicts.py FIRST_SEED COUNT [--parallel 12]
 
-Seeds under 31,000 have been run. To score a change, take ones that nobody has.
+Seeds under 31,048 have been run. To score a change, take ones that nobody has.
 Exits with 1 if a leak passed, or a clean target was called a leak.
 """
 
