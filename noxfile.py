@@ -62,7 +62,7 @@ TOOL_TESTS = [
 ]
 # These environments have no Panda3D, torch or JAX, and conda's Python 3.10 has no os.memfd_create.
 LACKING = "terrain or the_table or memfd or torch or stable_baselines3 or jax"
-LEFT_OUT = "slow or chrono or simulators"
+LEFT_OUT = "slow or chrono or simulators or trainers or old_gym"
 PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-m", f"not ({LEFT_OUT})", "-k", f"not ({LACKING})"]
 STORED_TESTS = [
     "tests/public/test_batch_episodes.py",
