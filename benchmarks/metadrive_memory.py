@@ -3,7 +3,7 @@
     xvfb-run python benchmarks/metadrive_memory.py [physics] [camera] [window] [scenarios]
 
 The loops are a user's own, at MetaDrive's default sizes: nothing is collected or trimmed before a
-reading. Needs the MetaDrive environment of docs/metadrive.md, 5 GB and about half an hour.
+reading. Needs MetaDrive (see docs/reference/metadrive.md), 5 GB and about half an hour.
 """
 
 import argparse

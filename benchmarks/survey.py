@@ -1,4 +1,4 @@
-"""Soak popular simulators, and write the page docs/does-it-leak.md from the results.
+"""Soak popular simulators, and write the page docs/reference/does-it-leak.md from the results.
 
     python benchmarks/survey.py [FOLDER] [--only WORD ...]
 
@@ -45,7 +45,7 @@ class Case:
     scenarios: str = "reset,step"
     group: str = "current"
     cause: str = "Not looked into."
-    remedy: str = "[`Recycled`](recycling.md)"
+    remedy: str = "[`Recycled`](../guides/recycling.md)"
     fix: str = ""
     options: tuple[str, ...] = ()
 
@@ -101,7 +101,7 @@ CASES = [
         OWN + "BulletScene",
         "reset",
         cause="The plugin keeps every texture.",
-        remedy="[`restoreState`](../patches/pybullet/README.md)",
+        remedy="[`restoreState`](../../patches/pybullet/README.md)",
     ),
     Case(
         "vizdoom",
@@ -123,7 +123,7 @@ PAGE = """\
 # Does my simulator leak?
 
 This is what `leakfree soak` says of popular packages. Another version, env or graphics driver can
-differ, so [soak your own](simulators.md).
+differ, so [soak your own](soak.md).
 
 ## These leak
 
@@ -226,7 +226,7 @@ def main():
         others="\n".join(line for leaks, line in rows if not leaks),
         machine=f"{machine['cpus']} cores of {machine['processor']} (Linux x86-64)",
     )
-    (ROOT / "docs" / "does-it-leak.md").write_text(page)
+    (ROOT / "docs/reference/does-it-leak.md").write_text(page)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     leakfree soak examples/pybullet_leaky.py:Slalom --scenario reset --explain
 
-pybullet_pooled.py is the same env with flat memory. docs/porting.md leads from this one to that.
+pybullet_pooled.py is the same env with flat memory. docs/guides/porting.md leads there.
 """
 
 import gymnasium as gym

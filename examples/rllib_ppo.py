@@ -1,6 +1,6 @@
 """Train RLlib's PPO on one of our ids, with each env in a recycled worker.
 
-Runs on a small local Ray unless RAY_ADDRESS names a cluster. See docs/ray.md.
+Runs on a small local Ray unless RAY_ADDRESS names a cluster. See docs/guides/ray.md.
 """
 
 import argparse

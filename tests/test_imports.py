@@ -1,4 +1,4 @@
-"""Imports point one way, as the table in docs/architecture.md says."""
+"""Imports point one way, as the table in docs/reference/architecture.md says."""
 
 import graphlib
 import re
@@ -20,7 +20,7 @@ IMPORT = re.compile(
 
 
 def read_rules():
-    page = (ROOT / "docs" / "architecture.md").read_text()
+    page = (ROOT / "docs/reference/architecture.md").read_text()
     table = page.partition("| may import |\n|---|---|\n")[2].partition("\n\n")[0]
     rules = {}
     for row in table.splitlines():

@@ -1,4 +1,4 @@
-"""The two envs of docs/porting.md: one leaks, the other doesn't, and they play alike."""
+"""The two envs of docs/guides/porting.md: one leaks, the other doesn't, and they play alike."""
 
 import runpy
 

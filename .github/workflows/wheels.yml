@@ -1,4 +1,4 @@
-# Builds the release's files. docs/contributing.md says how to publish them.
+# Builds the release's files. docs/reference/contributing.md says how to publish them.
 name: wheels
 
 on:

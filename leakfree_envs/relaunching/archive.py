@@ -1,6 +1,6 @@
 """One checkpoint's file: a zip archive without compression, whose checksums reveal any damage.
 
-Its members are a stored format, which docs/checkpoints.md describes.
+Its members are a stored format, which docs/reference/checkpoints.md describes.
 """
 
 import contextlib

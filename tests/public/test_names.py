@@ -1,4 +1,4 @@
-"""The package offers what names.txt lists, no less and no more, and docs/api.md names it all."""
+"""The package offers what names.txt lists, no less and no more, and the API page names it all."""
 
 import argparse
 import importlib
@@ -152,7 +152,8 @@ def test_a_command_has_the_listed_flags(line):
 
 def test_the_reference_page_names_everything():
     pages = [
-        (ROOT / "docs" / f"{name}.md").read_text() for name in ("api", "worlds", "multiwalker")
+        (ROOT / f"docs/reference/{name}.md").read_text()
+        for name in ("api", "worlds", "multiwalker")
     ]
     on_page = set(re.findall(r"[\w/-]+", " ".join(pages)))
     listed = {name_in(line) for line in PUBLIC["ids"]}

@@ -104,4 +104,4 @@ def test_the_guides_port_plays_the_originals_episodes_in_under_100_lines():
     assert "steps are equal" in printed
     assert len(port.read_text().splitlines()) < 100
     task = port.read_text().partition("class ")[2].partition("\n\nif __name__")[0]
-    assert task in (ROOT / "docs" / "own-task.md").read_text()
+    assert task in (ROOT / "docs/guides/own-task.md").read_text()

@@ -44,7 +44,7 @@ class GrowingType:
 
 @dataclasses.dataclass(frozen=True)
 class Result:
-    """docs/soak-json.md describes each field. New ones need a default, so that old files open."""
+    """docs/reference/json.md has each field. New ones need a default, so that old files open."""
 
     target: str
     scenario: str

@@ -11,7 +11,7 @@ WORST_FIRST: tuple[Verdict, ...] = ("leak", "inconclusive", "bounded", "flat")
 
 
 class Reason(enum.Enum):
-    """The rule that decided. The value is its name in the JSON, and docs/verdicts.md tells each."""
+    """The rule that decided. Its value names it in the JSON and in docs/reference/verdicts.md."""
 
     STEADY = "steady"
     LASTING = "lasting"

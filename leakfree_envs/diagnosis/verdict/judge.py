@@ -1,4 +1,4 @@
-"""The one function that judges a series, for all three tools. See docs/verdicts.md."""
+"""The one function that judges a series, for all three tools. See docs/reference/verdicts.md."""
 
 import dataclasses
 import math

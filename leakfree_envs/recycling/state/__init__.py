@@ -1,4 +1,4 @@
 """An env's Python state, taken out of one process and grafted onto a new env in another.
 
-docs/recycling-design.md explains the whole.
+docs/reference/recycling.md explains the whole.
 """

@@ -396,7 +396,7 @@ def test_each_reason_has_its_words_and_its_place_in_the_manual(reason):
     found = Finding(reason)
     needs_words = found.verdict in ("bounded", "inconclusive") or reason is Reason.REFILLING
     assert bool(phrase(found)) == needs_words
-    assert f"`{reason.value}`" in (ROOT / "docs/verdicts.md").read_text()
+    assert f"`{reason.value}`" in (ROOT / "docs/reference/verdicts.md").read_text()
 
 
 def test_a_long_wait_between_readings_of_a_staircase_is_no_one_off():

@@ -28,7 +28,7 @@ inline float impact_gap(float radii) { return greater(LINEAR_SLOP, radii - 3.0f 
 
 constexpr float ROUNDING = 32 * EPSILON;  // of the largest coordinate or angle, in placing a corner
 
-// A gap between the corners at which the search finds nothing. docs/batch-engine.md derives it.
+// A gap between the corners at which the search finds nothing: see docs/reference/batch-engine.md.
 inline float clear_gap(const Box& ground, const Shape& fixture, float ground_radius) {
     const Box own = box_around(fixture, Origin{});
     const float sizes = length(ground.high() - ground.low()) + length(own.high() - own.low());
