@@ -3,12 +3,12 @@
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
-from leakfree_envs.diagnosis.soak import SoakResult, soak
+from leakfree_envs.diagnosis.soak import SoakResult, SoakResults, soak
 
-__all__ = ["SoakResult", "assert_leak_free", "soak"]
+__all__ = ["SoakResult", "SoakResults", "assert_leak_free", "soak"]
 
 
-def assert_leak_free(env_factory: str | _Callable[..., _Any], **options: _Any) -> list[SoakResult]:
+def assert_leak_free(env_factory: str | _Callable[..., _Any], **options: _Any) -> SoakResults:
     """Soak an environment, and fail unless every scenario is flat or bounded.
 
     Args:

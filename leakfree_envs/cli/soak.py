@@ -11,7 +11,6 @@ from typing import Any
 
 from leakfree_envs.cli import UsageError
 from leakfree_envs.cli.arguments import positive, typed
-from leakfree_envs.cli.soak_progress import showing_progress
 from leakfree_envs.diagnosis.meters.machine import usable_cpus
 from leakfree_envs.diagnosis.reports import documents
 from leakfree_envs.diagnosis.reports.console import open_console
@@ -19,7 +18,7 @@ from leakfree_envs.diagnosis.reports.soak_page import render_html
 from leakfree_envs.diagnosis.reports.soak_result import exit_status, to_document
 from leakfree_envs.diagnosis.reports.soak_terminal import print_results
 from leakfree_envs.diagnosis.reports.text import printable
-from leakfree_envs.diagnosis.soak import bundled, plan
+from leakfree_envs.diagnosis.soak import bundled, plan, progress
 from leakfree_envs.diagnosis.soak.runner import Soak
 from leakfree_envs.units import parse_duration, parse_size
 
@@ -100,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
     # Users' environments may hold a port or a GPU, so only the bundled ones run side by side.
     parallel = 1 if args.targets else min(max(usable_cpus(), 2), 4)
     interrupted, unsaved = False, None
-    with _stop_like_ctrl_c() as disarm, showing_progress(soak):
+    with _stop_like_ctrl_c() as disarm, progress.showing_progress(soak):
         try:
             soak.run(parallel, save_so_far)
             disarm()
@@ -118,7 +117,7 @@ def run(args: argparse.Namespace) -> int:
     to_stdout = "/dev/stdout" in (args.json, args.html)
     print_results(soak.results, open_console(stderr=to_stdout), brief=not args.targets)
     if interrupted:
-        print("Interrupted: these are the results so far.", file=sys.stderr)
+        print(progress.INTERRUPTED, file=sys.stderr)
     return status
 
 

@@ -1,5 +1,6 @@
 """Results as one table, followed by the evidence."""
 
+import io
 from collections.abc import Sequence
 
 from rich import box
@@ -32,6 +33,14 @@ def print_results(results: Sequence[Result], console: Console, *, brief: bool = 
     for note in wording.footnotes(results):
         console.print()
         console.print(Text(printable(note)), soft_wrap=not console.is_terminal)
+
+
+def as_text(results: Sequence[Result]) -> str:
+    """The brief form, with no colours whatever the environment asks for."""
+    text = io.StringIO()
+    console = Console(file=text, force_terminal=False, force_jupyter=False, color_system=None)
+    print_results(results, console, brief=True)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def _print_table(groups: dict[str, list[Result]], console: Console) -> None:

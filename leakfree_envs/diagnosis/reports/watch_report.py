@@ -249,4 +249,4 @@ def _chart(all_series: list[tuple[str, Fields]], seconds: float) -> page.Markup:
         )
         for name, series in all_series
     ]
-    return page.chart(curves, x_title=unit, y_title="memory", y_format=format_size, min_y_range=1e6)
+    return page.chart(page.Plot(curves, unit, "memory", format_size, min_y_range=1e6))

@@ -36,6 +36,11 @@ def amount(result: Result, value: float | None) -> str:
     return meter.format(value) if meter else f"{value:.3g}"
 
 
+def pace(result: Result) -> str:
+    size = amount(result, result.per_op)
+    return size and f"{size} per {operation(result.scenario)}"
+
+
 def speed(results: Iterable[Result]) -> str:
     """Steps a second, from the step scenario among one target's results."""
     for result in results:

@@ -8,13 +8,15 @@ result.
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["SoakResult", "soak"]
+__all__ = ["SoakResult", "SoakResults", "soak"]
 
 if TYPE_CHECKING:
-    from leakfree_envs.diagnosis.soak.api import SoakResult, soak
+    from leakfree_envs.diagnosis.soak.api import soak
+    from leakfree_envs.diagnosis.soak.results import SoakResult, SoakResults
 else:
     # On first use, so that a worker doesn't load the runner.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.api"), name)
+        home = "api" if name == "soak" else "results"
+        return getattr(importlib.import_module(f"{__name__}.{home}"), name)

@@ -1,42 +1,14 @@
 """The soak as a function."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from leakfree_envs.diagnosis.reports import wording
-from leakfree_envs.diagnosis.reports.soak_result import Result
 from leakfree_envs.diagnosis.soak.plan import DEFAULT_TIMEOUT, Settings, jobs_for
+from leakfree_envs.diagnosis.soak.progress import showing_progress_in_a_cell
+from leakfree_envs.diagnosis.soak.results import SoakResults, published
 from leakfree_envs.diagnosis.soak.runner import Soak
-from leakfree_envs.stored_names import public
+from leakfree_envs.stored_names import look_up, public
 from leakfree_envs.units import parse_duration, parse_size
-
-
-@public("leakfree_envs.testing")
-@dataclasses.dataclass(frozen=True)
-class SoakResult:
-    """The outcome of one scenario. `str()` of it gives the verdict and the evidence.
-
-    Attributes:
-        target: The id, or the factory's name.
-        scenario: "reset", "step", "render" or "lifecycle".
-        verdict: "leak", "flat", "bounded", "inconclusive", or "error" if it could not run.
-        meter: The meter that the figure comes from.
-        bytes_per_op: Growth per operation, if that meter counts bytes.
-        count_per_op: Growth per operation, if it counts descriptors, threads or processes.
-        evidence: The figures and what they mean, in words.
-    """
-
-    target: str
-    scenario: str
-    verdict: str
-    meter: str | None
-    bytes_per_op: float | None
-    count_per_op: float | None
-    evidence: str
-
-    def __str__(self) -> str:
-        return f"{self.target}, {self.scenario}: {self.verdict}. {self.evidence}"
 
 
 @public("leakfree_envs")
@@ -50,8 +22,10 @@ def soak(
     timeout: str | float = DEFAULT_TIMEOUT,
     seeds: int | None = None,
     explain: bool = False,
-) -> list[SoakResult]:
+) -> SoakResults:
     """Run each scenario on `target` in a fresh process, and judge whether it leaks.
+
+    In a notebook it shows its progress, and if it is interrupted, the results so far.
 
     Args:
         target: Anything that `leakfree soak` takes, or a class, function or lambda that makes
@@ -66,7 +40,7 @@ def soak(
         explain: Find the lines that allocate each leak.
 
     Returns:
-        A result for each scenario. A target that fails gives the verdict "error".
+        A list with a result for each scenario. A target that fails gives the verdict "error".
 
     Raises:
         TypeError: `target` is not a factory, or can't be sent to another process.
@@ -81,17 +55,11 @@ def soak(
         seeds=seeds,
         explain=explain,
     )
-    return [_public(result) for result in Soak(jobs_for(target, settings, scenarios, kwargs)).run()]
+    running = Soak(jobs_for(target, settings, scenarios, kwargs))
+    with showing_progress_in_a_cell(running):
+        running.run()
+    return published(running.results, kwargs or {})
 
 
-def _public(result: Result) -> SoakResult:
-    evidence = "\n".join([wording.evidence(result), *wording.footnotes([result])])
-    return SoakResult(
-        result.target,
-        result.scenario,
-        result.verdict,
-        result.meter,
-        result.bytes_per_op,
-        result.count_per_op,
-        evidence,
-    )
+def __getattr__(name: str) -> Any:
+    return look_up(__name__, name)  # pickles know `SoakResult` by this module

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from leakfree_envs.diagnosis.meters.outside import OutsideMeters
 from leakfree_envs.diagnosis.meters.tracing import showing_cpp
 from leakfree_envs.diagnosis.soak import worker
+from leakfree_envs.diagnosis.soak.cells import stack_with_cells
 from leakfree_envs.processes.interpreter import FreshInterpreter
 from leakfree_envs.processes.worker_process import WorkerLost, WorkerProcess
 from leakfree_envs.units import format_duration
@@ -31,7 +32,7 @@ class WorkerFailure(Exception):
 
     def __init__(self, cause: str, detail: str = "", *, hung: bool = False, skip: bool = False):
         super().__init__(cause)
-        self.detail = detail
+        self.detail = stack_with_cells(detail)
         self.hung = hung
         self.skip = skip
 

@@ -28,6 +28,7 @@ from leakfree_envs.diagnosis.meters.tracing import (
 )
 from leakfree_envs.diagnosis.reports.causes import note
 from leakfree_envs.diagnosis.reports.soak_result import GrowingType, Holder, Result, Site
+from leakfree_envs.diagnosis.soak.cells import frame_with_cell
 from leakfree_envs.diagnosis.soak.scenarios import Scenario
 
 _GRAIN = 0.005  # seconds
@@ -119,6 +120,9 @@ def _accounting_for(result: Result, found: list[Any]) -> list[Site]:
     # With no size to go by, small sites are often objects that Python has recycled from elsewhere.
     least = _SMALLEST_SHARE * measured if measured else sum(one["per_part"] for one in lines) / 10
     shown = [in_words(line) for line in lines[:_SITES] if line["per_part"] >= max(least, 1 / 4)]
+    for line in shown:
+        line["own"] = line["own"] and frame_with_cell(line["own"])
+        line["python"] = [frame_with_cell(frame) for frame in line["python"]]
     return [Site(line.pop("per_part"), **line) for line in shown]
 
 
