@@ -62,8 +62,8 @@ _HOMES = {
 if not _typing.TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt name
 
     def __getattr__(name: str) -> object:
-        if name == "testing":
-            return _importlib.import_module(f"{__name__}.testing")
+        if name in ("jax", "testing"):
+            return _importlib.import_module(f"{__name__}.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -19,6 +19,7 @@ struct Point {
 };
 
 struct Color {
+    using Scalar = uint8_t;
     uint8_t red, green, blue;
 };
 

@@ -215,6 +215,10 @@ typedef struct {
     const char* (*load)(BatchWorld*, const uint8_t* bytes, size_t size);
     /* Whether it is a tree of up to 6 hinged bodies that never touches itself, on plain ground. */
     int (*is_figure)(const BatchWorld*);
+    /* The same two for a figure's motion alone: what pushes, motors and steps change. It loads only
+     * into a world that was built as the saved one was. A refusal leaves that world empty. */
+    size_t (*save_motion)(const BatchWorld*, uint8_t* bytes, size_t capacity);
+    const char* (*load_motion)(BatchWorld*, const uint8_t* bytes, size_t size);
 
     /* A joint's angle, travel or length as x, and how fast that grows as y. */
     BatchVec (*measure_joint)(const BatchWorld*, int joint);

@@ -58,6 +58,13 @@ public:
         if (format == 1) shaping_.previous_parts = potentials(world.body(HULL));
     }
 
+    void progress(Fields& fields) override {
+        contacts_.fields(fields);
+        shaping_.fields(fields);
+    }
+
+    size_t progress_room() const override { return 64 + motion_room(5, 5, 160, 56); }
+
     void check(Level& level) const override { Terrain::check(level); }
 
     void begin(World world, Random random, const Level& level) override {

@@ -60,11 +60,7 @@ public:
         fields.physics("engine_power", engine_power_, 0, 1e9);
         fields.physics("wheel_moment_of_inertia", wheel_inertia_, 1e-3, 1e9);
         fields.physics("friction_limit", friction_limit_, 0, 1e9);
-        fields.state("omega", omega, -1e100, 1e100);
-        fields.state("phase", phase);
-        fields.state("gas", gas_, -1e6, 1e6);
-        fields.state("brake", brake_);
-        fields.state("steer", steer_);
+        progress(fields);
         skids.fields(fields);
         if (fields.format == 1) {
             built = sizes_ = {};
@@ -78,6 +74,14 @@ public:
         fields.physics("hull_density", hull_density_, 1e-2, 1e3);
         fields.physics("wheel_density", wheel_density_, 1e-2, 1e3);
         fields.state("built_sizes", built, 0.25, 100);
+    }
+
+    void progress(Fields& fields) {
+        fields.state("omega", omega, -1e100, 1e100);
+        fields.state("phase", phase);
+        fields.state("gas", gas_, -1e6, 1e6);
+        fields.state("brake", brake_);
+        fields.state("steer", steer_);
     }
 
     void build(World world, Point position, double angle) {

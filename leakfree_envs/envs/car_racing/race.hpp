@@ -88,6 +88,26 @@ public:
                 "grayscale, observation_size or frame_stack");
     }
 
+    void progress(Fields& fields) override {
+        car.progress(fields);
+        road.progress(fields);
+        fields.state("reward", reward_);
+        fields.state("prev_reward", paid_);
+        fields.state("t", seconds_);
+        fields.state("tile_visited_count", visits_, -1e9, 1e9);
+        fields.state("new_lap", new_lap_);
+        fields.state("frames", frames_, 0, 1e15);
+        fields.state("starting", starting_);
+        fields.items("stack", stack_);
+        fields.state("newest_frame", newest_, 0, pixels_.stack - 1);
+    }
+
+    size_t progress_room() const override {
+        constexpr size_t TILES = 900, EACH_TILE = 1 + 2 * sizeof(drawing::Color);  // with a kerb
+        const size_t stack = pixels_.stack > 1 ? observation_bytes() : 0;
+        return 512 + TILES * EACH_TILE + stack + motion_room(1 + WHEELS, 4 + WHEELS, 160, 0);
+    }
+
     void check(Level& level) const override { check_track(level); }
 
     void begin(World world, Random random, const Level& level) override {

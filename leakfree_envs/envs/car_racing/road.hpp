@@ -25,6 +25,13 @@ public:
             fields.list(UNDER[wheel], under_[wheel], Track::MAX_TILES, 0, Track::MAX_TILES - 1);
     }
 
+    void progress(Fields& fields) {
+        fields.items("paint", paving.colors);
+        fields.items("road_visited", visited_, 0, 1);
+        for (auto& tiles : under_)
+            fields.list("under", tiles, Track::MAX_TILES, 0, track.tiles() - 1);
+    }
+
     // Room for nearly any track, so that a longer one than the last needs no new memory.
     void reserve() {
         constexpr size_t TILES = 512;

@@ -62,6 +62,15 @@ public:
         if (format == 1) shaping_.previous_parts = potentials(world);
     }
 
+    void progress(Fields& fields) override {
+        fields.state("wind_idx", wind_idx_);
+        fields.state("torque_idx", torque_idx_);
+        contacts_.fields(fields);
+        shaping_.fields(fields);
+    }
+
+    size_t progress_room() const override { return 64 + motion_room(3, 3, 3 * (SLOPES + 1), 12); }
+
     void check(Level& level) const override { Moon::check(level); }
 
     void begin(World world, Random random, const Level& level) override {

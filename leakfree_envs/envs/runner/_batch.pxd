@@ -146,6 +146,7 @@ cdef class OwnedTask:
 
 
 cdef OwnedTask own_task(Task* task, tuple shape, dtype)
+cdef Precision precision_of(dtype) except *
 
 
 cdef class CheckedLevel:

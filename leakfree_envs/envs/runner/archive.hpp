@@ -94,6 +94,7 @@ private:
     void visit(const Field& field) override {
         if (field.role == Role::option) return;
         take(field.data, field.count, field.width);
+        if (field.type == 'B' && field.lowest <= 0 && field.highest >= 255) return;  // pixels
         bool sound = true;
         with_type(field, [&](auto* data) {
             for (size_t i = 0; i < field.count; ++i) sound &= admits(field, data[i]);

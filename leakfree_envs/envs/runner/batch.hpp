@@ -68,6 +68,49 @@ struct Env {
     }
 };
 
+// Enough envs to fill the solver's lanes, and few enough to stay in the cache.
+constexpr size_t SPAN = 256;
+
+inline void prefetch_env(const Env& env) {
+    constexpr size_t BUSIEST = 256;  // bytes, at the start of a task
+    const char* task = reinterpret_cast<const char*>(env.task.get());
+    batch::prefetch(task, task + BUSIEST);
+    const BatchWorld* world = env.world.state;
+    batch::prefetch(world->bodies, world->bodies + world->body_count);
+    batch::prefetch(world->joints, world->joints + world->joint_count);
+}
+
+// One env step for each of `list`, which it uses up: a span at most. An env whose world fails is
+// stopped.
+inline void advance(Env** list, size_t count, BatchScratch* scratch) {
+    count = size_t(std::partition(list, list + count, [](Env* env) { return env->running; }) -
+                   list);
+    for (size_t i = 0; i < count; ++i) list[i]->outcome = {};
+    while (count > 0) {
+        BatchWorld* worlds[SPAN];
+        for (size_t i = 0; i < count; ++i) {
+            Env& env = *list[i];
+            if (i + 2 < count) prefetch_env(*list[i + 2]);
+            env.task->act(env.world, env.action, env.random);
+            worlds[i] = env.world.state;
+        }
+        list[0]->world.engine->step(worlds, count, scratch);
+        size_t repeating = 0;
+        for (size_t i = 0; i < count; ++i) {
+            Env& env = *list[i];
+            if (i + 2 < count) prefetch_env(*list[i + 2]);
+            if (i + 1 < count) list[i + 1]->task->prefetch(list[i + 1]->world);
+            if (env.world.state->fault != BATCH_SOUND)
+                env.stop();
+            else if (env.task->react(env.world, env.action, env.outcome))
+                list[repeating++] = &env;
+            else
+                env.count_step();
+        }
+        count = repeating;
+    }
+}
+
 struct Results {  // a row for each env
     uint8_t* observations;
     uint8_t* final_observations;  // if not null, an env that ends is reset in the same step
@@ -169,9 +212,6 @@ public:
     }
 
 private:
-    // Enough envs to fill the solver's lanes, and few enough to stay in the cache.
-    static constexpr size_t SPAN = 256;
-
     template <class Work> void in_spans(Work work) {
         const size_t count = envs.size(), threads = scratches_.size();
         const size_t spans = (count + SPAN * threads - 1) / (SPAN * threads) * threads;
@@ -200,45 +240,6 @@ private:
             list[count++] = &envs[i];
         }
         advance(list, count, scratch);
-    }
-
-    // One env step for each of `list`, which it uses up. An env whose world fails is stopped.
-    void advance(Env** list, size_t count, BatchScratch* scratch) {
-        count = size_t(std::partition(list, list + count, [](Env* env) { return env->running; }) -
-                       list);
-        for (size_t i = 0; i < count; ++i) list[i]->outcome = {};
-        while (count > 0) {
-            BatchWorld* worlds[SPAN];
-            for (size_t i = 0; i < count; ++i) {
-                Env& env = *list[i];
-                if (i + 2 < count) prefetch_env(*list[i + 2]);
-                env.task->act(env.world, env.action, env.random);
-                worlds[i] = env.world.state;
-            }
-            list[0]->world.engine->step(worlds, count, scratch);
-            size_t repeating = 0;
-            for (size_t i = 0; i < count; ++i) {
-                Env& env = *list[i];
-                if (i + 2 < count) prefetch_env(*list[i + 2]);
-                if (i + 1 < count) list[i + 1]->task->prefetch(list[i + 1]->world);
-                if (env.world.state->fault != BATCH_SOUND)
-                    env.stop();
-                else if (env.task->react(env.world, env.action, env.outcome))
-                    list[repeating++] = &env;
-                else
-                    env.count_step();
-            }
-            count = repeating;
-        }
-    }
-
-    static void prefetch_env(const Env& env) {
-        constexpr size_t BUSIEST = 256;  // bytes, at the start of a task
-        const char* task = reinterpret_cast<const char*>(env.task.get());
-        batch::prefetch(task, task + BUSIEST);
-        const BatchWorld* world = env.world.state;
-        batch::prefetch(world->bodies, world->bodies + world->body_count);
-        batch::prefetch(world->joints, world->joints + world->joint_count);
     }
 
     void observe(size_t i, uint8_t* rows) {

@@ -63,6 +63,13 @@ public:
         offer(name, Role::state, values.data(), values.size(), true, lowest, highest);
     }
 
+    // State whose length is known already.
+    template <class T>
+    void items(const char* name, std::vector<T>& values, double lowest = -DBL_MAX,
+               double highest = DBL_MAX) {
+        offer(name, Role::state, values.data(), values.size(), true, lowest, highest);
+    }
+
     template <class T> void physics(const char* name, T& value, double lowest, double highest) {
         offer(name, Role::physics, &value, 1, false, lowest, highest);
     }

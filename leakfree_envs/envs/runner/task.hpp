@@ -58,6 +58,13 @@ public:
     // throw std::invalid_argument if they don't fit each other or this env's options.
     virtual void restored(const World&, int format) = 0;
 
+    // Lists those fields that steps change and that later steps or observations read. With the
+    // world's motion, they bring a newly begun episode to where it was. JAX's states hold them, so
+    // a change needs a new format of those.
+    virtual void progress(Fields&) = 0;
+    // Bytes enough for those fields and the world's motion, on a generated level.
+    virtual size_t progress_room() const = 0;
+
     virtual ActionSpace action_space() const = 0;
     virtual size_t observation_bytes() const = 0;
     virtual const char* info_key() const { return nullptr; }

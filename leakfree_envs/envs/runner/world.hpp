@@ -11,6 +11,11 @@ namespace leakfree {
 constexpr double FPS = 50, TIME_STEP = 1.0 / FPS;
 constexpr int FIGURE_BODIES = 6;  // at most
 
+// The most that a figure's motion takes, with so many pairs of fixtures near, and so many touching.
+constexpr size_t motion_room(size_t bodies, size_t fixtures, size_t near, size_t touching) {
+    return 5 + 57 * bodies + 25 * (bodies - 1) + 16 * fixtures + 10 * near + 57 * touching;
+}
+
 struct Point {
     using Scalar = double;
     double x, y;

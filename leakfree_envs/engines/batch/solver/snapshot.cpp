@@ -1,7 +1,7 @@
 // A world as bytes. Users keep them, so a change to a list of fields here needs a new format.
 //
 // Format 1 holds a figure, and leaves out all that is the same in every figure. Format 2 holds any
-// world, and adds the fields marked `full`.
+// world, and adds the fields marked `full`. A figure's motion is the part that steps change.
 #include <new>
 
 #include "bytes.h"
@@ -50,6 +50,18 @@ template <class Io, class W> class Transfer {
         list(int(world.pairs.size()), 0, full ? BATCH_MAX_PAIRS : FIGURE_PAIRS, &Transfer::pair);
     }
 
+    void motion() {
+        io.whole(world.stepped, 0, 1);
+        moved_fixtures(world.fixture_count);
+        for (auto& body : world.body_list) body_motion(body);
+        for (auto& joint : world.joint_list) joint_motion(joint);
+        for (int i = 0; i < world.fixture_count; ++i) fixture_motion(i);
+        int pairs = int(world.pairs.size());
+        io.whole(pairs, 0, FIGURE_PAIRS);
+        if constexpr (READING) world.pairs.clear(), finish_building(world), world.any_moved = true;
+        for (int i = 0; i < pairs; ++i) pair(i);
+    }
+
     unsigned moved = 0;  // a figure's fixtures, a bit each
 
   private:
@@ -76,7 +88,7 @@ template <class Io, class W> class Transfer {
     }
 
     void moved_fixtures(int count) {
-        for (int i = 0; i < world.fixture_count; ++i)
+        for (int i = 0; i < world.fixture_count && !READING; ++i)
             moved |= unsigned(world.moving.forms[i].moved) << i;
         io.whole(moved, 0, 0xffff);
         check(moved >> count == 0, "the world names a fixture that it lacks");
@@ -196,14 +208,18 @@ template <class Io, class W> class Transfer {
         if constexpr (READING) store_body(world, body);
     }
 
-    void joint(int index) {
+    template <class Joint> void joint_limit(Joint& joint) {
         constexpr float LIMITS[] = {0, -1, 1, 2};
+        int limit = (joint.limit < 0) + 2 * (joint.limit > 0) + (joint.limit > 1);
+        io.whole(limit, 0, full ? 3 : 2);
+        if constexpr (READING) joint.limit = LIMITS[limit];
+    }
+
+    void joint(int index) {
         BatchJoint joint = READING ? BatchJoint{} : world.joints[index];
-        int limit = int(std::find(LIMITS, LIMITS + 3, joint.limit) - LIMITS);
         either(joint.body_a, world.ground_body_count, world.body_count);
         either(joint.body_b, world.ground_body_count, world.body_count);
-        io.whole(limit, 0, full ? 3 : 2);
-        joint.limit = LIMITS[limit];
+        joint_limit(joint);
         vectors(io, joint.anchor_a, joint.anchor_b);
         numbers(io, joint.impulse[0], joint.impulse[1], joint.rest, joint.lower, joint.upper,
                 joint.motor_speed, joint.motor_strength, joint.impulse[2], joint.motor_impulse);
@@ -213,6 +229,30 @@ template <class Io, class W> class Transfer {
             io.whole(joint.collide, 0, 1), io.whole(joint.removed, 0, 1);
         }
         if constexpr (READING) store_joint(world, joint);
+    }
+
+    template <class Body> void body_motion(Body& body) {
+        vectors(io, body.pose.position, body.velocity, body.center, body.force);
+        numbers(io, body.pose.sin, body.pose.cos, body.spin, body.angle, body.torque,
+                body.rest_time);
+        io.whole(body.awake, 0, 1);
+        if constexpr (READING) start_here(body);
+    }
+
+    template <class Joint> void joint_motion(Joint& joint) {
+        joint_limit(joint);
+        numbers(io, joint.impulse[0], joint.impulse[1], joint.impulse[2], joint.motor_impulse,
+                joint.motor_speed, joint.motor_strength);
+    }
+
+    void fixture_motion(int index) {
+        const Box box = world.moving.fat_boxes[index];
+        Vec low = box.low(), high = box.high();
+        vectors(io, low, high);
+        if constexpr (READING) {
+            world.moving.fat_boxes.set(index, Box::between(low, high));
+            world.moving.forms[index].moved = moved >> index & 1;
+        }
     }
 
     void pair(int index) {
@@ -228,8 +268,9 @@ template <class Io, class W> class Transfer {
                       (pair->on_ground() || !world.bodies[pair->other_body].removed),
                   "the world holds a contact with something that it lacks");
         } else {
-            Pair pair = world.pairs[index];
-            names(pair.other, pair.fixture);
+            const Pair& pair = world.pairs[index];
+            int16_t other = pair.other, fixture = pair.fixture;
+            names(other, fixture);
             contents(pair);
         }
     }
@@ -247,8 +288,8 @@ template <class Io, class W> class Transfer {
         io.whole(fixture, 0, world.fixture_count - 1);
     }
 
-    void contents(Pair& pair) {
-        Touch<float>& touch = pair.manifold.touch;
+    template <class AnyPair> void contents(AnyPair& pair) {
+        auto& touch = pair.manifold.touch;
         io.whole(pair.touching, 0, 1);
         io.whole(pair.passed_by, 0, 1);
         io.number(touch.friction);
@@ -299,6 +340,24 @@ bool is_hinged_tree(const World& world) {
     return reached + 1 == 1u << world.body_count;
 }
 
+// Gives null, or why the bytes are refused, and then empties the world.
+template <class Read> const char* read_into(World& world, Reader io, Read read) {
+    const char* reason;
+    try {
+        read(io);
+        check(io.left == 0, "the world's bytes go on past its end");
+        return nullptr;
+    } catch (const Refusal& refusal) {
+        reason = refusal.reason;
+    } catch (const Fault&) {
+        reason = "the world's bodies and ground don't fit together";
+    } catch (const std::bad_alloc&) {
+        reason = "there is not enough memory for the world";
+    }
+    clear(world, FIGURE_SETTINGS);
+    return reason;
+}
+
 }  // namespace
 
 bool is_figure(const World& world) {
@@ -332,27 +391,27 @@ size_t save(const World& world, uint8_t* bytes, size_t capacity) {
 }
 
 const char* load(World& world, const uint8_t* bytes, size_t size) {
-    const char* reason;
     clear(world, FIGURE_SETTINGS);
-    try {
-        Reader io(bytes, size);
+    return read_into(world, Reader(bytes, size), [&](Reader& io) {
         int format;
         io.whole(format, 0, 255);
         check(format == 1 || format == 2,
               "the world is in a format that this release doesn't know");
         Transfer<Reader, World>{io, world, format == 2}.all();
-        check(io.left == 0, "the world's bytes go on past its end");
         require(format == 2 || is_figure(world), BATCH_BAD_LAYOUT);
-        return nullptr;
-    } catch (const Refusal& refusal) {
-        reason = refusal.reason;
-    } catch (const Fault&) {
-        reason = "the world's bodies and ground don't fit together";
-    } catch (const std::bad_alloc&) {
-        reason = "there is not enough memory for the world";
-    }
-    clear(world, FIGURE_SETTINGS);
-    return reason;
+    });
+}
+
+// This may run after every step. Flattened, its writer stays in registers.
+__attribute__((flatten)) size_t save_motion(const World& world, uint8_t* bytes, size_t capacity) {
+    Writer io(bytes, capacity);
+    Transfer<Writer, const World>{io, world, false}.motion();
+    return io.size;
+}
+
+const char* load_motion(World& world, const uint8_t* bytes, size_t size) {
+    return read_into(world, Reader(bytes, size),
+                     [&](Reader& io) { Transfer<Reader, World>{io, world, false}.motion(); });
 }
 
 }  // namespace batch

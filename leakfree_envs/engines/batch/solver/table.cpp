@@ -107,6 +107,12 @@ constexpr BatchEngine make_table() {
         return load(whole(world), bytes, size);
     };
     table.is_figure = [](const BatchWorld* world) -> int { return is_figure(whole(world)); };
+    table.save_motion = [](const BatchWorld* world, uint8_t* bytes, size_t capacity) {
+        return save_motion(whole(world), bytes, capacity);
+    };
+    table.load_motion = [](BatchWorld* world, const uint8_t* bytes, size_t size) {
+        return load_motion(whole(world), bytes, size);
+    };
 
     table.measure_joint = [](const BatchWorld* world, int joint) {
         return measure_joint(whole(world), joint);

@@ -209,5 +209,7 @@ void cast_rays(const World&, const Vec* starts, const Vec* ends, size_t count, u
 bool is_figure(const World&);
 size_t save(const World&, uint8_t* bytes, size_t capacity);
 const char* load(World&, const uint8_t* bytes, size_t size);
+size_t save_motion(const World&, uint8_t* bytes, size_t capacity);
+const char* load_motion(World&, const uint8_t* bytes, size_t size);
 
 }  // namespace batch
