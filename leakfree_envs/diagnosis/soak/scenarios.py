@@ -60,7 +60,10 @@ class Scenario(abc.ABC):
 
     def roots(self) -> dict[str, object]:
         """The names by which `--explain` tells who holds an object."""
-        return {"env": self._env, "env.unwrapped": getattr(self._env, "unwrapped", None)}
+        unwrapped = getattr(self._env, "unwrapped", None)
+        own = {"env": self._env, "env.unwrapped": unwrapped}
+        brought = targets.variables_brought_by(self._factory, type(unwrapped))
+        return own | {name: value for name, value in brought.items() if name not in own}
 
     def add_rendering(self) -> str:
         """Draw from now on, if that is an optional part of this scenario. Says why it could not."""

@@ -7,12 +7,13 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import gymnasium as gym
 
 from leakfree_envs.diagnosis.soak.adapters import adapt, takes
+from leakfree_envs.processes.pickling import SCRIPT
 
 Factory = Callable[..., Any]
 _FORMS = "a Gymnasium id, module:Id, module:factory or path/to/file.py:factory"
@@ -81,6 +82,22 @@ def make_rendering(factory: Factory, kwargs: dict[str, Any]) -> tuple[Any, dict[
         if "render_mode" not in str(error):
             raise
         return make(factory, kwargs), kwargs
+
+
+def variables_brought_by(*makers: object) -> dict[str, object]:
+    """The globals of a script's or a notebook's code. In a worker, they belong to no module."""
+    found: dict[str, object] = {}
+    for maker in makers:
+        if isinstance(maker, functools.partial):
+            found |= variables_brought_by(maker.func)
+        elif isinstance(maker, MethodType):
+            found |= {"self": maker.__self__, **variables_brought_by(maker.__func__)}
+        elif isinstance(maker, FunctionType) and maker.__module__ in SCRIPT:
+            found |= {k: v for k, v in maker.__globals__.items() if not k.startswith("__")}
+        elif isinstance(maker, type) and maker.__module__ in SCRIPT:
+            methods = (member for member in vars(maker).values() if type(member) is FunctionType)
+            found |= {maker.__name__: maker, **variables_brought_by(*maker.__bases__, *methods)}
+    return found
 
 
 def _offscreen_mode(env: Any) -> str | None:

@@ -87,6 +87,17 @@ def test_a_cell_shows_progress_in_one_output_and_then_the_table(kernel):
         assert "\x1b" not in data["text/plain"]
 
 
+def test_a_cells_function_is_told_by_the_global_that_it_fills(kernel):
+    cell = """
+        kept = []
+        leakfree_envs.soak(
+            lambda: kept.append(bytes(1000)), scenarios="call", duration=0.5, explain=True
+        )[0]
+    """
+    *_, (_, result) = run(kernel, cell)
+    assert re.search(r"^ +kept \(list\) → bytes", result["data"]["text/plain"], re.MULTILINE)
+
+
 def test_an_error_names_the_cells_line(kernel):
     cell = 'leakfree_envs.soak(lambda: Arm(joints=0), scenarios="reset")'
     *_, (_, result) = run(kernel, cell)
