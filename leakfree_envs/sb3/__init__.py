@@ -13,6 +13,11 @@ except ModuleNotFoundError as error:
     ) from None
 
 from leakfree_envs.sb3.learning import learn
+from leakfree_envs.sb3.monitored import (  # noqa: F401  (pickles name the private two)
+    _MonitoredBatch,
+    _Relay,
+    make_vec_env,
+)
 from leakfree_envs.sb3.vec_envs import BatchVecEnv, MemoryCallback, RecycledVecEnv
 
-__all__ = ["BatchVecEnv", "MemoryCallback", "RecycledVecEnv", "learn"]
+__all__ = ["BatchVecEnv", "MemoryCallback", "RecycledVecEnv", "learn", "make_vec_env"]

@@ -11,6 +11,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 
+from leakfree_envs.batches import make_batch, spread
 from leakfree_envs.recycling.env import settings_from
 from leakfree_envs.recycling.group import EnvGroup
 from leakfree_envs.recycling.remote import callers_own
@@ -18,10 +19,7 @@ from leakfree_envs.recycling.settings import FITTED, EnvFactory
 from leakfree_envs.recycling.stats import RecyclingStats, total
 from leakfree_envs.recycling.supervisor import Info, Supervisor, Transition
 from leakfree_envs.recycling.tasks import Batch, Task
-from leakfree_envs.registration import STOCK_TWINS
 from leakfree_envs.stored_names import public
-
-_OWN_TASKS = "leakfree_envs.worlds:WorldsVectorEnv"
 
 
 @public("leakfree_envs.sb3")
@@ -213,21 +211,10 @@ class BatchVecEnv(VecEnv):
         arguments: For `gym.make_vec`: the env's own, `num_threads` and `max_episode_steps`.
     """
 
+    _caller = "BatchVecEnv"  # for errors
+
     def __init__(self, env_id: str, n_envs: int = 1, **arguments: Any) -> None:
-        batch_ids = [f"LeakFreeBatch/{stock_id}" for stock_id in STOCK_TWINS] + [
-            known
-            for known, spec in gym.registry.items()
-            if spec.vector_entry_point == _OWN_TASKS and not known.startswith("LeakFreeBatch/")
-        ]
-        if not isinstance(env_id, str) or env_id.removeprefix("leakfree_envs:") not in batch_ids:
-            raise ValueError(
-                f"BatchVecEnv takes one of {', '.join(batch_ids)}, or the id of a registered "
-                f"Task with one agent, not {env_id!r}"
-            )
-        envs: Any = gym.make_vec(env_id, n_envs, autoreset_mode="SameStep", **arguments)
-        if getattr(getattr(envs, "task", None), "reward_shape", ()):
-            envs.close()
-            raise ValueError(f"Stable-Baselines3 trains one agent, and {env_id} rewards several")
+        envs = make_batch(self._caller, env_id, n_envs, "SameStep", arguments)
         self._envs = envs
         self._actions: np.ndarray[Any, Any] | None = None
         super().__init__(n_envs, envs.single_observation_space, envs.single_action_space)
@@ -242,7 +229,7 @@ class BatchVecEnv(VecEnv):
         if all(data_equivalence(each, self._options[0], exact=True) for each in self._options):
             observations, columns = self._envs.reset(seed=self._seeds, options=self._options[0])
             self.reset_infos = [{} for _ in range(self.num_envs)]
-            _spread(columns, self.reset_infos)
+            spread(columns, self.reset_infos)
         else:
             self._envs._check_options(self._options)
             each = enumerate(zip(self._seeds, self._options, strict=True))
@@ -257,19 +244,24 @@ class BatchVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> tuple[Any, np.ndarray[Any, Any], np.ndarray[Any, Any], list[Info]]:
+        observations, rewards, dones, infos = self._step()
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def _step(self) -> tuple[Any, np.ndarray[Any, Any], np.ndarray[Any, Any], list[Info]]:
+        """With the rewards in full precision."""
         actions, self._actions = self._actions, None
         if actions is None:
             raise NoAsyncCallError("call step_async() before step_wait()", "step")
         observations, rewards, terminated, truncated, columns = self._envs.step(actions)
         timed_out = (truncated & ~terminated).tolist()
         infos: list[Info] = [{"TimeLimit.truncated": flag} for flag in timed_out]
-        _spread(columns.pop("final_info", {}), infos)
+        spread(columns.pop("final_info", {}), infos)
         finals, latest = columns.pop("final_obs", None), list(infos)
         for index in np.flatnonzero(columns.pop("_final_obs", False)):
             infos[index]["terminal_observation"] = finals[index]
             latest[index] = self.reset_infos[index] = {}  # what is left is of its reset
-        _spread(columns, latest)
-        return observations, rewards.astype(np.float32), terminated | truncated, infos
+        spread(columns, latest)
+        return observations, rewards, terminated | truncated, infos
 
     def close(self) -> None:
         self._envs.close()
@@ -320,15 +312,3 @@ class BatchVecEnv(VecEnv):
     def _from_zero(self, indices: VecEnvIndices) -> list[int]:
         """SB3's may count from the end."""
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
-
-
-def _spread(columns: Info, infos: list[Info]) -> None:
-    """From Gymnasium's array for each key, with a mask under `_key`, to a dict for each env."""
-    for key, values in columns.items():
-        if isinstance(values, dict):
-            inner: list[Info] = [{} for _ in infos]
-            _spread(values, inner)
-            values = inner
-        for index in np.flatnonzero(columns.get(f"_{key}", False)):
-            value = values[index]
-            infos[index][key] = value.item() if isinstance(value, np.generic) else value
