@@ -18,6 +18,7 @@ from types import ModuleType
 
 FIX_OF_LIBRARY = {
     "Box2D": "box2d",
+    "gym": "gym",
     "gymnasium": "gymnasium",
     "metadrive": "metadrive",
     "pychrono": "chrono",

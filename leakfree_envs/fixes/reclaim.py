@@ -15,7 +15,7 @@ import psutil
 from leakfree_envs.allocators import trim_heap
 from leakfree_envs.stored_names import public
 from leakfree_envs.units import parse_size
-from leakfree_envs.wrapping import require_single_env
+from leakfree_envs.wrapping import OldGymTwin, wrap
 
 ObsType = TypeVar("ObsType")
 ActType = TypeVar("ActType")
@@ -54,26 +54,24 @@ class ReclaimMemory(
     runs Python's collector and returns the freed memory to the system. It leaves steps alone.
 
     Args:
-        env: Any environment that runs in this process.
+        env: Any environment that runs in this process. Around the old gym's, this is one too.
         after_growth: How much the process must have grown: bytes, or text such as "1GB".
     """
 
+    _old_gym_twin = OldGymTwin()
+
     def __init__(self, env: gym.Env[ObsType, ActType], after_growth: str | int = "100MB") -> None:
-        require_single_env("ReclaimMemory", env)
-        gym.utils.RecordConstructorArgs.__init__(self, after_growth=after_growth)
-        gym.Wrapper.__init__(self, env)
+        wrap(self, env, after_growth=after_growth)
         self._after_growth = parse_size(after_growth)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[ObsType, dict[str, Any]]:
+    def reset(self, *args: Any, **kwargs: Any) -> tuple[ObsType, dict[str, Any]]:
         # Not afterwards: an old scene's finalizer may undo what the reset sets up. robosuite's
         # deletes the buffers of whichever OpenGL context is current.
         self._reclaim_if_grown()
-        return self.env.reset(seed=seed, options=options)
+        return self.env.reset(*args, **kwargs)
 
     def close(self) -> None:
-        super().close()
+        self.env.close()
         self._reclaim_if_grown()
 
     def _reclaim_if_grown(self) -> None:

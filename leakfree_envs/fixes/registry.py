@@ -11,7 +11,7 @@ from leakfree_envs.fixes.import_hook import ImportHook
 from leakfree_envs.stored_names import public
 
 # Each is a module of this package that defines FIX.
-NAMES = ("box2d", "gymnasium", "metadrive", "chrono", "robosuite")
+NAMES = ("box2d", "gymnasium", "metadrive", "chrono", "robosuite", "gym")
 
 _in_force: dict[str, Edits] = {}
 
@@ -24,7 +24,7 @@ def patch(*names: str) -> list[str]:
     library whose version or code a fix does not recognise is left alone, with a `RuntimeWarning`.
 
     Args:
-        names: Any of "box2d", "gymnasium", "metadrive", "chrono" and "robosuite".
+        names: Any of "box2d", "gymnasium", "metadrive", "chrono", "robosuite" and "gym".
 
     Returns:
         The names, of those asked for, whose fixes are now in force. Calling again changes

@@ -8,12 +8,14 @@ import numpy as np
 
 from leakfree_envs.recycling.attributes import GYMNASIUMS_CHOICE, Home
 from leakfree_envs.recycling.hosts import MIRRORED, SPACES
+from leakfree_envs.recycling.old_gym import IS_OLD_GYM, EitherHost, OldGymCalls
 from leakfree_envs.recycling.remote import RemoteEnv, callers_own, is_local, unpicklable
 from leakfree_envs.recycling.remote_object import RemoteObject
 from leakfree_envs.recycling.settings import FITTED, EnvFactory, LoadState, SaveState, Settings
 from leakfree_envs.recycling.stats import RecyclingStats
 from leakfree_envs.recycling.supervisor import Info, Transition
 from leakfree_envs.stored_names import public
+from leakfree_envs.wrapping import OldGymTwin, become_old_gym_twin
 
 _OWN = (*MIRRORED, "np_random", "reset", "step", "close", "recycling_stats")
 
@@ -25,7 +27,7 @@ class Recycled(gym.Env[Any, Any]):
     A worker that crashes, hangs or passes the hard limit ends its episode as truncated, with
     the cause in `info["worker_failure"]`, unless the episode can be resumed. Attributes and
     methods of the real env can be used as if they were this one's. All of its Python state goes
-    on in each new worker.
+    on in each new worker. If the factory returns an env of the old gym, this is one too.
 
     Args:
         env_factory: A Gymnasium id, an env class, or a function that returns an env.
@@ -47,6 +49,8 @@ class Recycled(gym.Env[Any, Any]):
     Raises:
         ValueError: The env is larger than `max_memory` from the start.
     """
+
+    _old_gym_twin = OldGymTwin(OldGymCalls)
 
     def __init__(
         self,
@@ -77,8 +81,15 @@ class Recycled(gym.Env[Any, Any]):
             save_state=save_state,
             load_state=load_state,
         )
-        self.__remote = RemoteEnv(env_factory, settings)
-        vars(self).update(self.__remote.group.description)
+        self.__remote = RemoteEnv(env_factory, settings, EitherHost)
+        description = dict(self.__remote.group.description)
+        if description.pop(IS_OLD_GYM, False):
+            try:
+                become_old_gym_twin(self)
+            except BaseException:
+                self.__remote.group.close()
+                raise
+        vars(self).update(description)
         self.__mirror(*SPACES, "metadata")
 
     @property
@@ -92,11 +103,7 @@ class Recycled(gym.Env[Any, Any]):
         return self.__remote.group.stats()
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        observation, info = self.__remote.run(self.__remote.supervisor.reset(seed, options))
-        if (liaison := self.__remote.supervisor.liaison).has_new_spaces:
-            liaison.has_new_spaces = False
-            self.__mirror(*SPACES)
-        return callers_own(observation), info
+        return self.__reset(seed, options)
 
     def step(self, action: Any) -> Transition:
         remote = self.__remote
@@ -154,14 +161,21 @@ class Recycled(gym.Env[Any, Any]):
     def __reduce__(self) -> NoReturn:
         raise unpicklable(self)
 
+    def __reset(self, seed: int | None, options: Info | None) -> tuple[Any, Info]:
+        observation, info = self.__remote.run(self.__remote.supervisor.reset(seed, options))
+        if (liaison := self.__remote.supervisor.liaison).has_new_spaces:
+            liaison.has_new_spaces = False
+            self.__mirror(*SPACES)
+        return callers_own(observation), info
+
     def __set(self, name: str, value: Any, home: Home) -> None:
         # gym.make() gives a spec to the env it has made, and that describes this one.
         if is_local(name) or name in ("np_random", "spec"):
-            super().__setattr__(name, value)
+            object.__setattr__(self, name, value)
             return
         self.__remote.request("set", name, home, values=[value])
         if name in MIRRORED:
-            super().__setattr__(name, self.__remote.resting(value))
+            object.__setattr__(self, name, self.__remote.resting(value))
 
     def __mirror(self, *names: str) -> None:
         for name in names:

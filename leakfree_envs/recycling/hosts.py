@@ -16,7 +16,7 @@ from leakfree_envs.processes import randomness
 from leakfree_envs.processes.factory import Parcel
 from leakfree_envs.processes.randomness import LIBRARIES, States
 from leakfree_envs.processes.throttle import Throttle
-from leakfree_envs.recycling import attributes, files, log_relay
+from leakfree_envs.recycling import attributes, files, log_relay, resetting
 from leakfree_envs.recycling.loans import Statement, WorkersLedger, routes_into
 from leakfree_envs.recycling.messages import ONLY_WHOLE_AT_HAND_OVER, OWN_STATS, Enclosures, News
 from leakfree_envs.recycling.packing import Flat, flatten, unflatten
@@ -31,6 +31,7 @@ from leakfree_envs.recycling.state.origins import Origin, origin_of
 from leakfree_envs.recycling.state.simulators import Atari
 from leakfree_envs.recycling.state.sorting import kind_of
 from leakfree_envs.recycling.streams import DrawWatch
+from leakfree_envs.wrapping import is_old_gym, old_gym_class
 
 SPACES = ("observation_space", "action_space")
 MIRRORED = (*SPACES, "metadata", "render_mode", "spec")
@@ -143,10 +144,7 @@ class Host:
         lines, reached = self._state.loading_lines, set[loading.Line]()
         tracing = loading.noting(lines, reached) if lines else contextlib.nullcontext()
         with randomness.same_entropy(entropy), tracing:
-            # Some envs' reset() takes no options.
-            observation, info = self._env.reset(
-                seed=seed, **{} if options is None else {"options": options}
-            )
+            observation, info = resetting.reset(self._env, seed, options)
         if not self._was_reset:
             self._was_reset = True
             self._state.note_first_reset(seed)
@@ -254,8 +252,8 @@ class Host:
             self._route = route
         return result
 
-    def render(self) -> Any:
-        result = self._env.render()
+    def render(self, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> Any:
+        result = self._env.render(*args, **kwargs or {})
         if not self._is_playing:  # a wrapper may have handed over its frames
             self._due = False
         return result
@@ -280,7 +278,7 @@ class Host:
         layers = self._state.layers
         for wrapper, inner in reversed(list(itertools.pairwise(layers))):
             if (
-                isinstance(wrapper, gym.Wrapper)
+                isinstance(wrapper, (gym.Wrapper, old_gym_class("Wrapper")))
                 and origin_of(type(wrapper).close.__module__) is Origin.FRAMEWORK
             ):
                 vars(wrapper).update(close=inner.close, recorded_frames=[])
@@ -384,6 +382,12 @@ class Host:
         return {name: getattr(self._env, name) for name in MIRRORED}
 
     def _check_kind(self) -> None:
+        if is_old_gym(self._env):
+            raise TypeError(
+                f"the env factory returned {self._env!r}, an env of the old gym, and this vector"
+                " has Gymnasium's API. Put recycled envs in your trainer's own vector, as in"
+                " gym.vector.AsyncVectorEnv([lambda: leakfree_envs.Recycled(make_env)] * 8)"
+            )
         if not isinstance(self._env, gym.Env):
             hint = ": use leakfree_envs.pettingzoo.RecycledParallelEnv" * is_parallel(self._env)
             raise TypeError(

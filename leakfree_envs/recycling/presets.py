@@ -27,6 +27,7 @@ from leakfree_envs.recycling.state.origins import (
     package_of,
 )
 from leakfree_envs.recycling.state.sorting import ATOMS, kind_of
+from leakfree_envs.wrapping import old_gym_class
 
 
 class _Print(NamedTuple):
@@ -75,7 +76,7 @@ def _rebuilt(name: str, cls: Any, _: Any, parts: Any, payload: Any) -> Any:
 
 def collect() -> Presets:
     """In the trainer: of the user's modules, and of installed ones that define an env."""
-    with_envs, waiting = set(), [gym.Env]
+    with_envs, waiting = set(), [gym.Env, old_gym_class("Env") or gym.Env]
     for cls in waiting:
         waiting += type.__subclasses__(cls)
         with_envs.add(module_of(cls))

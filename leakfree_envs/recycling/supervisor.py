@@ -73,6 +73,11 @@ class Supervisor:
     def episode_ended(self) -> bool:
         return self._phase in HAS_ENDED
 
+    @property
+    def has_reported_a_loss(self) -> bool:
+        """Whether the latest step was no step of the env's, but the end of a lost episode."""
+        return self._phase is Phase.OVER
+
     def stats(self) -> RecyclingStats:
         worker = self._workers.active
         return RecyclingStats(**self._counts, memory=worker.memory() if worker else 0)

@@ -13,7 +13,7 @@ from leakfree_envs.diagnosis.monitor.alarm import Alarm
 from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger, complain
 from leakfree_envs.stored_names import public
 from leakfree_envs.units import parse_size
-from leakfree_envs.wrapping import require_single_env
+from leakfree_envs.wrapping import OldGymTwin, wrap
 
 ObsType = TypeVar("ObsType")
 ActType = TypeVar("ActType")
@@ -34,16 +34,16 @@ class MemoryMonitor(
     and its caller keeps is growth outside the env. Steady growth gets one `RuntimeWarning`.
 
     Args:
-        env: Any environment that runs in this process.
+        env: Any environment that runs in this process. Around the old gym's, this is one too.
         warn_above: Growth under this size is never warned of. With None, none is.
     """
+
+    _old_gym_twin = OldGymTwin()
 
     def __init__(
         self, env: gym.Env[ObsType, ActType], warn_above: str | int | None = "10MB"
     ) -> None:
-        require_single_env("MemoryMonitor", env)
-        gym.utils.RecordConstructorArgs.__init__(self, warn_above=warn_above)
-        gym.Wrapper.__init__(self, env)
+        wrap(self, env, warn_above=warn_above)
         self._threshold = None if warn_above is None else max(parse_size(warn_above), 1)
         self._ledger: Ledger | None = None
         self._alarm: Alarm | None = None
@@ -59,10 +59,8 @@ class MemoryMonitor(
             complain(error)
         return self._ledger.growth()
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[ObsType, dict[str, Any]]:
-        call = functools.partial(self.env.reset, seed=seed, options=options)
+    def reset(self, *args: Any, **kwargs: Any) -> tuple[ObsType, dict[str, Any]]:
+        call = functools.partial(self.env.reset, *args, **kwargs)
         if self._ledger is not None:
             return self._account_for("reset", call)
         result = call()  # what the first reset loads is no growth
@@ -80,18 +78,18 @@ class MemoryMonitor(
         else:
             result = self._account_for("step", functools.partial(self.env.step, action))
         try:
-            if result[2] or result[3]:
-                return (*result[:4], {**result[4], **ledger.figures()})
+            if result[2] or result[-2]:  # the old gym's steps may have only one flag
+                return (*result[:-1], {**result[-1], **ledger.figures()})
         except Exception as error:
             complain(error)
         return result
 
-    def render(self) -> Any:
-        return self._account_for("render", self.env.render)
+    def render(self, *args: Any, **kwargs: Any) -> Any:
+        return self._account_for("render", functools.partial(self.env.render, *args, **kwargs))
 
     def close(self) -> None:
         self._close_books()
-        super().close()
+        self.env.close()
 
     def __getstate__(self) -> dict[str, Any]:
         # Readings mean nothing in another process, so a copy starts afresh.

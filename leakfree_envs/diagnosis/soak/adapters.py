@@ -56,6 +56,12 @@ def takes(function: Callable[..., Any], argument: str) -> bool:
     return True
 
 
+def _takes_anything(function: Callable[..., Any]) -> bool:
+    """Whether it has `*args` and `**kwargs`, and nothing else."""
+    kinds = [each.kind for each in inspect.signature(function).parameters.values()]
+    return kinds == [inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD]
+
+
 def _is(env: Any, module: str, name: str) -> bool:
     return isinstance(env, getattr(sys.modules.get(module), name, ()))
 
@@ -147,8 +153,15 @@ class _OldGym(_Masked):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         inner = getattr(env, "unwrapped", env)
-        self._reset_takes_seed = takes(inner.reset, "seed")
-        self._render_takes_mode = takes(getattr(inner, "render", lambda: None), "mode")
+        render = getattr(inner, "render", lambda: None)
+        # A method that takes any keyword, as a proxy's does, tells nothing. The attributes that
+        # came and went with these two arguments do.
+        self._reset_takes_seed = takes(inner.reset, "seed") and not (
+            _takes_anything(inner.reset) and hasattr(inner, "seed")
+        )
+        self._render_takes_mode = takes(render, "mode") and not (
+            _takes_anything(render) and hasattr(inner, "render_mode")
+        )
         metadata = getattr(env, "metadata", None) or {}
         self._modes = metadata.get("render.modes") or metadata.get("render_modes") or ()
         self.metadata = {} if self._render_takes_mode else metadata

@@ -13,7 +13,7 @@ from typing import Any
 
 from leakfree_envs.processes import randomness
 from leakfree_envs.processes.pickling import dumps
-from leakfree_envs.recycling import attributes, files
+from leakfree_envs.recycling import attributes, files, resetting
 from leakfree_envs.recycling.settings import LoadState, SaveState
 from leakfree_envs.recycling.state import origins
 from leakfree_envs.recycling.state.calls import Scope, methods_of
@@ -259,7 +259,7 @@ class EnvState:
         made = _values(self._checkpointer.note_births("made"))
         try:
             with randomness.same_entropy(entropy):
-                self.layers[0].reset(seed=seed, **{} if options is None else {"options": options})
+                resetting.reset(self.layers[0], seed, options)
         except Exception as error:
             self.notes["what an earlier reset loaded"] = f"could not be loaded again ({error!r})"
         self._marks = self._checkpointer.note_births("reset")
