@@ -123,7 +123,7 @@ PAGE = """\
 # Does my simulator leak?
 
 This is what `leakfree soak` says of popular packages. Another version, env or graphics driver can
-differ, so [soak your own](soak.md).
+differ, so [soak your own](../guides/soak.md).
 
 ## These leak
 
@@ -140,7 +140,7 @@ differ, so [soak your own](soak.md).
 ## Method
 
 `python benchmarks/survey.py` installs these versions, soaks each env in the scenarios shown, and
-writes this page. [Soak](soak.md) explains the scenarios and the verdicts. A smaller leak than the
+writes this page. [The soak's page](soak.md) explains the scenarios. A smaller leak than the
 one shown can hide in a pass, and a longer `--duration` sees smaller ones. Each cause that is named
 was confirmed by its remedy. It ran on {machine},
 and drew in software, with Mesa's llvmpipe.

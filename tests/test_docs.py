@@ -1,4 +1,4 @@
-"""The docs' code runs, and their links lead somewhere."""
+"""The docs' code runs, their links lead somewhere, and they stay short."""
 
 import re
 
@@ -7,6 +7,7 @@ import pytest
 from tests.support import ROOT, run_python
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("patches/**/*.md")])
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -16,7 +17,7 @@ def python_blocks():
         for number, code in enumerate(blocks, start=1):
             needs = re.match(r"# needs: (\w+)", code)
             mark = getattr(pytest.mark, needs[1] if needs else "slow")
-            yield pytest.param(code, id=f"{page.stem}-{number}", marks=mark)
+            yield pytest.param(code, id=f"{page.parent.name}/{page.stem}-{number}", marks=mark)
 
 
 @pytest.mark.parametrize("code", list(python_blocks()))
@@ -43,6 +44,22 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+def test_the_readme_links_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]+)", (ROOT / "README.md").read_text())
+    assert set(MANUAL) - {ROOT / path for path in linked} == set()
+
+
+def test_every_page_is_a_guide_or_reference():
+    assert {page.parent for page in MANUAL} == {ROOT / "docs/guides", ROOT / "docs/reference"}
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.stem)
+def test_a_guide_opens_with_code_and_fits_on_two_screens(page):
+    text = page.read_text()
+    assert any(line.startswith("```") for line in text.splitlines()[:12])
+    assert len(text.splitlines()) <= 90
+    assert len(text.split()) <= 500
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in [ROOT / "README.md", *MANUAL]) <= 28_600
