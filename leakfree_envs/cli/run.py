@@ -31,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--replace",
         action="store_true",
-        help="also have the stock Box2D ids, such as CarRacing-v3, make the leak-free envs",
+        help="also have the stock Box2D ids, such as CarRacing-v3, make the leak-free envs, even "
+        "ids that Gymnasium has dropped, such as LunarLander-v2",
     )
     add = parser.add_argument_group("relaunching").add_argument
     add(

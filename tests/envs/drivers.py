@@ -22,12 +22,35 @@ def race(env):
 
 
 def land(observation, continuous):
-    """Gymnasium's own demonstration pilot."""
-    from types import SimpleNamespace
+    """The formulas of Gymnasium's demonstration pilot, in float32 on any NumPy."""
+    x, y, vx, vy, angle, spin, *legs = observation
+    half, most_lean, dead_band = np.array([0.5, 0.4, 0.05], np.float32)
+    if any(legs):
+        turn, lift = np.float32(0), -vy * half
+    else:
+        lean = np.clip(x * half + vx, -most_lean, most_lean)
+        turn = (lean - angle) * half - spin
+        lift = (np.float32(0.55) * abs(x) - y) * half - vy * half
+    if continuous:
+        return np.clip(np.array([lift, -turn]) * 20 - np.array([1, 0], np.float32), -1, 1)
+    if lift > max(abs(turn), dead_band):
+        return 2
+    return 0 if abs(turn) <= dead_band else 1 if turn > 0 else 3
 
-    from gymnasium.envs.box2d.lunar_lander import heuristic
 
-    return heuristic(SimpleNamespace(unwrapped=SimpleNamespace(continuous=continuous)), observation)
+# For each motor: tenths of the first 14 observations, and a bias. Found by the cross-entropy method.
+_GAIT = [
+    [-2, -14, 3, 9, -41, -15, 21, -32, -23, 7, 10, -30, 2, -1, -34],
+    [5, -23, -9, 0, -14, -33, -60, 47, 1, 6, 6, 25, 0, -40, -25],
+    [20, -19, -24, 5, -3, -63, -15, 13, 16, -22, -14, -6, -4, -26, 12],
+    [-23, 2, -16, 20, -10, 5, 6, 12, -1, 14, -3, -49, -3, -4, -17],
+]
+
+
+def walk(observation):
+    """Reaches the end of most plain courses. Its sums are exact, and so the same on any CPU."""
+    senses = [*observation[:14].tolist(), 1.0]
+    return np.clip([math.fsum(np.multiply(row, senses)) / 10 for row in _GAIT], -1, 1)
 
 
 def tow(hull, ground_height):

@@ -1,8 +1,9 @@
-"""Seeded episodes, reduced to hashes. `python -m tests.public.episodes` prints them as JSON.
+"""Seeded episodes, reduced to hashes. `python -m tests.public.episodes` prints ours as JSON.
 
-`stored/episodes.json` is that output from release 0.1.0. Actions come from `random.Random`, whose
-stream Python guarantees, or from a scripted player. Numbers are hashed as float32, which is what
-Box2D holds: the last bit of a double depends on the CPU, through libm and NumPy.
+`stored/episodes.json` is that output from release 0.1.0, and `stock_episodes.py` records
+Gymnasium's. Actions come from `random.Random`, whose stream Python guarantees, or from a scripted
+player. Numbers are hashed as float32, which is what Box2D holds: the last bit of a double depends on
+the CPU, through libm and NumPy.
 """
 
 import hashlib
@@ -13,15 +14,19 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
-import leakfree_envs  # noqa: F401
 from tests.envs import drivers
 
 
 class Run(NamedTuple):
     task: str
-    player: str  # "random" or "scripted"
+    player: str  # "random", "scripted", or "steady": one action throughout
     steps: int
     arguments: dict = {}  # noqa: RUF012
+    version: str = "v3"
+
+    @property
+    def stock_id(self):
+        return f"{self.task}-{self.version}"
 
 
 RUNS = {
@@ -36,13 +41,33 @@ RUNS = {
     "walker": Run("BipedalWalker", "random", 1800),
     "hardcore walker": Run("BipedalWalkerHardcore", "random", 1200),
     "terrain": Run("TerrainDrive", "scripted", 400),
+    "car, a finished lap": Run("CarRacing", "scripted", 1300, {"max_episode_steps": 2000}),
+    "car, off the field": Run("CarRacing", "steady", 400),
+    "continuous lander, wind": Run("LunarLanderContinuous", "scripted", 800, {"enable_wind": True}),
+    "walker, falls": Run("BipedalWalker", "steady", 400),
+    "walker, a whole course": Run("BipedalWalker", "scripted", 1500),
+    "hardcore walker, obstacles": Run("BipedalWalkerHardcore", "scripted", 1500),
+}
+RUNS |= {
+    f"v2 {name}": run._replace(version="v2")
+    for name, run in RUNS.items()
+    if run.task.startswith(("CarRacing", "LunarLander"))
 }
 
 
-def hashes(run, env_id=None):
-    """Play `run`, through its resets, on its own `LeakFree…-v0` id or on `env_id`."""
+def hashes(run):
+    """On its own `LeakFree…-v0` id, in the form of the first release."""
+    return as_first_stored(play(run, gym.make, f"leakfree_envs:LeakFree{run.task}-v0"))
+
+
+def as_first_stored(played):
+    return played | {"endings": len(played["endings"])}
+
+
+def play(run, make, env_id):
+    """Play `run` through its resets."""
     state, pixels = hashlib.sha256(), hashlib.sha256()
-    dice, endings = random.Random(0), 0
+    dice, endings = random.Random(0), []
 
     def note(observation, *numbers):
         if run.task == "CarRacing":
@@ -54,15 +79,18 @@ def hashes(run, env_id=None):
             state.update(observation.tobytes())
         state.update(np.array(numbers, np.float32).tobytes())
 
-    with gym.make(env_id or f"LeakFree{run.task}-v0", **run.arguments) as env:
+    np.random.seed(0)  # for the wind of LunarLander-v2
+    with make(env_id, **run.arguments) as env:
         observation, _ = env.reset(seed=0)
         note(observation)
-        for _ in range(run.steps):
+        for step in range(run.steps):
             action = _choose(run, env, observation, dice)
-            observation, reward, terminated, truncated, _ = env.step(action)
+            observation, reward, terminated, truncated, info = env.step(action)
             note(observation, reward, terminated, truncated)
             if terminated or truncated:
-                endings += 1
+                how = ["terminated"] * terminated + ["truncated"] * truncated
+                how += [f"{name}={value}" for name, value in info.items()]
+                endings.append(f"step {step}: {' '.join(how)}, for {reward:.0f}")
                 observation, _ = env.reset()
                 note(observation)
         state.update(env.np_random.bytes(16))
@@ -72,17 +100,22 @@ def hashes(run, env_id=None):
 
 def _choose(run, env, observation, dice):
     space = env.action_space
-    if run.player == "random" and isinstance(space, gym.spaces.Discrete):
+    if run.player == "random" and hasattr(space, "n"):
         return int(dice.random() * space.n)
     if run.player == "random":
         bounds = zip(space.low.tolist(), space.high.tolist(), strict=True)
         return np.array([low + (high - low) * dice.random() for low, high in bounds], np.float32)
+    if run.player == "steady":
+        return np.array([0, 0.5, 0, 0.5][: space.shape[0]], np.float32)
     if run.task == "CarRacing":
         return drivers.race(env)
+    if run.task.startswith("BipedalWalker"):
+        return drivers.walk(observation)
     if run.task == "TerrainDrive":
         return np.array([observation[9], 0.7], np.float32)  # straight for the flag
     return drivers.land(observation, run.task == "LunarLanderContinuous")
 
 
 if __name__ == "__main__":
-    print(json.dumps({name: hashes(run) for name, run in RUNS.items()}, indent=2))
+    ours = {name: hashes(run) for name, run in RUNS.items() if run.version == "v3"}
+    print(json.dumps(ours, indent=2))

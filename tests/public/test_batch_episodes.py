@@ -1,18 +1,36 @@
-"""The batch ids play the stored episodes. `nox -s aarch64` runs this on another CPU too."""
+"""The batch ids play the episodes that Gymnasium's envs gave, with none of those at hand.
 
-import sys
-from importlib.util import find_spec
-from unittest.mock import MagicMock
+`nox -s aarch64` runs this on another CPU too.
+"""
 
+import gymnasium as gym
 import pytest
 
-from tests.public.episodes import RUNS, hashes
+from leakfree_envs.registration import BATCH_SPECS
+from tests.public.episodes import RUNS, as_first_stored, play
+from tests.public.stock_episodes import stored, without_pixels
 from tests.public.test_stored import EPISODES
 
+STOCKS = stored("v3") | stored("v2")
 
-@pytest.mark.parametrize("name", [name for name in EPISODES if RUNS[name].task != "TerrainDrive"])
-def test_a_batch_id_plays_the_episodes_of_its_box2d_backed_id(name, monkeypatch):
-    if find_spec("Box2D") is None:  # Gymnasium's pilot needs none, but its module imports it
-        for module in ("Box2D", "Box2D.b2"):
-            monkeypatch.setitem(sys.modules, module, MagicMock())
-    assert hashes(RUNS[name], f"LeakFreeBatch/{RUNS[name].task}-v3") == EPISODES[name]
+
+@pytest.mark.filterwarnings("ignore:.*is out of date")
+@pytest.mark.parametrize("name", STOCKS)
+def test_a_batch_id_plays_stocks_episodes(name):
+    played = play(RUNS[name], gym.make, f"LeakFreeBatch/{RUNS[name].stock_id}")
+    assert without_pixels(played) == STOCKS[name]
+    if name in EPISODES:  # which has our pixels too
+        assert as_first_stored(played) == EPISODES[name]
+
+
+def test_each_id_both_loses_and_wins_in_stocks_episodes():
+    lost, won = set(), set()
+    for name, played in STOCKS.items():
+        run = RUNS[name]
+        for ending in played["endings"]:
+            if ending.endswith("for -100"):
+                lost.add(run.stock_id)
+            elif "terminated" in ending or run.steps < run.arguments.get("max_episode_steps", 0):
+                won.add(run.stock_id)
+    assert lost == set(BATCH_SPECS)
+    assert lost - won == {"BipedalWalkerHardcore-v3"}  # no player of ours gets through its course

@@ -66,6 +66,7 @@ cdef extern from "leakfree_envs/envs/car_racing/race.hpp" namespace "leakfree::c
         Car car
         Road road
         Shot* new_shot(const World&) except +
+        double on_dashboard(double score)
         void randomize_colors(Random)
 
     Race* as_race "dynamic_cast<leakfree::car_racing::Race*>"(Task*)
@@ -161,7 +162,8 @@ def scene(Slot slot not None):
     finally:
         del shot
     cdef GrayImage score
-    cdef Point corner = set_score(font.native, slot.read("reward"), score)
+    cdef double shown = race_in(slot).on_dashboard(slot.read("reward"))
+    cdef Point corner = set_score(font.native, shown, score)
     return Scene(
         (int(seen.window.x), int(seen.window.y)),
         (seen.background.red, seen.background.green, seen.background.blue),

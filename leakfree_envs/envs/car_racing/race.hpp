@@ -46,6 +46,7 @@ public:
     void fields(Fields& fields) override {
         fields.option("continuous", continuous_);
         fields.option("verbose", verbose_);
+        fields.option("v2", v2_);
         fields.option("keep_colors", keep_colors_);
         fields.state("domain_randomize", domain_randomize_);
         fields.state("lap_complete_percent", lap_complete_percent_);
@@ -147,7 +148,7 @@ public:
         if (action.given) judge(world.body(HULL).pose.position, outcome);
         if (!starting_) {
             frames_++;
-            outcome.truncated = pixels_.max_frames && frames_ >= pixels_.max_frames;
+            outcome.truncated |= pixels_.max_frames && frames_ >= pixels_.max_frames;
             if (++repeats_ < pixels_.skip && !outcome.terminated && !outcome.truncated) return true;
         }
         owed_frames_ = starting_ ? pixels_.stack : 1;  // an episode's first fills the whole stack
@@ -161,7 +162,7 @@ public:
         thread_local drawing::FrameFormat::Scratch scratch;
         painter.fetch_meanwhile({out, observation_bytes()}, {stack_.data(), stack_.size()});
         auto paint = [&](uint8_t* rgb) {
-            photographer_.paint(painter, shot(world), shown_reward_, rgb);
+            photographer_.paint(painter, shot(world), on_dashboard(shown_reward_), rgb);
         };
         if (pixels_.stack == 1) return format_->make(paint, scratch, out);
 
@@ -182,6 +183,9 @@ public:
     }
 
     Shot* new_shot(const World& world) const { return new Shot(shot(world)); }  // for Cython
+
+    // v2 drops the fraction, and has no minus zero.
+    double on_dashboard(double score) const { return v2_ ? std::trunc(score) + 0.0 : score; }
 
     void randomize_colors(Random random) {
         for (Rgb* color : {&road_color_, &ground_color_})
@@ -225,9 +229,11 @@ private:
         outcome.terms[TILES] += left_field ? 0 : reached;
         outcome.terms[TIME] -= left_field ? 0 : 0.1;
         outcome.terms[ENDING] -= left_field ? 100 : 0;
+        const bool lap_finished = new_lap_ || visits_ == road.track.tiles();
         if (left_field) outcome.end(LEFT_FIELD);
-        else if (new_lap_ || visits_ == road.track.tiles()) outcome.end(LAP_FINISHED);
-        if (outcome.terminated) outcome.info = !left_field;
+        else if (lap_finished) outcome.end(LAP_FINISHED);
+        if (v2_) outcome.terminated = left_field, outcome.truncated = lap_finished;
+        else if (outcome.terminated) outcome.info = !left_field;
     }
 
     std::array<int32_t, 4> stack_format() const {
@@ -245,6 +251,7 @@ private:
     std::shared_ptr<const drawing::FrameFormat> format_;
 
     bool continuous_ = true, verbose_ = false, domain_randomize_ = false;
+    bool v2_ = false;           // a finished lap truncates the episode
     bool keep_colors_ = false;  // for the next reset only
     double lap_complete_percent_ = 0.95, lap_share_ = 0.95;  // as set, and as this episode began
     Layout layout_;

@@ -91,18 +91,14 @@ class LunarLander(LeggedEnv, stock=("lunar_lander", "LunarLander")):
             raise ValueError(f"gravity must be between -12 and 0, not {gravity}")
         self.continuous = bool(continuous)
         self._slot.write("sparking", render_mode is not None)
-        self.gravity = gravity
+        self._slot.write("gravity", gravity)
         self.enable_wind = bool(enable_wind)
         self.wind_power = _advise_range("wind_power", wind_power, 20.0)
         self.turbulence_power = _advise_range("turbulence_power", turbulence_power, 2.0)
         self.physics = physics or {}
         self._slot.write("world_gravity", (0.0, self.gravity))
 
-        motion = [2.5, 2.5, 10.0, 10.0, 2 * math.pi, 10.0]
-        self.observation_space = spaces.Box(
-            np.array([*np.negative(motion), 0, 0], np.float32),
-            np.array([*motion, 1, 1], np.float32),
-        )
+        self.observation_space = observation_box(position=2.5, speed=10.0, angle=2 * math.pi)
         self.action_space = spaces.Box(-1, 1, (2,)) if continuous else spaces.Discrete(4)
 
     @per_episode
@@ -152,6 +148,13 @@ class BatchLunarLander(BatchEnv, LunarLander):
 @public("leakfree_envs.envs.lunar_lander")
 class LunarLanderVector(BatchVectorEnv):
     env_class = BatchLunarLander
+
+
+def observation_box(*, position: float, speed: float, angle: float) -> spaces.Box:
+    motion = [position, position, speed, speed, angle, speed]
+    return spaces.Box(
+        np.array([*np.negative(motion), 0, 0], np.float32), np.array([*motion, 1, 1], np.float32)
+    )
 
 
 def _advise_range(name: str, value: float, highest: float) -> float:

@@ -24,6 +24,7 @@ public:
     void fields(Fields& fields) override {
         fields.option("continuous", continuous_);
         fields.option("sparking", sparking_);
+        fields.option("v2", v2_);
         fields.physics("main_engine_power", main_engine_power_, -1e6, 1e6);
         fields.physics("side_engine_power", side_engine_power_, -1e6, 1e6);
         fields.physics("initial_random", initial_random_, 0, 1e6);
@@ -31,7 +32,8 @@ public:
         fields.physics("side_engine_height", side_engine_height_, -1e3, 1e3);
         fields.physics("side_engine_away", side_engine_away_, -1e3, 1e3);
         fields.physics("main_engine_y_location", main_engine_y_location_, -1e3, 1e3);
-        fields.physics("gravity", gravity_, -1e9, 1e9);
+        fields.option("gravity_as_made", gravity_);  // v2's attribute, which its rules don't read
+        fields.physics("gravity", v2_ ? world_gravity.y : gravity_, -1e9, 1e9);
         fields.physics("enable_wind", enable_wind_, 0, 1);
         fields.physics("wind_power", wind_power_, -1e9, 1e9);
         fields.physics("turbulence_power", turbulence_power_, -1e9, 1e9);
@@ -79,7 +81,7 @@ public:
         exhaust_.sparks.clear();
         place_helipad(Moon::helipad(level).x);
         helipad_y_ = Moon::helipad(level).y;
-        world_gravity = {0, gravity_};
+        if (!v2_) world_gravity = {0, gravity_};
         moon_.draw(random, roughness_, level);
         world.clear(world_gravity);
         moon_.add_to(world);
@@ -87,7 +89,7 @@ public:
         const double push_x = random.uniform(-initial_random_, initial_random_);
         const double push_y = random.uniform(-initial_random_, initial_random_);
         world.apply_force(HULL, {push_x, push_y});
-        if (enable_wind_) {
+        if (enable_wind_ && !v2_) {
             wind_idx_ = random.integers(-9999, 9999);
             torque_idx_ = random.integers(-9999, 9999);
         }
@@ -180,9 +182,12 @@ private:
             const int choice = action.choice;
             return {choice == 2 ? 1.0 : 0.0, choice % 2 ? choice - 2.0 : 0.0};
         }
-        const double main = action.values[0], side = action.values[1];
-        return {main > 0 ? (std::min(main, 1.0) + 1.0) * 0.5 : 0,
-                std::abs(side) > 0.5 ? std::clamp(side, -1.0, 1.0) : 0};
+        const auto lever = [&](int index) {
+            const double value = std::clamp(action.values[index], -1.0, 1.0);
+            return v2_ ? double(float(value)) : value;
+        };
+        const double main = lever(0), side = lever(1);
+        return {main > 0 ? (main + 1.0) * 0.5 : 0, std::abs(side) > 0.5 ? side : 0};
     }
 
     void thrust(World world, Point nozzle, Point jet, double power, double throttle,
@@ -205,6 +210,7 @@ private:
     }
 
     bool continuous_ = false, sparking_ = false, enable_wind_ = false;
+    bool v2_ = false;  // the wind and the world's gravity outlast a reset, and actions are float32
     double main_engine_power_ = 13, side_engine_power_ = 0.6;
     double initial_random_ = 1000, leg_spring_torque_ = 40;
     double side_engine_height_ = 14, side_engine_away_ = 12, main_engine_y_location_ = 4;  // pixels

@@ -3,6 +3,7 @@
 `gym.make` builds the stock env, which then lies dormant behind a `stand_in`. `stock` tells what the
 program has changed in Gymnasium and Box2D. When the program needs something that ours can't give,
 the `replacement` wakes the stock env, and takes it through the `journal` of the episode.
+Where there is no stock env, `serving` gives the id to the batch engine alone.
 """
 
 import sys
@@ -13,19 +14,27 @@ from gymnasium.envs import registration
 
 from leakfree_envs.fixes.import_hook import ImportHook
 from leakfree_envs.fixes.replacing.notices import say
+from leakfree_envs.fixes.replacing.serving import creator_in_place_of, register_missing_ids, v2_creator
 from leakfree_envs.fixes.replacing.stand_in import creator_for
 from leakfree_envs.fixes.replacing.stock import PACKAGE, TASKS, box2d_as_imported
 
 
 def replace_stock_ids() -> None:
-    """The registry stays as it is, so that a saved spec names no class of ours."""
+    """Gymnasium's specs stay as they are, so that a saved spec names no class of ours."""
     load = registration.load_env_creator
 
     def load_env_creator(name: str) -> Any:
-        creator = load(name)
         # Any other caller may want the class itself, to subclass it.
         if sys._getframe(1).f_globals is not vars(registration):
-            return creator
+            return load(name)
+        if served := v2_creator(name):
+            return served
+        try:
+            creator = load(name)
+        except (ImportError, gym.error.DependencyNotInstalled) as error:
+            if served := creator_in_place_of(name, error):
+                return served
+            raise
         home = f"{getattr(creator, '__module__', '')}:{getattr(creator, '__qualname__', '')}"
         if task := TASKS.get(name) or TASKS.get(home):
             return creator_for(creator, task)
@@ -38,6 +47,7 @@ def replace_stock_ids() -> None:
         for task in TASKS.values():
             task.remember_as_imported()
 
+    register_missing_ids()
     registration.load_env_creator = load_env_creator
     for module, callback in (("Box2D", box2d_as_imported), (PACKAGE, remember)):
         if module in sys.modules:

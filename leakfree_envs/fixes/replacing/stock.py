@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
@@ -82,6 +83,13 @@ class Task:
             )
         return self._changed[1]
 
+    def change_since_import(self) -> str | None:
+        """The name of something that the program has changed, if it could import the class."""
+        if not hasattr(self, "_as_imported"):
+            return None
+        changed = (named(*each) for each in self.changed_constants())
+        return self.changed_definition() or next(changed, None)
+
     def differences(self, render_mode: str | None) -> list[str]:
         frames = "its rendered frames are nearly Gymnasium's, not identical"
         return list(filter(None, [self.always_differs, render_mode and frames]))
@@ -105,6 +113,11 @@ class Task:
         """The name of a module's `b2FixtureDef` that has been changed in place."""
         now = self._read_definitions()
         return next((name for name in now if now[name] != self._definitions.get(name)), None)
+
+    @property
+    def is_installed(self) -> bool:
+        """Whether Gymnasium has its source, which may still lack a library."""
+        return self._files()[0].exists()
 
     @functools.cached_property
     def reason_to_distrust(self) -> str | None:
@@ -160,7 +173,8 @@ class Task:
         return [sys.modules[f"{PACKAGE}.{name}"] for name in self.modules]
 
     def _files(self) -> list[Path]:
-        return [Path(inspect.getfile(module)) for module in self._modules()]
+        folder = Path(gym.__file__).parent / "envs" / "box2d"
+        return [folder / f"{name}.py" for name in self.modules]
 
     def _read_definitions(self) -> dict[str, Any]:
         return {
