@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.resolve()
 PORTABLE_TESTS = [
     "tests/drawing",
     "tests/pooling",
+    "tests/public/test_batch_episodes.py",
     "tests/public/test_stored.py",
     "tests/engines/batch",
     "tests/worlds",
@@ -29,10 +30,12 @@ PORTABLE_TESTS = [
     "tests/envs/test_physics.py",
     "tests/envs/test_readings.py",
     "tests/envs/test_snapshots.py",
+    "tests/envs/test_v2_ids.py",
     "tests/fixes/test_box2d.py",
     "tests/fixes/test_box2d_safety.py",
     "tests/fixes/test_replacing.py",
     "tests/fixes/test_record_video.py",
+    "tests/fixes/test_serving.py",
     "tests/fixes/test_stock_envs.py",
     "tests/patches/test_diffs.py",
 ]
@@ -61,8 +64,8 @@ TOOL_TESTS = [
     "tests/test_factories.py",
 ]
 # These environments have no Panda3D, torch or JAX, and conda's Python 3.10 has no os.memfd_create.
-LACKING = "terrain or the_table or memfd or torch or stable_baselines3 or jax"
-LEFT_OUT = "slow or chrono or simulators or trainers or old_gym"
+LACKING = "terrain or the_table or memfd or torch or stable_baselines3 or sb3 or jax"
+LEFT_OUT = "slow or chrono or simulators or trainers or old_gym or jax or gymnax"
 PORTABLE = [*PORTABLE_TESTS, *TOOL_TESTS, "-m", f"not ({LEFT_OUT})", "-k", f"not ({LACKING})"]
 STORED_TESTS = [
     "tests/public/test_batch_episodes.py",
@@ -144,7 +147,8 @@ def tests(session: nox.Session) -> None:
     """The everyday tests and the slow ones, with every optional library."""
     install_wheel(session, "-r", ".ci/requirements.txt")
     pytest(session, "-n", "2")
-    pytest(session, "-n", "2", "-m", "slow or ci")
+    pytest(session, "-n", "2", "-m", "(slow or ci) and not jax")
+    pytest_marked(session, "jax")
 
 
 @nox.session(python="3.10", venv_backend="micromamba")
@@ -216,6 +220,38 @@ def ray(session: nox.Session) -> None:
 
 
 @nox.session(python="3.11")
+def trainers(session: nox.Session) -> None:
+    """The real TorchRL and Tianshou."""
+    install_wheel(session, "torch==2.13.0", "torchrl", "tianshou", *BOX2D_AND_PYGAME)
+    pytest_marked(session, "trainers")
+
+
+@nox.session(python="3.11")
+@nox.parametrize("version", ["0.21.0", "0.26.2"])
+def old_gym(session: nox.Session, version: str) -> None:
+    """The real gym, with the NumPy and the pyglet of its day."""
+    install_wheel(session, "numpy<2", "pyglet==1.5.27", *BOX2D_AND_PYGAME)
+    session.install("pip<24.1", "setuptools==65.5.0", "wheel==0.38.4")  # later ones refuse 0.21
+    session.install("--no-build-isolation", f"gym=={version}")
+    if version == "0.26.2":
+        pytest_marked(session, "old_gym")
+    else:  # its LunarLander-v2 has older rules, and it has no CarRacing-v2
+        pytest(session, "-m", "old_gym", "tests/test_docs.py", "tests/old_gym")
+
+
+@nox.session(venv_backend="micromamba")
+@nox.parametrize(
+    ("python", "jax", "gymnax"),
+    [("3.10", "jax==0.5.3", "gymnax==0.0.9"), ("3.13", "jax", "gymnax==1.1.0")],
+    ids=["oldest", "newest"],
+)
+def gymnax(session: nox.Session, jax: str, gymnax: str) -> None:
+    """The JAX envs on other releases of JAX, and under gymnax's own wrappers."""
+    install_wheel(session, jax, gymnax, *BOX2D_AND_PYGAME)
+    pytest(session, "-m", "jax or gymnax", "tests/jax_envs")
+
+
+@nox.session(python="3.11")
 def mimalloc(session: nox.Session) -> None:
     """The releases of mimalloc that are newer than Debian's, and keep their pages otherwise."""
     install_wheel(session, *BOX2D_AND_PYGAME)
@@ -246,7 +282,7 @@ def sanitizers(session: nox.Session) -> None:
     enter_a_copy(session)
     checks = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
     flags = f"-O0 -g1 -D_GLIBCXX_ASSERTIONS {checks}"  # optimising makes the build very slow
-    session.install("-e", ".[test,pettingzoo]", env={"LEAKFREE_BUILD_FLAGS": flags})
+    session.install("-e", ".[test,pettingzoo,jax]", env={"LEAKFREE_BUILD_FLAGS": flags})
     # Python is built with neither. The sanitizer must load first, and finds C++'s throw only then.
     session.env["LD_PRELOAD"] = " ".join(
         subprocess.check_output(["g++", f"-print-file-name={library}"], text=True).strip()
@@ -268,6 +304,8 @@ def sanitizers(session: nox.Session) -> None:
         "tests/envs/test_readings.py",
         "tests/envs/test_snapshots.py",
     )
+    jax_tests = ["tests/jax_envs/test_purity.py", "tests/jax_envs/test_refusals.py"]
+    pytest(session, "--capture=sys", "-m", "jax", *jax_tests)
 
 
 @nox.session(python="3.11")

@@ -134,9 +134,8 @@ def main():
     print(f"compiled in {time.process_time() - start:.1f} CPU-seconds")
     start = time.process_time()
     actor = jax.block_until_ready(program(key))
-    print(
-        f"trained for {ENVS * STEPS * UPDATES:,} steps in {time.process_time() - start:.1f} CPU-seconds"
-    )
+    seconds = time.process_time() - start
+    print(f"trained for {ENVS * STEPS * UPDATES:,} steps in {seconds:.1f} CPU-seconds")
     choose = jax.jit(lambda observation: run(actor, observation).argmax())
     score = np.mean([score_on_stock(choose, seed) for seed in range(args.episodes)])
     print(f"mean return on Gymnasium's LunarLander-v3: {score:.0f} (200 counts as solved)")

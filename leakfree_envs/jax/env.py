@@ -17,6 +17,7 @@ from leakfree_envs.envs.runner.members import time_limit
 from leakfree_envs.jax import calls, spaces
 from leakfree_envs.jax._kernel import Kind
 from leakfree_envs.jax.trees import EnvParams, EnvState
+from leakfree_envs.registration import BATCH_SPECS, STOCK_TWINS
 from leakfree_envs.stored_names import public
 
 _PREFIX = "LeakFreeBatch/"
@@ -47,7 +48,8 @@ class Environment:
         )
         self._name, self._separate_truncation = spec.id.removeprefix(_PREFIX), separate_truncation
         self._options = {"max_episode_steps": max_episode_steps, **arguments}
-        with load_env_creator(str(spec.entry_point))(**{**spec.kwargs, **arguments}) as pattern:
+        create: Any = load_env_creator(str(spec.entry_point))
+        with create(**{**spec.kwargs, **arguments}) as pattern:
             kind = _kind_of(pattern)
             self._kind = _kinds[kind] = _kinds.get(kind) or Kind(kind, pattern._slot)
             self._params = EnvParams(limit or _NO_LIMIT, dict(pattern.physics))
@@ -138,14 +140,10 @@ def make(
 
 
 def _spec(env_id: str) -> EnvSpec:
-    known = {
-        spec.id.removeprefix(_PREFIX): spec
-        for spec in gym.registry.values()
-        if spec.id.startswith(_PREFIX) and str(spec.entry_point).startswith("leakfree_envs.envs.")
-    }
-    if (spec := known.get(str(env_id).removeprefix(_PREFIX))) is None:
-        raise ValueError(f"there is no JAX env {env_id!r}; there are {', '.join(sorted(known))}")
-    return spec
+    # Not the v2 ids: that lander's wind comes from NumPy's global stream, and no key decides it.
+    if (name := str(env_id).removeprefix(_PREFIX)) not in STOCK_TWINS:
+        raise ValueError(f"there is no JAX env {env_id!r}; there are {', '.join(STOCK_TWINS)}")
+    return BATCH_SPECS[name]
 
 
 def _kind_of(pattern: BatchEnv) -> int:

@@ -209,7 +209,8 @@ private:
         if (space_.size == 0) {
             action.choice = more.choices[i];
             if (action.choice < 0 || action.choice >= space_.choices)
-                refuse("its action must be from 0 to %d, not %d", space_.choices - 1, action.choice);
+                refuse("its action must be from 0 to %d, not %d", space_.choices - 1,
+                       action.choice);
         }
         for (int k = 0; k < space_.size; ++k) {
             const double value = more.actions[i * space_.size + k];

@@ -127,7 +127,8 @@ inline void step(const Operands& given) {
     if (states != given.rows.states)
         std::copy_n(states, given.rows.count * kind.state_bytes, given.rows.states);
     StepRows more{given.argument<int32_t>(2)};
-    if (const int size = kind.task->action_space().size) more.actions = given.argument_numbers(3, size);
+    const int size = kind.task->action_space().size;
+    if (size) more.actions = given.argument_numbers(3, size);
     else more.choices = given.argument<int32_t>(3);
     more.final_observations = given.result<uint8_t>(2, kind.task->observation_bytes());
     more.rewards = given.result_numbers(3);

@@ -18,7 +18,8 @@ public:
         for (uint32_t& word : pool) word = filling(word);
         for (const uint32_t& source : pool)
             for (uint32_t& word : pool)
-                if (&word != &source) word = folded(0xca01f9dd * word - 0x4973f715 * filling(source));
+                if (&word != &source)
+                    word = folded(0xca01f9dd * word - 0x4973f715 * filling(source));
         uint64_t drawn[4] = {};
         for (int i = 0; i < 8; ++i) drawn[i / 2] |= uint64_t(drawing(pool[i % 4])) << i % 2 * 32;
 
@@ -31,7 +32,9 @@ public:
     BitGenerator bit_generator() {
         return {this, [](void* self) { return static_cast<Pcg64*>(self)->next(); },
                 [](void* self) { return static_cast<Pcg64*>(self)->next_half(); },
-                [](void* self) { return double(static_cast<Pcg64*>(self)->next() >> 11) * 0x1p-53; }};
+                [](void* self) {
+                    return double(static_cast<Pcg64*>(self)->next() >> 11) * 0x1p-53;
+                }};
     }
 
     // An even increment can give one number for ever, and a draw that rejects it would never end.

@@ -77,8 +77,8 @@ public:
             header.checksum != sum(header.size, kind) || !header.stream.is_sound() ||
             !header.first_stream.is_sound())
             throw std::invalid_argument(
-                "its state is not one that this env's reset or step returned: it was changed, or is "
-                "of an env with other arguments");
+                "its state is not one that this env's reset or step returned: it was changed, or "
+                "is of an env with other arguments");
         if (header.format != Header::FORMAT)
             throw std::invalid_argument("its state is from a newer release: upgrade");
     }
@@ -92,7 +92,8 @@ public:
         Reader reader(bytes_ + progress_, header.size - progress_);
         reader.format = Header::FIELDS_FORMAT;
         env.task->progress(reader);
-        if (const char* why = env.world.engine->load_motion(env.world.state, reader.next, reader.left))
+        const World world = env.world;
+        if (const char* why = world.engine->load_motion(world.state, reader.next, reader.left))
             throw std::invalid_argument(why);
         if (header.steps < 0) throw std::invalid_argument("its time is negative");
         env.steps = header.steps;
@@ -115,8 +116,9 @@ public:
         Filler filler(bytes_, progress_, room_);
         env.task->progress(filler);
         const size_t start = std::min(filler.size, room_), old_size = header().size;
+        const World world = env.world;
         const uint64_t size =
-            filler.size + env.world.engine->save_motion(env.world.state, bytes_ + start, room_ - start);
+            filler.size + world.engine->save_motion(world.state, bytes_ + start, room_ - start);
         if (size > room_)
             throw std::invalid_argument(
                 "its bodies are near more of the ground, or its track is longer, than a state has "
@@ -135,7 +137,8 @@ private:
     // Writes what a `Reader` reads, as far as it fits.
     class Filler final : public Fields {
     public:
-        Filler(uint8_t* bytes, size_t start, size_t room) : size(start), bytes_(bytes), room_(room) {
+        Filler(uint8_t* bytes, size_t start, size_t room)
+            : size(start), bytes_(bytes), room_(room) {
             format = Header::FIELDS_FORMAT;
         }
         size_t size;

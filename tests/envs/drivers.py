@@ -38,7 +38,7 @@ def land(observation, continuous):
     return 0 if abs(turn) <= dead_band else 1 if turn > 0 else 3
 
 
-# For each motor: tenths of the first 14 observations, and a bias. Found by the cross-entropy method.
+# Per motor: tenths of the first 14 observations, and a bias. Found by the cross-entropy method.
 _GAIT = [
     [-2, -14, 3, 9, -41, -15, 21, -32, -23, 7, 10, -30, 2, -1, -34],
     [5, -23, -9, 0, -14, -33, -60, 47, 1, 6, 6, 25, 0, -40, -25],

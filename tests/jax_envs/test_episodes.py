@@ -89,13 +89,13 @@ def test_a_scan_equals_the_vector(stock_id, arguments, count, steps):
 
 def test_a_lap_ends_as_in_the_vector_and_says_so():
     env, _ = make(CAR, max_episode_steps=-1)
-    observation, state = env.reset(jax.random.key(1))
+    _, state = env.reset(jax.random.key(1))
     with gym.make(f"LeakFreeBatch/{CAR}", max_episode_steps=-1) as twin:
         expected, _ = twin.reset(seed=1)
         for time in range(2000):
             assert state.time == time
             action = race(twin)
-            observation, state, reward, done, info = env.step(None, state, action)
+            _, state, reward, done, info = env.step(None, state, action)
             expected, paid, *_, told = twin.step(action)
             assert reward == np.float32(paid)
             assert info["lap_finished"] == told.get("lap_finished", False)

@@ -43,7 +43,7 @@ def without_figures(results):
 
 
 def handmade(leak=0, fatal_step=None):
-    """It has the API from before 0.22, whichever gym is installed, and a pair for an observation."""
+    """It has the API from before 0.22 under any gym, and a pair for an observation."""
     import gym
 
     class Handmade(gym.Env):

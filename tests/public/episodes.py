@@ -2,8 +2,8 @@
 
 `stored/episodes.json` is that output from release 0.1.0, and `stock_episodes.py` records
 Gymnasium's. Actions come from `random.Random`, whose stream Python guarantees, or from a scripted
-player. Numbers are hashed as float32, which is what Box2D holds: the last bit of a double depends on
-the CPU, through libm and NumPy.
+player. Numbers are hashed as float32, which is what Box2D holds: the last bit of a double depends
+on the CPU, through libm and NumPy.
 """
 
 import hashlib

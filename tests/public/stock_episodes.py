@@ -29,7 +29,7 @@ def without_pixels(played):
 
 
 def renew_world(core):
-    """What a reused world keeps of earlier episodes changes the order in which it solves contacts."""
+    """A reused world solves contacts in an order that depends on its earlier episodes."""
     import Box2D
 
     core._destroy()
@@ -63,6 +63,9 @@ if __name__ == "__main__":
     }
     assert "leakfree_envs" not in sys.modules
     made_by = {name: sys.modules[name].__version__ for name in ("gymnasium", "Box2D", "numpy")}
-    made_by |= {"python": platform.python_version(), "system": f"{sys.platform} {platform.machine()}"}
+    made_by |= {
+        "python": platform.python_version(),
+        "system": f"{sys.platform} {platform.machine()}",
+    }
     text = json.dumps({"made_by": made_by, "runs": runs}, indent=2)
     (STORED / f"stock-{version}.json").write_text(f"{text}\n")

@@ -4,6 +4,12 @@ from leakfree_envs.envs.car_racing.env import BatchCarRacing, CarRacing, CarRaci
 from leakfree_envs.envs.car_racing.v2 import BatchCarRacingV2, CarRacingV2Vector
 from leakfree_envs.envs.runner.stock_names import refuse_constants
 
-__all__ = ["BatchCarRacing", "BatchCarRacingV2", "CarRacing", "CarRacingV2Vector", "CarRacingVector"]
+__all__ = [
+    "BatchCarRacing",
+    "BatchCarRacingV2",
+    "CarRacing",
+    "CarRacingV2Vector",
+    "CarRacingVector",
+]
 
 refuse_constants(__name__)

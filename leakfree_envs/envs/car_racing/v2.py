@@ -16,7 +16,7 @@ class BatchCarRacingV2(BatchCarRacing):
     score's fraction.
     """
 
-    @functools.wraps(BatchCarRacing.__init__)
+    @functools.wraps(BatchCarRacing.__init__)  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._slot.write("v2", True)

@@ -4,6 +4,12 @@ from leakfree_envs.envs.lunar_lander.env import BatchLunarLander, LunarLander, L
 from leakfree_envs.envs.lunar_lander.v2 import BatchLunarLanderV2, LunarLanderV2Vector
 from leakfree_envs.envs.runner.stock_names import refuse_constants
 
-__all__ = ["BatchLunarLander", "BatchLunarLanderV2", "LunarLander", "LunarLanderV2Vector", "LunarLanderVector"]
+__all__ = [
+    "BatchLunarLander",
+    "BatchLunarLanderV2",
+    "LunarLander",
+    "LunarLanderV2Vector",
+    "LunarLanderVector",
+]
 
 refuse_constants(__name__)

@@ -24,7 +24,7 @@ class BatchLunarLanderV2(BatchLunarLander, stock=("lunar_lander", "LunarLander")
 
     _keeps_its_world = True
 
-    @functools.wraps(BatchLunarLander.__init__)
+    @functools.wraps(BatchLunarLander.__init__)  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.observation_space = observation_box(position=1.5, speed=5.0, angle=math.pi)
@@ -32,7 +32,7 @@ class BatchLunarLanderV2(BatchLunarLander, stock=("lunar_lander", "LunarLander")
         _finish_making(self._slot)
 
     @property
-    def gravity(self) -> float:  # type: ignore[override]
+    def gravity(self) -> float:
         gravity: float = self._slot.read("gravity_as_made")
         return gravity
 
@@ -52,7 +52,7 @@ class BatchLunarLanderV2(BatchLunarLander, stock=("lunar_lander", "LunarLander")
 class LunarLanderV2Vector(BatchVectorEnv):
     env_class = BatchLunarLanderV2
 
-    @functools.wraps(BatchVectorEnv.__init__)
+    @functools.wraps(BatchVectorEnv.__init__)  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         with _global_stream_kept():  # from the envs that only check the arguments
             super().__init__(*args, **kwargs)
@@ -66,7 +66,7 @@ class LunarLanderV2Vector(BatchVectorEnv):
 
 def _finish_making(slot: Slot) -> None:
     slot.write("gravity_as_made", slot.read("gravity"))
-    # With or without wind, v2 takes these from NumPy's global stream, which no reset's seed reaches.
+    # Even with no wind, v2 takes these from NumPy's global stream, which no reset's seed reaches.
     for name in ("wind_idx", "torque_idx"):
         slot.write(name, np.random.randint(-9999, 9999))
 

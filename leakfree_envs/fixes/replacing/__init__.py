@@ -14,7 +14,11 @@ from gymnasium.envs import registration
 
 from leakfree_envs.fixes.import_hook import ImportHook
 from leakfree_envs.fixes.replacing.notices import say
-from leakfree_envs.fixes.replacing.serving import creator_in_place_of, register_missing_ids, v2_creator
+from leakfree_envs.fixes.replacing.serving import (
+    creator_in_place_of,
+    register_missing_ids,
+    v2_creator,
+)
 from leakfree_envs.fixes.replacing.stand_in import creator_for
 from leakfree_envs.fixes.replacing.stock import PACKAGE, TASKS, box2d_as_imported
 

@@ -20,7 +20,7 @@ _V2_TASKS = {
 
 
 def register_missing_ids() -> None:
-    """Without a vector entry point, as Gymnasium has them: with one, `make_vec` takes no wrappers."""
+    """With no vector entry point, as in Gymnasium: with one, `make_vec` takes no wrappers."""
     for env_id, spec in BATCH_SPECS.items():
         entry_point = spec.entry_point
         if entry_point not in _V2_TASKS:
@@ -29,7 +29,11 @@ def register_missing_ids() -> None:
             if not TASKS[entry_point].is_installed:  # a dropped id may be left to raise an error
                 gym.registry.pop(env_id, None)
         served = dataclasses.replace(
-            spec, id=env_id, entry_point=entry_point, vector_entry_point=None, kwargs={**spec.kwargs}
+            spec,
+            id=env_id,
+            entry_point=entry_point,
+            vector_entry_point=None,
+            kwargs={**spec.kwargs},
         )
         gym.registry.setdefault(env_id, served)
 
