@@ -19,6 +19,7 @@ from leakfree_envs.batches import Info, make_batch, spread
 __all__ = ["BatchEnvs"]
 
 Array = NDArray[Any]
+Moments = tuple[Array, Array, Array]  # a running mean, variance and count, with a row for each env
 
 # CleanRL's clipping, and the constants of Gymnasium's NormalizeObservation and NormalizeReward.
 _CLIP, _EPSILON, _FIRST_COUNT = 10.0, 1e-8, 1e-4
@@ -56,7 +57,7 @@ class BatchEnvs(gym.vector.VectorWrapper):
         size = gym.spaces.flatdim(envs.single_observation_space)
         self.single_observation_space = gym.spaces.Box(-_CLIP, _CLIP, (size,), np.float32)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self._seen, self._earned = _Moments(num_envs, size), _Moments(num_envs, 1)
+        self._seen, self._earned = _new_moments(num_envs, size), _new_moments(num_envs, 1)
         self._discounted = np.zeros(num_envs)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Array, Info]:
@@ -77,7 +78,7 @@ class BatchEnvs(gym.vector.VectorWrapper):
             self._finish(infos)  # first: an env sees its last observation before its new one
         if self._gamma is not None:
             self._discounted = self._discounted * self._gamma * (1 - terminated) + rewards
-            _, deviation = self._earned.after(self._discounted[:, None], _ALL)
+            _, deviation = _counted(self._earned, self._discounted[:, None], _ALL)
             rewards = np.clip(rewards / deviation[:, 0], -_CLIP, _CLIP)
         return self._observed(observations, _ALL), rewards, terminated, truncated, infos
 
@@ -106,21 +107,19 @@ class BatchEnvs(gym.vector.VectorWrapper):
         if self._gamma is None:
             return observations
         flat = observations.reshape(len(observations), -1)
-        mean, deviation = self._seen.after(flat, rows)
+        mean, deviation = _counted(self._seen, flat, rows)
         scaled: Array = np.clip((flat - mean) / deviation, -_CLIP, _CLIP)
         return scaled.astype(np.float32)
 
 
-class _Moments:
-    """A running mean and variance for each env."""
+def _new_moments(count: int, size: int) -> Moments:
+    return np.zeros((count, size)), np.ones((count, size)), np.full((count, 1), _FIRST_COUNT)
 
-    def __init__(self, count: int, size: int) -> None:
-        self._mean, self._variance = np.zeros((count, size)), np.ones((count, size))
-        self._count = np.full((count, 1), _FIRST_COUNT)
 
-    def after(self, values: Array, rows: Array | slice) -> tuple[Array, Array]:
-        """Count one value for each of those envs, and return their means and deviations."""
-        before = self._mean[rows], self._variance[rows], self._count[rows]
-        mean, variance, count = update_mean_var_count_from_moments(*before, values, 0.0, 1)  # type: ignore[no-untyped-call]
-        self._mean[rows], self._variance[rows], self._count[rows] = mean, variance, count
-        return mean, np.sqrt(variance + _EPSILON)
+def _counted(moments: Moments, values: Array, rows: Array | slice) -> tuple[Array, Array]:
+    """Count one value for each of those envs, and return their means and deviations."""
+    before = (column[rows] for column in moments)
+    after = update_mean_var_count_from_moments(*before, values, 0.0, 1)  # type: ignore[no-untyped-call]
+    for column, changed in zip(moments, after, strict=True):
+        column[rows] = changed
+    return after[0], np.sqrt(after[1] + _EPSILON)

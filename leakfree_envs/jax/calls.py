@@ -67,7 +67,7 @@ def step(
 def _call(
     name: str, signature: Signature, results: Any, params: EnvParams, *operands: Any, **more: Any
 ) -> Any:
-    call = jax.ffi.ffi_call(name, results, vmap_method="broadcast_all", **more)
+    call: Any = jax.ffi.ffi_call(name, results, vmap_method="broadcast_all", **more)
     return call(
         *jax.lax.stop_gradient((_physics(signature, params), *operands)),
         kind=np.array([signature.kind], np.uint64),

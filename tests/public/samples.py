@@ -14,6 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 import leakfree_envs
+from leakfree_envs.cleanrl import BatchEnvs
 from leakfree_envs.recycling import RecyclingStats, WorkerError
 from leakfree_envs.testing import SoakResult
 
@@ -49,6 +50,11 @@ def running_envs():
     for task in TASKS:
         envs[f"Batch{task}"] = gym.make(f"LeakFreeBatch/{task}-v3")
         envs[f"{task}Vector"] = gym.make_vec(f"LeakFreeBatch/{task}-v3", 2)
+    np.random.seed(0)  # for the wind
+    for task, arguments in {"CarRacing": {}, "LunarLander": {"enable_wind": True}}.items():
+        envs[f"Batch{task}V2"] = gym.make(f"LeakFreeBatch/{task}-v2", **arguments)
+        envs[f"{task}V2Vector"] = gym.make_vec(f"LeakFreeBatch/{task}-v2", 2, **arguments)
+    envs["BatchEnvs"] = BatchEnvs("LeakFreeBatch/BipedalWalker-v3", 2, gamma=0.99)
     for env in envs.values():
         play(env, 10, seed=1)
     own = gym.make_vec("LeakFreeBatch/BipedalWalker-v3", 2, max_episode_steps=4)

@@ -13,7 +13,12 @@ from gymnasium.envs.registration import load_env_creator
 from leakfree_envs.cli.main import main
 from tests.support import ROOT
 
-NEEDS = {"pettingzoo": "pettingzoo", "sb3": "stable_baselines3", "TerrainDrive": "panda3d"}
+NEEDS = {
+    "pettingzoo": "pettingzoo",
+    "sb3": "stable_baselines3",
+    "TerrainDrive": "panda3d",
+    "jax": "jax",
+}
 OF_A_TASK = "leakfree_envs.worlds:WorldsEnv"
 
 

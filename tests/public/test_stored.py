@@ -24,6 +24,7 @@ EPISODES = json.loads((STORED / "episodes.json").read_text())
 SAVED = json.loads((STORED / "saved-1.json").read_text())
 SAMPLES = json.loads((STORED / "saved-2.json").read_text())
 LATER = json.loads((STORED / "saved-3.json").read_text())  # with snapshots of format 2
+ADDED = json.loads((STORED / "saved-4.json").read_text())  # only what was new then
 
 
 def unpickle(text):
@@ -91,7 +92,7 @@ def test_pickled_pools_and_scopes_work():
     ("name", "sample"),
     [
         pytest.param(name, sample, id=f"{name}-{release}")
-        for release, stored in enumerate((SAMPLES, LATER), 2)
+        for release, stored in enumerate((SAMPLES, LATER, ADDED), 2)
         for name, sample in stored.items()
         if "next" in sample
     ],
@@ -121,6 +122,12 @@ def test_values_come_back_whole(stored):
             assert repr(opened) == repr(value)
 
 
+def test_a_soaks_results_open_with_their_samples():
+    results = pickle.loads(samples.pickle_of(ADDED["SoakResults"]))
+    assert results[0].verdict == "leak" and "<img" in results._repr_html_()
+    assert results[0].samples["heap"][-1] > results[0].samples["heap"][0]
+
+
 def our_names_in(pickled):
     names = set()
 
@@ -145,7 +152,11 @@ def our_names_stored(recorded):
 def test_what_is_stored_now_names_only_public_paths():
     specs = gym.registry.values()
     public = {point for spec in specs for point in (spec.entry_point, spec.vector_entry_point)}
-    for module in {*MODULES} - {"leakfree_envs.sb3", "leakfree_envs.pettingzoo"}:
+    for module in {*MODULES} - {
+        "leakfree_envs.sb3",
+        "leakfree_envs.pettingzoo",
+        "leakfree_envs.jax",
+    }:
         public.update(f"{module}:{name}" for name in pkgutil.resolve_name(module).__all__)
     stored = our_names_stored(samples.record())
     assert len(stored) >= 20
