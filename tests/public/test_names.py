@@ -158,7 +158,7 @@ def test_a_command_has_the_listed_flags(line):
 def test_the_reference_page_names_everything():
     pages = [
         (ROOT / f"docs/reference/{name}.md").read_text()
-        for name in ("api", "worlds", "multiwalker")
+        for name in ("api", "jax", "worlds", "multiwalker")
     ]
     on_page = set(re.findall(r"[\w/-]+", " ".join(pages)))
     listed = {name_in(line) for line in PUBLIC["ids"]}
