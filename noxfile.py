@@ -222,7 +222,8 @@ def ray(session: nox.Session) -> None:
 @nox.session(python="3.11")
 def trainers(session: nox.Session) -> None:
     """The real TorchRL and Tianshou."""
-    install_wheel(session, "torch==2.13.0", "torchrl", "tianshou", *BOX2D_AND_PYGAME)
+    pins = ["torch==2.13.0", "torchrl==0.15.0", "tianshou==2.1.0", "stable-baselines3==2.9.2"]
+    install_wheel(session, *pins, *BOX2D_AND_PYGAME)
     pytest_marked(session, "trainers")
 
 

@@ -63,6 +63,20 @@ def test_a_landers_episodes_are_stocks_in_a_new_world(stock_id, arguments, pilot
 
 
 @pytest.mark.old_gym
+def test_few_of_stocks_episodes_feel_that_its_world_is_used():
+    def last_observation(env, seed):
+        observation, ended = env.reset(seed=seed)[0], False
+        while not ended:
+            observation, _, *endings, _ = env.step(drivers.land(observation, False))
+            ended = any(endings)
+        return observation.tobytes()
+
+    twins = v2_twins("LunarLander-v2")
+    differ = [len({last_observation(env, seed) for env in twins}) - 1 for seed in range(200)]
+    assert differ[0] == 0 < sum(differ) < 20
+
+
+@pytest.mark.old_gym
 def test_the_worlds_gravity_outlasts_a_reset_as_in_stock():
     ours, stock = v2_twins("LunarLander-v2", gravity=-9.0)
     for env in (ours, stock):
@@ -104,7 +118,6 @@ def test_a_cars_pictures_are_nearly_stocks_and_its_score_is_cut_as_there():
         scores = [pixel_error(each[84:, :13], theirs[84:, :13]) for each in (mine, newer)]
         errors.append([pixel_error(mine, theirs), *scores])
     picture, score, score_of_v3 = np.max(errors, axis=0)
-    print(np.mean(errors, axis=0), picture, score, score_of_v3)
     assert picture < 1
     assert score < 0.5 < score_of_v3
 

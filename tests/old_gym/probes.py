@@ -11,7 +11,8 @@ from tests.support import heap_per_op
 
 def resets(name):
     with make(name) as env:
-        return heap_per_op(lambda: start(env, 0), ops=5, rounds=3)
+        # A walker's heap swings by some kilobytes, which a few resets would take for growth.
+        return heap_per_op(lambda: start(env, 0), ops=5 if name == "CarRacing" else 500, rounds=3)
 
 
 def make_and_close(name):

@@ -153,7 +153,8 @@ class LunarLanderVector(BatchVectorEnv):
 def observation_box(*, position: float, speed: float, angle: float) -> spaces.Box:
     motion = [position, position, speed, speed, angle, speed]
     return spaces.Box(
-        np.array([*np.negative(motion), 0, 0], np.float32), np.array([*motion, 1, 1], np.float32)
+        np.array([*np.negative(motion), -0.0, -0.0], np.float32),
+        np.array([*motion, 1, 1], np.float32),
     )
 
 
