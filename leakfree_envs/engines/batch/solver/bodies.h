@@ -1,7 +1,7 @@
 // A row of bodies, one to a lane, and the steps that each takes alone.
 //
 // This header and those that build on it are compiled once for each width, whose `Number` is a
-// float or lanes. docs/reference/batch-engine.md gives the order of their work.
+// float or lanes. `solve`, in solving.h, gives the order of their work.
 #pragma once
 
 #include "algebra.h"
