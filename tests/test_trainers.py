@@ -154,8 +154,11 @@ def test_misuse_of_an_adapter_is_a_clear_error():
 
 
 @pytest.mark.trainers
-@each_case
-@pytest.mark.parametrize("mode", ["Disabled", "SameStep"])
+@pytest.mark.parametrize(
+    ("case", "mode"),
+    # With "SameStep" and pixels, TorchRL resets an env twice, in Gymnasium's own vectors too.
+    [*((case, "Disabled") for case in CASES), ("lander", "SameStep"), ("walker", "SameStep")],
+)
 def test_torchrl_collects_what_it_does_from_single_envs(case, mode, calls):
     import torch
     from tensordict.nn import TensorDictModule

@@ -12,7 +12,7 @@ from tests.support import ROOT, SOURCE, require_programs, run_python
 
 # For each of our structs: XLA's, and each of our members with XLA's name for it.
 LAYOUTS = {
-    "Extension": "Extension_Base type=type next=next",
+    "Extension": "Extension_Link type=type next=next",
     "Version": "Api_Version major=major_version minor=minor_version",
     "Metadata": "Metadata version=api_version traits=traits",
     "MetadataRequest": "Metadata_Extension metadata=metadata",
@@ -49,6 +49,7 @@ def test_our_declarations_are_laid_out_as_xlas():
         #include "leakfree_envs/jax/xla.hpp"
         #include "xla/ffi/api/c_api.h"
         using namespace leakfree::jax::xla;
+        using XLA_FFI_Extension_Link = decltype(XLA_FFI_Metadata_Extension::extension_base);
     """ + "".join(f"static_assert({fact});\n" for fact in facts)
     folders = [f"-I{SOURCE.parent}", f"-isystem{jax.ffi.include_dir()}"]
     command = ["g++", "-std=c++17", "-fpermissive", "-fsyntax-only", *folders, "-xc++", "-"]
