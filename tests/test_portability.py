@@ -38,7 +38,7 @@ def test_every_module_imports_and_every_help_prints_without_posix():
         from leakfree_envs.cli.main import _COMMANDS, main
 
         # These import another library, which would look for the real system.
-        others = ("sb3", "pettingzoo", "metadrive", "painters", "terrain_drive")
+        others = ("jax", "sb3", "pettingzoo", "metadrive", "painters", "terrain_drive")
         for module in pkgutil.walk_packages(leakfree_envs.__path__, "leakfree_envs.", repr):
             if not module.name.endswith("__main__") and not any(n in module.name for n in others):
                 try:

@@ -18,11 +18,11 @@ from types import ModuleType
 
 FIX_OF_LIBRARY = {
     "Box2D": "box2d",
-    "gym": "gym",
     "gymnasium": "gymnasium",
     "metadrive": "metadrive",
     "pychrono": "chrono",
     "robosuite": "robosuite",
+    "gym": "gym",
 }
 REPLACE_VARIABLE = "LEAKFREE_RUN_REPLACE"
 

@@ -54,7 +54,7 @@ def replace_stock_ids() -> None:
     register_missing_ids()
     registration.load_env_creator = load_env_creator
     for module, callback in (("Box2D", box2d_as_imported), (PACKAGE, remember)):
-        if module in sys.modules:
+        if sys.modules.get(module):
             callback()
         else:
             ImportHook(module, callback).install()
