@@ -118,8 +118,8 @@ def _new_moments(count: int, size: int) -> Moments:
 
 def _counted(moments: Moments, values: Array, rows: Array | slice) -> tuple[Array, Array]:
     """Count one value for each of those envs, and return their means and deviations."""
-    before = (column[rows] for column in moments)
-    after = update_mean_var_count_from_moments(*before, values, 0.0, 1)  # type: ignore[no-untyped-call]
+    mean, variance, count = (column[rows] for column in moments)
+    after = update_mean_var_count_from_moments(mean, variance, count, values, 0.0, 1)  # type: ignore[no-untyped-call]
     for column, changed in zip(moments, after, strict=True):
         column[rows] = changed
     return after[0], np.sqrt(after[1] + _EPSILON)

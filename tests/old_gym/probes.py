@@ -11,8 +11,9 @@ from tests.support import heap_per_op
 
 def resets(name):
     with make(name) as env:
-        # A walker's heap swings by some kilobytes, which a few resets would take for growth.
-        return heap_per_op(lambda: start(env, 0), ops=5 if name == "CarRacing" else 500, rounds=3)
+        # The heap swings by some kilobytes, which a few resets would take for growth.
+        ops = 200 if name == "CarRacing" else 500
+        return heap_per_op(lambda: start(env, 0), ops, rounds=3, warmup=1)
 
 
 def make_and_close(name):
