@@ -88,10 +88,13 @@ class Alarm:
         leaking = [ledger for ledger, net in nets.items() if net >= nets[worst] / 4]
         for ledger in leaking:
             gains = {kind: max(share, 0) for kind, share in shares[ledger].items()}
-            scale = in_envs * nets[ledger] / sum(map(nets.__getitem__, leaking))
+            scale = nets[ledger] * audit.pace * audit.leader.calls / ledger.calls
             ledger.audited = {kind: scale * gains[kind] / sum(gains.values()) for kind in KINDS}
-        call = max(KINDS, key=lambda kind: sum(shares[ledger][kind] for ledger in leaking))
-        blame = monitor_words.inside(in_envs, call, len(leaking), len(shares))
+        by_kind = {kind: sum(shares[ledger][kind] for ledger in leaking) for kind in KINDS}
+        freeing, *_, call = sorted(KINDS, key=by_kind.__getitem__)
+        # What is left of a block that another call frees may have leaked in either.
+        freed_by = freeing if -by_kind[freeing] > by_kind[call] / 2 else None
+        blame = monitor_words.inside(in_envs, call, freed_by, len(leaking), len(shares))
         return self._speak(worst, self._pace, blame)
 
     def _speak(self, about: Ledger, pace: float, blame: monitor_words.Blame) -> str:

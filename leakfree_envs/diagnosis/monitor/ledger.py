@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar, cast
 from leakfree_envs.diagnosis.meters.gauge import Gauge, Reading, sight
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.monitor.account import Account, Estimate, split
+from leakfree_envs.diagnosis.monitor.episodes import Episodes
 from leakfree_envs.diagnosis.monitor.ownership import Shared, weigh
 
 T = TypeVar("T")
@@ -27,9 +28,8 @@ class _Sample:
     """A measured call whose result the env still refers to."""
 
     shared: Shared
-    estimate: Estimate
+    charged: list[tuple[Estimate, int]]  # with its weight in each
     gained: int
-    weight: int
 
 
 class Ledger:
@@ -39,7 +39,7 @@ class Ledger:
         history: Readings by the number of calls, evenly spread.
         at_resets: Those that followed a reset, which are the easiest to compare.
         cost: CPU-seconds spent on measuring.
-        audited: Each kind's share of the growth, once an audit has blamed the env.
+        audited: Each kind's growth for a call of any kind, once an audit has blamed the env.
     """
 
     _open: ClassVar["weakref.WeakSet[Ledger]"] = weakref.WeakSet()
@@ -48,6 +48,7 @@ class Ledger:
     def __init__(self, name: str, array_sizes: Iterable[int], threshold: int | None) -> None:
         self.name = name
         self.accounts = {kind: Account() for kind in KINDS}
+        self.episodes = Episodes(KINDS)
         self.gauge = Gauge(array_sizes)
         self.history: SampleLog[tuple[int, Reading]] = SampleLog(128)
         self.at_resets: SampleLog[tuple[int, Reading]] = SampleLog(32)
@@ -85,9 +86,14 @@ class Ledger:
         for account in self.accounts.values():
             account.restart()
 
-    def measure(self, account: Account, call: Callable[[], T]) -> T:
-        """Make a call, and charge `account` with what it allocates and doesn't hand over."""
-        began = time.thread_time()
+    def wants(self, kind: str) -> bool:
+        """Whether to measure the call that has just been counted."""
+        account = self.accounts[kind]
+        return account.calls >= account.next_sample or self.episodes.current is not None
+
+    def measure(self, kind: str, call: Callable[[], T]) -> T:
+        """Make a call, and charge its kind with what it allocates and doesn't hand over."""
+        began, account = time.thread_time(), self.accounts[kind]
         holder: list[Any] = [None] * 5  # our one reference to each part, so that others' stand out
         try:
             self._before_call()
@@ -102,7 +108,7 @@ class Ledger:
         del result
         try:
             if not math.isnan(began):
-                self._charge(account, holder, began)
+                self._charge(kind, holder, began)
         except Exception as error:
             self._skip(account, error)
         return cast(T, tuple(holder) if is_tuple else holder[0])
@@ -111,22 +117,30 @@ class Ledger:
         """As when the env has used up the descriptors. It is tried again, ever less often."""
         complain(error)
         self.followed.clear()
+        self.episodes.current = None
         account.next_sample = 2 * account.calls
 
-    def _charge(self, account: Account, holder: list[Any], began: float) -> None:
+    def _charge(self, kind: str, holder: list[Any], began: float) -> None:
         before, self.latest = self.gauge.stop()
         gained = self.latest.allocated - before.allocated
-        account.beyond_heap.add(
-            _excess(self.latest.resident - before.resident, gained), account.weight
-        )
+        account, episode = self.accounts[kind], self.episodes.current
+        charged = [(episode[kind], 1)] if episode else []
+        if is_sample := account.calls >= account.next_sample:
+            charged.append((account.allocated, account.weight))
+            touched = self.latest.resident - before.resident
+            account.beyond_heap.add(_excess(touched, gained), account.weight)
         gained -= self._after_call()
         handed_over, objects, env_references = weigh(holder)
         gained -= handed_over
-        account.allocated.add(gained, account.weight)
+        for estimate, weight in charged:
+            estimate.add(gained, weight)
         if objects:
-            shared = Shared(objects, env_references)
-            self.followed.append(_Sample(shared, account.allocated, gained, account.weight))
+            self.followed.append(_Sample(Shared(objects, env_references), charged, gained))
+        self.episodes.note(kind == "reset", self.calls)
+        if is_sample:
+            self._log_and_schedule(account, began)
 
+    def _log_and_schedule(self, account: Account, began: float) -> None:
         calls = self.calls
         # The log thins by count, so an entry for each call keeps it even.
         self.history.append((calls, self.latest), times=calls - self._logged_calls)
@@ -170,15 +184,18 @@ class Ledger:
     def growth(self) -> dict[str, int]:
         """Bytes gained in each kind of call and outside any monitored env, by the last reading."""
         allocated = self.grown("allocated")
-        parts = split({kind: a.allocated for kind, a in self.accounts.items()}, allocated)
+        by_call = {kind: account.allocated for kind, account in self.accounts.items()}
+        parts = split(self.episodes.estimates(self.accounts["reset"].calls) or by_call, allocated)
         beyond_heap = self._fresh_pages() - max(allocated, 0)
         if beyond_heap < max(_RESIDENT_GRAIN, allocated) or sight().blind_to:  # nobody's
             beyond_heap = 0
         others = split({kind: a.beyond_heap for kind, a in self.accounts.items()}, beyond_heap)
         parts = {kind: parts[kind] + others[kind] for kind in KINDS}
-        audited = {kind: share * (allocated + beyond_heap) for kind, share in self.audited.items()}
-        if sum(audited.values()) > 2 * sum(parts.values()):  # the samples miss most of its strikes
-            parts = audited
+        # By its pace, and not its share: the trainer may also have made a buffer, once.
+        pace = sum(self.audited.values())
+        audited = min(pace * self.calls, allocated + beyond_heap)
+        if audited > 2 * sum(parts.values()):  # the samples miss most of its strikes
+            parts = {kind: audited * own / pace for kind, own in self.audited.items()}
 
         claimed = sum(parts.values())
         Ledger._claimed_by_all += claimed - self._claimed
@@ -210,7 +227,8 @@ class Ledger:
         all_freed = 0
         for sample in self.followed:
             handed_over, freed = sample.shared.after_call()
-            sample.estimate.amend(sample.gained, sample.gained - handed_over, sample.weight)
+            for estimate, weight in sample.charged:
+                estimate.amend(sample.gained, sample.gained - handed_over, weight)
             sample.gained -= handed_over
             all_freed += freed
         self.followed = [

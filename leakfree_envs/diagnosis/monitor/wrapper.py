@@ -61,10 +61,12 @@ class MemoryMonitor(
 
     def reset(self, *args: Any, **kwargs: Any) -> tuple[ObsType, dict[str, Any]]:
         call = functools.partial(self.env.reset, *args, **kwargs)
-        if self._ledger is not None:
-            return self._account_for("reset", call)
-        result = call()  # what the first reset loads is no growth
-        self._open()
+        if (ledger := self._ledger) is not None:
+            result = self._account_for("reset", call)
+            ledger.episodes.begin_if_due(ledger.accounts["reset"].calls, ledger.calls)
+        else:
+            result = call()  # what the first reset loads is no growth
+            self._open()
         return result
 
     def step(self, action: ActType) -> tuple[ObsType, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -72,7 +74,8 @@ class MemoryMonitor(
         if ledger is None:
             return self.env.step(action)
         account = ledger.accounts["step"]
-        if account.calls + 1 < account.next_sample and not ledger.followed:  # nearly every step
+        is_watched = ledger.followed or ledger.episodes.current
+        if account.calls + 1 < account.next_sample and not is_watched:  # nearly every step
             account.calls += 1
             result = self.env.step(action)
         else:
@@ -100,14 +103,14 @@ class MemoryMonitor(
             return call()
         account = ledger.accounts[kind]
         account.calls += 1
-        if account.calls < account.next_sample:
+        if not ledger.wants(kind):
             return ledger.follow(account, call) if ledger.followed else call()
         if ledger.gauge.pid != os.getpid():  # forked
             self._close_books()
             self._ledger = None
             self._open()
             return call()
-        result = ledger.measure(account, call)
+        result = ledger.measure(kind, call)
         try:
             warning = self._alarm and self._alarm.check(kind == "reset")
         except Exception as error:

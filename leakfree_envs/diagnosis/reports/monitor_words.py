@@ -14,10 +14,12 @@ def warning(name: str, per_second: float, seconds_left: float, blame: Blame) -> 
     )
 
 
-def inside(share: float, call: str, leaking: int, envs: int) -> Blame:
+def inside(share: float, call: str, freed_by: str | None, leaking: int, envs: int) -> Blame:
     which = f", in {leaking} of the {envs} envs" if envs > 1 else ""
-    where = f"{share:.0%} of it in the env's {call}(){which}"
-    return where, "`leakfree soak --explain` finds the lines."
+    place = f"the env's {call}()"
+    if freed_by:
+        place = f"the env, whose {call}() allocates more than its {freed_by}() frees"
+    return f"{share:.0%} of it in {place}{which}", "`leakfree soak --explain` finds the lines."
 
 
 def outside(share: float) -> Blame:

@@ -37,8 +37,10 @@ class Env(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         self.episode_state = []
-        if self.habit == "leaks in reset":
+        if self.habit in ("leaks in reset", "leaks beside a block"):
             malloc(self.size * EPISODE)
+        elif self.habit == "drops its scene":
+            self.episode_state.append(bytearray(self.size * EPISODE * 10))
         return self.observe(), {}
 
     def step(self, action):
@@ -54,7 +56,11 @@ class Env(gym.Env):
             self.kept[-1].write(bytes(4 * 4096))
         elif self.habit == "grows until reset":
             self.episode_state.append(bytearray(20 * self.size))
+        elif self.habit == "leaks beside a block" and self.steps % EPISODE == 37:
+            self.episode_state.append(bytearray(self.size * EPISODE * 10))
         ended = self.steps % EPISODE == 0
+        if ended and self.habit == "drops its scene":
+            self.episode_state.clear()
         return self.observe(), self.steps / 7, ended, False, {"speed": self.steps / 3}
 
     def render(self):
@@ -81,6 +87,8 @@ def train(envs, habit="clean", steps=5000, warn_above="4MB"):
         warnings.simplefilter("always")
         for env in envs:
             env.reset()
+        if habit == "makes a buffer":
+            kept.append(np.zeros(400_000_000, np.uint8))
         for step in range(steps):
             for index, env in enumerate(envs):
                 observation, reward, ended, _, info = env.step(0)

@@ -33,12 +33,16 @@ TINY_COPIES = case("clean", trainer="keeps copies", size=16, warn_above="50KB")
 ONE_OF_THREE = case("clean", "leaks in step", "clean")
 TWO_CLEAN = case("clean", "clean", trainer="keeps observations")
 BOTH = case("leaks in step", trainer="keeps observations")
+BESIDE_A_BUFFER = [case(env, trainer="makes a buffer") for env in LEAKING_ENVS]
+BESIDE_A_BLOCK = [case("leaks beside a block", warn_above=size) for size in ("4MB", None)]
+SCENE_DROPPED = case("drops its scene", trainer="keeps observations")
 SILENCED = case("leaks in step", warn_above=None)
 CASES = [
     *(case(env) for env in [*LEAKING_ENVS, *CLEAN_ENVS]),
     *(case(env, trainer="keeps observations") for env in CLEAN_ENVS),
     *(case("clean", trainer=trainer) for trainer in LEAKING_TRAINERS + FILLING_TRAINERS),
     *(TINY_LEAK, TINY_KEPT, TINY_COPIES, ONE_OF_THREE, TWO_CLEAN, BOTH, SILENCED),
+    *(*BESIDE_A_BUFFER, *BESIDE_A_BLOCK, SCENE_DROPPED),
 ]
 
 
@@ -128,6 +132,42 @@ def test_two_leaks_are_split(outcomes):
     [figures], _ = outcomes[BOTH]
     assert figures["memory/step"] == pytest.approx(LEAKED, rel=0.2)
     assert figures["memory/outside"] == pytest.approx(LEAKED, rel=0.2)
+
+
+@pytest.mark.parametrize("run", BESIDE_A_BUFFER, ids=LEAKING_ENVS)
+def test_a_buffer_made_once_is_not_charged_to_a_leaking_env(outcomes, run):
+    [figures], _ = outcomes[run]
+    assert in_env(figures) < 3 * LEAKED
+
+
+@pytest.mark.parametrize("run", BESIDE_A_BLOCK)
+def test_a_block_that_each_episode_takes_and_frees_hides_no_leak(outcomes, run):
+    [figures], _ = outcomes[run]
+    assert in_env(figures) == pytest.approx(LEAKED, rel=0.1)
+
+
+def test_no_call_is_named_alone_where_another_frees_its_block(outcomes):
+    _, [warning] = outcomes[BESIDE_A_BLOCK[0]]
+    assert "in the env, whose step() allocates more than its reset() frees" in warning
+
+
+def test_a_scene_that_the_last_step_drops_is_not_charged_to_the_reset(outcomes):
+    [figures], _ = outcomes[SCENE_DROPPED]
+    assert in_env(figures) < LEAKED / 10
+
+
+def test_the_stock_landers_leak_is_in_the_env():
+    pytest.importorskip("Box2D")
+    code = """
+import gymnasium as gym, leakfree_envs
+env = leakfree_envs.MemoryMonitor(gym.make("LunarLander-v3"))
+env.reset()
+for _ in range(30_000):
+    if any(env.step(0)[2:4]):
+        env.reset()
+print(env.memory_growth["outside"] / sum(env.memory_growth.values()))
+"""
+    assert float(run_python(code)) < 0.3
 
 
 def test_the_warning_can_be_turned_off(outcomes):
