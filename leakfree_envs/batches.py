@@ -50,7 +50,7 @@ def _check_id(caller: str, env_id: Any) -> None:
         return
     # Not swapped for the user: its pixels, or a walker's later episodes, aren't quite Gymnasium's.
     if (twin := f"LeakFreeBatch/{name}") in batch_ids:
-        raise ValueError(f"{caller} steps a batch, and {name} has none: ask for {twin!r}")
+        raise ValueError(f"{caller} takes a batch's id: write {twin!r} in place of {name!r}")
     raise ValueError(
         f"{caller} takes one of {', '.join(batch_ids)}, or the id of a registered Task with one "
         f"agent, not {env_id!r}. For other envs, keep the trainer's own vector"

@@ -118,7 +118,7 @@ def test_a_pickle_goes_on_with_the_statistics_and_names_no_private_module():
 @pytest.mark.parametrize(
     ("arguments", "remedy"),
     [
-        ({"env_id": "CarRacing-v3"}, "ask for 'LeakFreeBatch/CarRacing-v3'"),
+        ({"env_id": "CarRacing-v3"}, "write 'LeakFreeBatch/CarRacing-v3'"),
         ({"env_id": "CartPole-v1"}, "make_vec_env takes one of .* the trainer's own vector"),
         ({"env_id": lambda: gym.make(LANDER)}, "the trainer's own vector"),
         ({"env_id": "LeakFreeBatch/Multiwalker-v10"}, "one agent"),

@@ -126,7 +126,7 @@ def test_cleanrl_gets_what_its_wrappers_give(case, gamma, calls):
 
 def test_misuse_of_an_adapter_is_a_clear_error():
     for adapter in (BatchEnvs, BatchVectorEnv):
-        with pytest.raises(ValueError, match=f"ask for '{LANDER}'"):
+        with pytest.raises(ValueError, match=f"write '{LANDER}'"):
             adapter("LunarLander-v3", 2)
         with pytest.raises(ValueError, match="leave out autoreset_mode"):
             adapter(LANDER, 2, autoreset_mode="Disabled")

@@ -120,5 +120,6 @@ class Task(abc.ABC):
                 np.copyto(fresh, value, casting="same_kind")
             except (TypeError, ValueError) as error:
                 kind = f"{rows[name].dtype} of shape {rows[name].shape}"
-                raise type(error)(f"per_world() made {name} {kind}: {error}") from None
+                advice = f"To set only some rows, write self.{name}[which] = ..."
+                raise type(error)(f"per_world() made {name} {kind}: {error}. {advice}") from None
             rows[name] = vars(self)[name] = fresh

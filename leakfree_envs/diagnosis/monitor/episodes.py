@@ -4,15 +4,18 @@ Box2D takes a block in one step of each episode, and frees it at the reset. A sa
 hits one side of that and misses the other, which drowns a leak. Over an episode they cancel.
 """
 
+import math
 import statistics
 from collections.abc import Iterable
 
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
 from leakfree_envs.diagnosis.monitor.account import Estimate
 
-_FIRST = 16  # resets. Each episode measured comes so many times later than the last, so few are.
-_LATER = 1.4
-_ENOUGH = 4
+# Measuring every call is slow. So each chance comes this many times later than the last, and is
+# taken only if the process grew before each of the last few.
+_LATER, _GAINS = 1.4, 4
+_FIRST = 4  # resets
+_ENOUGH = 3  # episodes
 
 Episode = dict[str, Estimate]
 
@@ -26,12 +29,19 @@ class Episodes:
         self._whole: SampleLog[Episode] = SampleLog(32)
         self._next: float = _FIRST
         self._last_call = 0
+        self._last_size = math.inf
+        self._gains_in_a_row = 0
 
-    def begin_if_due(self, resets: int, calls: int) -> None:
-        """Call after each reset."""
-        if resets >= self._next:
+    def is_due(self, resets: int) -> bool:
+        return resets >= self._next
+
+    def consider(self, resets: int, calls: int, allocated: int) -> None:
+        """Call after a reset that is due. It may begin an episode."""
+        self._gains_in_a_row = self._gains_in_a_row + 1 if allocated > self._last_size else 0
+        self._next, self._last_size = _LATER * resets, allocated
+        if self._gains_in_a_row >= _GAINS:
             self.current = {kind: Estimate() for kind in self._kinds}
-            self._next, self._last_call = _LATER * resets, 2 * calls
+            self._last_call = 2 * calls
 
     def note(self, was_reset: bool, calls: int) -> None:
         """Call after each call that was measured."""

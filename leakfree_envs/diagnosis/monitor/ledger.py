@@ -154,6 +154,14 @@ class Ledger:
         if self._auditor:
             self._auditor(self, account is self.accounts["reset"])
 
+    def after_reset(self) -> None:
+        if self.episodes.is_due(resets := self.accounts["reset"].calls):
+            try:
+                self.latest = self.gauge.read()
+            except Exception as error:
+                complain(error)
+            self.episodes.consider(resets, self.calls, self.latest.allocated)
+
     def follow(self, account: Account, call: Callable[[], T]) -> T:
         """Make a call unmeasured, but note which earlier results the env lets go of in it."""
         self._before_call()

@@ -63,7 +63,7 @@ class MemoryMonitor(
         call = functools.partial(self.env.reset, *args, **kwargs)
         if (ledger := self._ledger) is not None:
             result = self._account_for("reset", call)
-            ledger.episodes.begin_if_due(ledger.accounts["reset"].calls, ledger.calls)
+            ledger.after_reset()
         else:
             result = call()  # what the first reset loads is no growth
             self._open()

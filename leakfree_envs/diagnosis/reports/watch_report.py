@@ -170,8 +170,14 @@ def _findings(document: Fields, shown: int) -> list[str]:
     if any(map(_may_leak, [total, *document["processes"], *dict(_beside(document)).values()])):
         lines.append("A buffer that is still filling looks like a leak.")
         if not any(process.get("explanation") for process in document["processes"]):
-            lines[-1] += " In a Python program, --explain finds the lines and who holds the memory."
-        lines.append("To outlive a leak, `leakfree run --relaunch` saves and restarts the program.")
+            lines[-1] += (
+                " --explain finds the lines and who holds the memory, in a Python program that"
+                " runs for a minute or more."
+            )
+        lines.append(
+            "`leakfree run` mends the known leaks of simulators such as Box2D. To outlive any"
+            " other, `leakfree run --relaunch` saves and restarts the program."
+        )
     elif total["verdict"] == "inconclusive":
         lines.append("A longer run would tell more.")
     if (unmapped := document.get("unmapped")) and _may_leak(unmapped):

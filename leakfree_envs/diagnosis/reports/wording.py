@@ -18,7 +18,8 @@ OPERATIONS = {
 }
 _STILL_FILLING = (
     "A buffer or cache that is still filling when the run ends looks like a leak. If there is one,"
-    " run for longer than it takes to fill; a cache of scenes also stops growing under --seeds 8."
+    " run for longer than it takes to fill. A cache of scenes also stops growing if only a few are"
+    " played: pass --seeds 8, or seeds=8 in Python."
 )
 
 

@@ -43,7 +43,14 @@ def load(target: str | Factory) -> Factory:
         try:
             return _registered(name)
         except TargetError as error:
-            raise TargetError(f"{source} defines no {name!r}, and it is an {error}") from None
+            own = [
+                known
+                for known, value in vars(module).items()
+                if isinstance(value, type | FunctionType) and value.__module__ == module.__name__
+            ]
+            is_like_an_id = not all(part.isidentifier() for part in name.split("."))
+            hint = f"it is an {error}" if is_like_an_id or not own else f"has {', '.join(own)}"
+            raise TargetError(f"{source} defines no {name!r}, and {hint}") from None
     if not callable(factory):
         raise TargetError(f"{target} is a {type(factory).__name__}, not a class or a function")
     return factory

@@ -66,7 +66,7 @@ def _creator(entry_point: str, task: Task, name: str, reason: str) -> Callable[.
                 "Gymnasium's to take over: pass physics={...}, or make the v3 id"
             )
         env = our_class(**arguments)
-        say(f"{name} runs on our batch engine, as {reason}. What ours can't do is an error.")
+        say(f"{name} runs on our batch engine, as {reason}.")
         differences = task.differences(env.render_mode)
         for difference in [_AS_NEW] * (name == "LunarLander-v2") + differences:
             say(f"{name} runs on our env: {difference}.")

@@ -121,6 +121,8 @@ def test_daemons_are_counted_and_ended(tmp_path, command, leaks):
         ("CartPol-v1", {}, ["unknown id", "CartPole"]),
         ("no_such_module:Env", {}, ["No module named 'no_such_module'"]),
         ("gymnasium:Nothing", {}, ["defines no 'Nothing'"]),
+        ("gymnasium.core:Nothing", {}, ["defines no 'Nothing', and has Env, Wrapper"]),
+        ("gymnasium.core:CartPol-v1", {}, ["unknown id 'CartPol-v1'", "`CartPole`"]),
         ("missing.py:Env", {}, ["there is no file missing.py"]),
         ("env.py", {}, ["names no factory"]),
     ],
