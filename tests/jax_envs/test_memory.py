@@ -12,16 +12,16 @@ METER = """
     import gymnasium as gym, jax, numpy as np, psutil
     import leakfree_envs.jax
 
-    def rise(operation, count):
+    def rise(operation, count, stretches=1):
         lows = []
-        for _ in range(3):  # the first warms up
+        for _ in range(2 + stretches):  # the first warms up
             sizes = []
             for _ in range(count):
                 jax.block_until_ready(operation())
                 heap = psutil.heap_info()
                 sizes.append(heap.heap_used + heap.mmap_used)
             lows.append(min(sizes))
-        return (lows[2] - lows[1]) / count
+        return np.median(np.diff(lows[1:])) / count
 """
 SCAN = """
     COUNT, STEPS, LIMIT = {count}, 16, 4
@@ -48,23 +48,26 @@ SCAN = """
         states, key = play(states, key)
         return states
 
-    print(rise(operation, {rounds}) / (COUNT * STEPS / LIMIT))
+    print(rise(operation, {rounds}, {stretches}) / (COUNT * STEPS / LIMIT))
 """
 
 
-def per_episode(stock_id, count, rounds, control=False):
+def per_episode(stock_id, count, rounds, stretches=1, control=False):
     return float(run_python(METER + SCAN.format_map(locals())))
 
 
 def test_the_meter_catches_gymnasiums_lander():
-    assert per_episode(LANDER, 16, 15, control=True) > 1000
+    assert per_episode(LANDER, 16, 8, stretches=3, control=True) > 1000
 
 
+# Each of XLA's threads makes a painter of 0.4 MB when it first steps a car, which can be late.
+# So the car has several stretches: a leak would be in all of them.
 @pytest.mark.parametrize(
-    ("stock_id", "count", "rounds"), [(LANDER, 256, 40), (HARDCORE, 32, 80), (CAR, 16, 80)]
+    ("stock_id", "count", "rounds", "stretches"),
+    [(LANDER, 256, 40, 1), (HARDCORE, 32, 80, 1), (CAR, 16, 50, 7)],
 )
-def test_a_scan_is_flat(stock_id, count, rounds):
-    assert per_episode(stock_id, count, rounds) < 16
+def test_a_scan_is_flat(stock_id, count, rounds, stretches):
+    assert per_episode(stock_id, count, rounds, stretches) < 16
 
 
 def test_new_episodes_stepped_one_by_one_and_envs_that_are_dropped_are_flat():
