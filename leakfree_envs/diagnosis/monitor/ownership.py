@@ -120,6 +120,8 @@ def _footprint(thing: Any) -> int:
     if type(thing) in (dict, list):
         empty = sys.getsizeof(type(thing)())
         return _object(empty) + (_object(sys.getsizeof(thing) - empty) if thing else 0)
+    if _is_a(thing, np.generic):  # it may speak DLPack too, but its data is inside it
+        return _object(sys.getsizeof(thing))
     size = 0
     # These run the object's own code, and that must not end the training: a sparse tensor raises.
     with contextlib.suppress(Exception):
