@@ -70,6 +70,12 @@ class Account:
         self._last_sample, self._last_time = self.calls, now
 
 
+def undoer(gains: Mapping[str, float]) -> str | None:
+    """The kind of call that frees most of what another allocates, if there is one."""
+    kind = min(gains, key=gains.__getitem__)
+    return kind if -gains[kind] > max(gains.values()) / 2 else None
+
+
 def split(estimates: Mapping[str, Estimate], growth: float) -> dict[str, float]:
     """Each kind's part of the process's `growth`: none, unless their sum stands clear of chance.
 

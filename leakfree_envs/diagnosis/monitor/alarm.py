@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from leakfree_envs.diagnosis.meters.catalog import Scale
 from leakfree_envs.diagnosis.meters.gauge import sight
+from leakfree_envs.diagnosis.monitor.account import undoer
 from leakfree_envs.diagnosis.monitor.audit import Audit
 from leakfree_envs.diagnosis.monitor.ledger import KINDS, Ledger
 from leakfree_envs.diagnosis.reports import monitor_words
@@ -91,10 +92,9 @@ class Alarm:
             scale = nets[ledger] * audit.pace * audit.leader.calls / ledger.calls
             ledger.audited = {kind: scale * gains[kind] / sum(gains.values()) for kind in KINDS}
         by_kind = {kind: sum(shares[ledger][kind] for ledger in leaking) for kind in KINDS}
-        freeing, *_, call = sorted(KINDS, key=by_kind.__getitem__)
+        call = max(KINDS, key=by_kind.__getitem__)
         # What is left of a block that another call frees may have leaked in either.
-        freed_by = freeing if -by_kind[freeing] > by_kind[call] / 2 else None
-        blame = monitor_words.inside(in_envs, call, freed_by, len(leaking), len(shares))
+        blame = monitor_words.inside(in_envs, call, undoer(by_kind), len(leaking), len(shares))
         return self._speak(worst, self._pace, blame)
 
     def _speak(self, about: Ledger, pace: float, blame: monitor_words.Blame) -> str:

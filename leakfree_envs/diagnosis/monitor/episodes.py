@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Iterable
 
 from leakfree_envs.diagnosis.meters.sample_log import SampleLog
-from leakfree_envs.diagnosis.monitor.account import Estimate
+from leakfree_envs.diagnosis.monitor.account import Estimate, undoer
 
 # Measuring every call is slow. So each chance comes this many times later than the last, and is
 # taken only if the process grew before each of the last few.
@@ -56,7 +56,7 @@ class Episodes:
         if len(episodes) < _ENOUGH:
             return None
         means = {k: statistics.fmean(one[k].total for one in episodes) for k in self._kinds}
-        if -min(means.values()) <= max(means.values()) / 2:
+        if undoer(means) is None:
             return None
         nets = [sum(part.total for part in episode.values()) for episode in episodes]
         variance = resets**2 * statistics.variance(nets) / len(nets)

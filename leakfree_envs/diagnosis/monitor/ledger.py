@@ -154,12 +154,16 @@ class Ledger:
         if self._auditor:
             self._auditor(self, account is self.accounts["reset"])
 
+    def refresh(self) -> None:
+        """Take a new reading, or keep the last if that fails."""
+        try:
+            self.latest = self.gauge.read()
+        except Exception as error:
+            complain(error)
+
     def after_reset(self) -> None:
         if self.episodes.is_due(resets := self.accounts["reset"].calls):
-            try:
-                self.latest = self.gauge.read()
-            except Exception as error:
-                complain(error)
+            self.refresh()
             self.episodes.consider(resets, self.calls, self.latest.allocated)
 
     def follow(self, account: Account, call: Callable[[], T]) -> T:

@@ -53,10 +53,7 @@ class MemoryMonitor(
         """Bytes grown since the first reset, under "reset", "step", "render" and "outside"."""
         if self._ledger is None:
             return dict.fromkeys((*KINDS, "outside"), 0)
-        try:
-            self._ledger.latest = self._ledger.gauge.read()
-        except Exception as error:
-            complain(error)
+        self._ledger.refresh()
         return self._ledger.growth()
 
     def reset(self, *args: Any, **kwargs: Any) -> tuple[ObsType, dict[str, Any]]:

@@ -134,15 +134,15 @@ def test_two_leaks_are_split(outcomes):
     assert figures["memory/outside"] == pytest.approx(LEAKED, rel=0.2)
 
 
-@pytest.mark.parametrize("run", BESIDE_A_BUFFER, ids=LEAKING_ENVS)
-def test_a_buffer_made_once_is_not_charged_to_a_leaking_env(outcomes, run):
-    [figures], _ = outcomes[run]
+@pytest.mark.parametrize("which", BESIDE_A_BUFFER, ids=LEAKING_ENVS)
+def test_a_buffer_made_once_is_not_charged_to_a_leaking_env(outcomes, which):
+    [figures], _ = outcomes[which]
     assert in_env(figures) < 3 * LEAKED
 
 
-@pytest.mark.parametrize("run", BESIDE_A_BLOCK)
-def test_a_block_that_each_episode_takes_and_frees_hides_no_leak(outcomes, run):
-    [figures], _ = outcomes[run]
+@pytest.mark.parametrize("which", BESIDE_A_BLOCK)
+def test_a_block_that_each_episode_takes_and_frees_hides_no_leak(outcomes, which):
+    [figures], _ = outcomes[which]
     assert in_env(figures) == pytest.approx(LEAKED, rel=0.1)
 
 
