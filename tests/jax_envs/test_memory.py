@@ -12,6 +12,8 @@ METER = """
     import gymnasium as gym, jax, numpy as np, psutil
     import leakfree_envs.jax
 
+    PAINTER = 400_000  # each of XLA's threads makes one when it first steps a car, maybe late
+
     def rise(operation, count, stretches=1):
         lows = []
         for _ in range(2 + stretches):  # the first warms up
@@ -21,7 +23,12 @@ METER = """
                 heap = psutil.heap_info()
                 sizes.append(heap.heap_used + heap.mmap_used)
             lows.append(min(sizes))
-        return np.median(np.diff(lows[1:])) / count
+        rises = np.diff(lows[1:])
+        if stretches == 1:
+            return rises[0] / count
+        # Painters come in few of the stretches, and all that is not a painter counts.
+        beside_painters = abs(rises - PAINTER * np.round(rises / PAINTER))
+        return max(np.median(rises), beside_painters.mean()) / count
 """
 SCAN = """
     COUNT, STEPS, LIMIT = {count}, 16, 4
@@ -57,11 +64,23 @@ def per_episode(stock_id, count, rounds, stretches=1, control=False):
 
 
 def test_the_meter_catches_gymnasiums_lander():
+    assert per_episode(LANDER, 16, 15, control=True) > 1000
     assert per_episode(LANDER, 16, 8, stretches=3, control=True) > 1000
 
 
-# Each of XLA's threads makes a painter of 0.4 MB when it first steps a car, which can be late.
-# So the car has several stretches: a leak would be in all of them.
+def test_the_meter_catches_a_leak_that_strikes_in_few_stretches():
+    code = """
+    kept, rounds = [], iter(range(10**6))
+
+    def operation():
+        if next(rounds) % 150 == 99:
+            kept.append(bytearray(200_000))
+
+    print(rise(operation, 50, 7) / 64)  # the car's episodes in a round
+    """
+    assert float(run_python(METER + code)) > 16
+
+
 @pytest.mark.parametrize(
     ("stock_id", "count", "rounds", "stretches"),
     [(LANDER, 256, 40, 1), (HARDCORE, 32, 80, 1), (CAR, 16, 50, 7)],
